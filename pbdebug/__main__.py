@@ -1,0 +1,5 @@
+import sys
+
+from pbdebug.cli import main
+
+sys.exit(main())

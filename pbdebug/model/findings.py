@@ -1,0 +1,47 @@
+from __future__ import annotations
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any
+
+from pbdebug.model.steps import HostSet
+
+KINDS = ("connection", "become", "interpreter", "payload", "async", "result", "flow")
+
+
+@dataclass(frozen=True, slots=True)
+class Finding:
+    """One cause, described as it first showed, with every step and host that it touches."""
+
+    rule: str
+    severity: str  # problem or note
+    kind: str
+    title: str
+    field: str
+    #: One for each side.
+    values: tuple[Any, Any]
+    evidence: tuple[str, ...]
+    cause: str
+    fix: str
+    predicted: bool = False
+    #: The variable or keyword involved, and the file:line that sets it, where known.
+    setting: str | None = None
+    defined_at: str | None = None
+    #: For a result: (path, first side, second side) for each value that differs.
+    differences: tuple[tuple[str, Any, Any], ...] = ()
+    id: int = -1
+    #: The finding that this one follows from. None for a root.
+    parent: int | None = None
+    #: Where it first showed.
+    step: int = -1
+    host: int = -1
+    item: int = 0
+    steps: tuple[int, ...] = ()
+    hosts: HostSet = HostSet(0)  # noqa: RUF009
+
+    @classmethod
+    def from_json(cls, data: Mapping[str, Any]) -> Finding:
+        fields: dict[str, Any] = {k: tuple(v) if type(v) is list else v for k, v in data.items()}
+        fields["differences"] = tuple(map(tuple, data["differences"]))
+        fields["hosts"] = HostSet(int(data["hosts"], 16))
+        return cls(**fields)

@@ -1,0 +1,66 @@
+from __future__ import annotations
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple
+
+ENGINES = ("vanilla", "mitogen")
+
+
+@dataclass(frozen=True, slots=True)
+class Side:
+    """One of the two columns: vanilla then Mitogen, or in a diff the first then second recording."""
+
+    label: str
+    engine: str
+    live: bool = False
+    predicted: bool = False
+    ansible_core: str | None = None
+    mitogen: str | None = None
+    #: Whether Mitogen is pbdebug's copy, because the user's environment has none.
+    lent: bool = False
+    python: str | None = None
+    system: str | None = None
+    executable: str | None = None
+    rc: int | None = None
+    recap: Mapping[str, Mapping[str, int]] | None = None
+
+    @property
+    def used(self) -> bool:
+        return self.live or self.predicted
+
+
+@dataclass(frozen=True, slots=True)
+class Run:
+    compare: str  # shadow, twin, off or diff
+    sides: tuple[Side, Side]
+    started: float = 0.0
+    ended: float | None = None
+    #: running, finished or stopped. A recording left at running was cut short.
+    state: str = "running"
+    playbooks: tuple[str, ...] = ()
+    #: ansible-playbook's arguments, masked.
+    arguments: tuple[str, ...] = ()
+    directory: str = ""
+    #: (name, value, origin) for what ansible.cfg and the environment set.
+    settings: tuple[tuple[str, str, str], ...] = ()
+    silence: tuple[str, ...] = ()
+    #: Pane or feature to the reason why it is unavailable on this stack.
+    unavailable: Mapping[str, str] = field(default_factory=dict)
+    #: Why the run ended early, if it did: what Ansible diagnosed, or what failed.
+    error: str | None = None
+    pbdebug: str = ""
+
+    @classmethod
+    def from_json(cls, data: Mapping[str, Any]) -> Run:
+        fields: dict[str, Any] = {k: tuple(v) if type(v) is list else v for k, v in data.items()}
+        fields["sides"] = tuple(Side(**side) for side in data["sides"])
+        fields["settings"] = tuple(map(tuple, data["settings"]))
+        return cls(**fields)
+
+
+class Event(NamedTuple):
+    kind: str  # intervention, warning (Ansible's) or notice (pbdebug's)
+    step: int  # -1 before the first
+    side: int | None
+    text: str

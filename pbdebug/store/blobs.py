@@ -1,0 +1,73 @@
+"""JSON values stored once each, by content, so that storage grows with what differs."""
+
+from __future__ import annotations
+
+import functools
+import hashlib
+import json
+import sqlite3
+import zlib
+from typing import Any
+
+dumps = json.JSONEncoder(separators=(",", ":")).encode
+_PLAIN_BELOW = 200  # bytes; smaller JSON does not shrink
+_CACHED_BELOW = 20_000
+
+
+def _pack(data: bytes) -> bytes:
+    return data if len(data) < _PLAIN_BELOW else zlib.compress(data, 3)
+
+
+def _unpack(data: bytes) -> bytes:
+    return zlib.decompress(data) if data[:1] == b"x" else data  # no JSON starts with x
+
+
+class Blobs:
+    def __init__(self, database: sqlite3.Connection) -> None:
+        self._database = database
+        self._recent: dict[bytes, int] = {}
+        self._parse_small = functools.lru_cache(2048)(json.loads)
+
+    def put(self, value: Any) -> int | None:
+        if value is None:
+            return None
+        data = dumps(value).encode()
+        digest = hashlib.blake2b(data, digest_size=16).digest()
+        if digest not in self._recent:
+            if len(self._recent) > 50_000:
+                self._recent.clear()
+            execute = self._database.execute
+            row = execute("SELECT id FROM blobs WHERE digest = ?", (digest,)).fetchone()
+            insert = "INSERT INTO blobs VALUES (NULL, ?, ?)"
+            self._recent[digest] = row[0] if row else execute(insert, (digest, _pack(data))).lastrowid or 0
+        return self._recent[digest]
+
+    def get(self, number: int | None) -> Any:
+        """The value, which callers share and so must not change."""
+        if number is None:
+            return None
+        (packed,) = self._database.execute("SELECT data FROM blobs WHERE id = ?", (number,)).fetchone()
+        data = _unpack(packed)
+        return self._parse_small(data) if len(data) < _CACHED_BELOW else json.loads(data)
+
+    def forget(self, number: int) -> None:
+        self._database.execute("DELETE FROM blobs WHERE id = ?", (number,))
+        self._recent.clear()
+
+    def replace_text(self, old: str, new: str) -> None:
+        """Rewrite every string that holds `old`, and drop the digests that would betray it."""
+        needle = dumps(old)[1:-1].encode()
+        rows = self._database.execute("SELECT id, data FROM blobs")
+        for number in [number for number, data in rows if needle in _unpack(data)]:
+            data = _pack(dumps(replaced(self.get(number), old, new)).encode())
+            self._database.execute("UPDATE blobs SET digest = NULL, data = ? WHERE id = ?", (data, number))
+        self._recent.clear()
+        self._parse_small.cache_clear()
+
+
+def replaced(value: Any, old: str, new: str) -> Any:
+    if isinstance(value, dict):
+        return {key: replaced(item, old, new) for key, item in value.items()}
+    if isinstance(value, list):
+        return [replaced(item, old, new) for item in value]
+    return value.replace(old, new) if isinstance(value, str) else value

@@ -1,0 +1,195 @@
+"""Reads and writes one recording. Not thread-safe: the session holds a lock around it."""
+
+from __future__ import annotations
+
+import contextlib
+import dataclasses
+import functools
+import json
+import sqlite3
+import zlib
+from collections.abc import Iterator, Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+from pbdebug.model import (
+    Cell, Event, Explanation, Finding, Group, HostSet, Item, Run, Step, Trace, UsageError,
+)
+from pbdebug.store import files
+from pbdebug.store.blobs import Blobs, dumps
+from pbdebug.store.files import FORMAT
+
+__all__ = ["FORMAT", "Recording"]
+
+# A connection repeats over a host's tasks and a payload over a task's hosts, so each is a blob.
+_TRACE_PARTS = (("connection", "origins", "temp_dir"), ("calls", "arguments"))
+Json = Mapping[str, Any]
+
+
+def _fields(value: Any) -> dict[str, Any]:
+    return {field.name: getattr(value, field.name) for field in dataclasses.fields(value)}
+
+
+class Recording:
+    def __init__(self, path: Path, database: sqlite3.Connection) -> None:
+        self.path = path
+        self._database = database
+        self._execute = database.execute
+        self._blobs = Blobs(database)
+        self._trace = functools.lru_cache(512)(self._read_trace)
+
+    @classmethod
+    def create(cls, path: Path) -> Recording:
+        return cls(path, files.create(path))
+
+    @classmethod
+    def open(cls, path: Path) -> Recording:
+        with _readable(path):
+            return cls(path, files.open_read_only(path))
+
+    def commit(self) -> None:
+        self._database.commit()
+
+    def close(self) -> None:
+        self._database.close()
+
+    def put_run(self, run: Run) -> None:
+        body = {**_fields(run), "sides": [_fields(side) for side in run.sides]}
+        self._execute("REPLACE INTO run VALUES (0, ?)", (dumps(body),))
+
+    def put_host(self, number: int, name: str) -> None:
+        self._execute("REPLACE INTO hosts VALUES (?, ?)", (number, dumps(name)))
+
+    def put_step(self, number: int, step: Step, groups: Sequence[Group], seconds: Sequence[float]) -> None:
+        tally = [(*group[:3], f"{group.hosts:x}") for group in groups]
+        row = (number, dumps(_fields(step)), dumps(tally), dumps([round(each, 4) for each in seconds]))
+        self._execute("REPLACE INTO steps VALUES (?, ?, ?, ?)", row)
+
+    def put_finding(self, finding: Finding) -> None:
+        body = {**_fields(finding), "hosts": f"{finding.hosts:x}"}
+        self._execute("REPLACE INTO findings VALUES (?, ?)", (finding.id, dumps(body)))
+
+    def put_event(self, number: int, event: Event) -> None:
+        self._execute("REPLACE INTO events VALUES (?, ?)", (number, dumps(event)))
+
+    def put_output(self, side: int, line: int, text: str) -> None:
+        self._execute("REPLACE INTO output VALUES (?, ?, ?)", (side, line, dumps(text)))
+
+    def put_source(self, name: str, text: str) -> None:
+        before = self._execute("SELECT blob FROM sources WHERE name = ?", (dumps(name),)).fetchone()
+        # The name goes in too, so that no other row shares the blob and it can be deleted.
+        blob = self._blobs.put([name, text])
+        self._execute("REPLACE INTO sources VALUES (?, ?)", (dumps(name), blob))
+        if before and before[0] != blob:  # it was sent again because more of it is secret now
+            self._blobs.forget(before[0])
+
+    def put_variables(self, side: int, host: int, step: int, changes: Json) -> None:
+        """`changes` maps a name to [value], or to None where it went out of scope."""
+        key = (side, host, step)
+        query = "SELECT changes FROM variables WHERE side = ? AND host = ? AND step = ?"
+        if earlier := self._execute(query, key).fetchone():  # a retry
+            changes = {**self._blobs.get(earlier[0]), **changes}
+        self._execute("REPLACE INTO variables VALUES (?, ?, ?, ?)", (*key, self._blobs.put(changes)))
+
+    def put_cell(self, step: int, host: int, side: int, cell: Json) -> None:
+        """`cell` has the fields of `Cell`, as the probe sends them."""
+        put = self._blobs.put
+        items = []
+        for item in cell["items"]:
+            row = [item["label"], item["status"], put(item["result"])]
+            if item["trace"]:
+                rest = dict(item["trace"])
+                row += [put({k: rest.pop(k) for k in part if k in rest}) for part in _TRACE_PARTS]
+                row.append(put(rest))
+            items.append(row)
+        details = (put(cell["result"]), put(cell["explanation"]), dumps(items))
+        values = (step, host, side, cell["status"], cell["seconds"], *details)
+        self._execute("REPLACE INTO cells VALUES (?, ?, ?, ?, ?, ?, ?, ?)", values)
+
+    def put_status(self, step: int, host: int, side: int, status: str) -> None:
+        query = "UPDATE cells SET status = ? WHERE step = ? AND host = ? AND side = ?"
+        self._execute(query, (status, step, host, side))
+
+    def redact(self, secret: str, token: str) -> None:
+        """Remove text that was stored before it was known to be secret."""
+        self._blobs.replace_text(secret, token)
+        self._trace.cache_clear()
+        old, new = dumps(secret)[1:-1], dumps(token)[1:-1]
+        self._execute("UPDATE output SET text = replace(text, ?, ?)", (old, new))
+
+    def _rows(self, table: str, columns: str) -> Iterator[list[Any]]:
+        for row in self._execute(f"SELECT {columns} FROM {table} ORDER BY id").fetchall():
+            yield [json.loads(column) for column in row]
+
+    def run(self) -> Run:
+        with _readable(self.path):
+            return next(Run.from_json(body) for (body,) in self._rows("run", "body"))
+
+    def hosts(self) -> list[str]:
+        with _readable(self.path):
+            return [name for (name,) in self._rows("hosts", "name")]
+
+    def steps(self) -> list[tuple[Step, list[Group], list[float]]]:
+        def group(statuses: Any, findings: Any, coverage: str, hosts: str) -> Group:
+            return Group(tuple(statuses), tuple(findings), coverage, HostSet(int(hosts, 16)))
+
+        with _readable(self.path):
+            return [
+                (Step.from_json(body), [group(*row) for row in groups], seconds)
+                for body, groups, seconds in self._rows("steps", "body, groups, seconds")
+            ]
+
+    def findings(self) -> list[Finding]:
+        with _readable(self.path):
+            return [Finding.from_json(body) for (body,) in self._rows("findings", "body")]
+
+    def events(self) -> list[Event]:
+        with _readable(self.path):
+            return [Event(*body) for (body,) in self._rows("events", "body")]
+
+    def source(self, name: str) -> str | None:
+        with _readable(self.path):
+            row = self._execute("SELECT blob FROM sources WHERE name = ?", (dumps(name),)).fetchone()
+            return str(self._blobs.get(row[0])[1]) if row else None
+
+    def output_length(self, side: int) -> int:
+        with _readable(self.path):
+            (last,) = self._execute("SELECT max(line) FROM output WHERE side = ?", (side,)).fetchone()
+            return 0 if last is None else int(last) + 1
+
+    def output(self, side: int, start: int, count: int) -> list[str]:
+        query = "SELECT text FROM output WHERE side = ? AND line >= ? ORDER BY line LIMIT ?"
+        with _readable(self.path):
+            return [json.loads(text) for (text,) in self._execute(query, (side, start, count))]
+
+    def variable_changes(self, side: int, host: int, until: int) -> list[tuple[int, Json]]:
+        query = "SELECT step, changes FROM variables WHERE side = ? AND host = ? AND step <= ?"
+        with _readable(self.path):
+            rows = self._execute(query + " ORDER BY step", (side, host, until)).fetchall()
+            return [(step, self._blobs.get(changes)) for step, changes in rows]
+
+    def cell(self, step: int, host: int, side: int) -> Cell | None:
+        query = "SELECT status, seconds, result, explanation, items FROM cells"
+        get = self._blobs.get
+        with _readable(self.path):
+            key = (step, host, side)
+            row = self._execute(query + " WHERE step = ? AND host = ? AND side = ?", key).fetchone()
+            if row is None:
+                return None
+            items = tuple(
+                Item(label, status, get(result), self._trace(*parts) if parts else None)
+                for label, status, result, *parts in json.loads(row[4])
+            )
+            explanation = Explanation(*get(row[3])) if row[3] else None
+            return Cell(row[0], row[1], get(row[2]), items, explanation)
+
+    def _read_trace(self, *parts: int) -> Trace:
+        return Trace.from_json({k: v for part in parts for k, v in self._blobs.get(part).items()})
+
+
+@contextlib.contextmanager
+def _readable(path: Path) -> Iterator[None]:
+    try:
+        yield
+    except (sqlite3.DatabaseError, zlib.error, ValueError, LookupError, TypeError, StopIteration) as error:
+        raise UsageError(f"{path} is damaged: {error or 'it holds no run'}.") from error

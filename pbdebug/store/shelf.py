@@ -1,0 +1,75 @@
+"""The user's state directory: recordings that were not given a name, and saved breakpoints."""
+
+from __future__ import annotations
+
+import contextlib
+import hashlib
+import json
+import os
+import time
+from pathlib import Path
+
+import platformdirs
+
+from pbdebug.model import UsageError
+
+#: A recording goes once it is neither among the newest KEEP nor younger than KEEP_SECONDS.
+KEEP = 20
+KEEP_SECONDS = 7 * 24 * 3600
+_OURS = "run-????????-??????-*.auto.pbd"
+
+
+def _folder(name: str, create: bool = False) -> Path:
+    state = platformdirs.user_state_path("pbdebug")
+    if create:
+        try:
+            state.mkdir(0o700, parents=True, exist_ok=True)
+            (state / name).mkdir(0o700, exist_ok=True)
+        except OSError as error:
+            raise UsageError(
+                f"Cannot use the state directory {state}: {error.strerror}. Give --record FILE."
+            ) from None
+    return state / name
+
+
+def recordings() -> list[Path]:
+    """Newest first."""
+    return sorted(_folder("recordings").glob(_OURS), reverse=True)
+
+
+def latest() -> Path:
+    if found := recordings():
+        return found[0]
+    raise UsageError(f"There is no recording in {_folder('recordings')} yet. Name one.")
+
+
+def new_recording_path() -> Path:
+    """Prune old recordings, and name the next."""
+    folder = _folder("recordings", create=True)
+    now = time.time()
+    for path in recordings()[KEEP - 1 :]:
+        with contextlib.suppress(OSError):
+            if now - path.stat().st_mtime > KEEP_SECONDS:
+                path.unlink()
+                path.with_name(path.name + "-journal").unlink()
+    stamp = time.strftime("%Y%m%d-%H%M%S", time.gmtime(now))
+    return folder / f"run-{stamp}-{int(now % 1 * 1000):03}-{os.getpid()}.auto.pbd"
+
+
+def _breakpoints_file(project: str, create: bool = False) -> Path:
+    return _folder("breakpoints", create) / (hashlib.sha256(os.fsencode(project)).hexdigest()[:24] + ".json")
+
+
+def load_breakpoints(project: str) -> list[tuple[str, bool]]:
+    try:
+        return [(str(text), bool(on)) for text, on in json.loads(_breakpoints_file(project).read_text())]
+    except (OSError, ValueError, TypeError):
+        return []
+
+
+def save_breakpoints(project: str, breakpoints: list[tuple[str, bool]]) -> None:
+    path = _breakpoints_file(project, create=True)
+    draft = path.with_suffix(f".{os.getpid()}")
+    with open(draft, "w", opener=lambda name, flags: os.open(name, flags, 0o600)) as file:
+        json.dump(breakpoints, file)
+    draft.replace(path)
