@@ -1,0 +1,210 @@
+"""What every format reports, as the plain data of report.schema.json.
+
+Text from the run passes through `Report.clean` here, so no format can forget to anonymize.
+"""
+
+from __future__ import annotations
+
+import math
+import re
+from collections import defaultdict
+from collections.abc import Callable, Iterator, Mapping
+from functools import cached_property
+from typing import Any
+
+from pbdebug.model import Finding, HostSet, Side, outcome, printable
+from pbdebug.reports.cells import Failed, failures
+from pbdebug.session.base import Session
+
+FORMAT = 1
+OUTCOMES = ("ok", "changed", "skipped", "failed", "unreachable")
+COUNTS = ("ok", "changed", "unreachable", "failed", "skipped", "rescued", "ignored")
+_SURROGATES = re.compile("[\ud800-\udfff]")
+
+Json = dict[str, Any]
+
+
+class Report:
+    def __init__(self, session: Session, disguise: Callable[[str], str] | None = None) -> None:
+        self.session = session
+        self.board = session.board
+        self.run = self.board.run
+        self.anonymous = disguise is not None
+        self._disguise = disguise or str
+        self.hosts: list[str] = self.clean(self.board.hosts)
+        #: The label of each side that took part, by its number.
+        self.labels: dict[int, str] = {
+            number: self.clean(side.label)
+            for number, side in enumerate(self.run.sides)
+            if side.used
+        }
+        self._consequences: dict[int | None, list[Finding]] = defaultdict(list)
+        for finding in self.board.findings:
+            self._consequences[finding.parent].append(finding)
+
+    def clean(self, value: Any) -> Any:
+        """Anonymized if that was asked for, and free of what strict JSON readers refuse."""
+        if isinstance(value, str):
+            return _SURROGATES.sub(lambda found: printable(found[0]), self._disguise(value))
+        if isinstance(value, Mapping):
+            return {self.clean(key): self.clean(item) for key, item in value.items()}
+        if isinstance(value, list | tuple):
+            return [self.clean(item) for item in value]
+        return str(value) if isinstance(value, float) and not math.isfinite(value) else value
+
+    def names(self, hosts: HostSet) -> list[str]:
+        return [self.hosts[number] for number in hosts]
+
+    def task(self, step: int) -> Json:
+        found = self.board.steps[step]
+        return {"task": self.clean(found.name), "path": self.clean(found.where)}
+
+    def by_label(self, pair: Any) -> Json:
+        return {label: self.clean(pair[side]) for side, label in self.labels.items()}
+
+    @cached_property
+    def document(self) -> Json:
+        """All but `steps`, which can run to millions."""
+        run, board = self.run, self.board
+        silenced = [self._finding(finding) for finding in board.silenced()]
+        return {
+            "format": FORMAT,
+            "compare": run.compare,
+            "state": run.state,
+            "error": self.clean(run.error),
+            "recording": self.clean(str(self.session.path)) if self.session.path else None,
+            "playbooks": self.clean(run.playbooks),
+            "runs": [self._side(run.sides[side]) for side in self.labels],
+            "findings": [self._root(finding) for finding in board.roots()],
+            "silenced": {"count": len(silenced), "findings": silenced},
+            "coverage": self._coverage(),
+            "unavailable": self.clean(run.unavailable),
+            "failures": [self._failure(failed) for failed in self.failures],
+            "interventions": self._events("intervention"),
+            "notices": self._events("notice"),
+            "warnings": self._events("warning"),
+            "timing": self._timing(),
+        }
+
+    @cached_property
+    def failures(self) -> list[Failed]:
+        return list(failures(self.session))
+
+    def statuses(self, step: int) -> Iterator[tuple[HostSet, Json]]:
+        """The `status` and `handled` of each group of hosts that really ran the step."""
+        for group in self.board.groups(step):
+            real = {
+                label: status
+                for side, label in self.labels.items()
+                if (status := group.statuses[side]) and outcome(status) in OUTCOMES
+            }
+            if real:
+                entry = {
+                    "status": {label: outcome(real.get(label)) for label in self.labels.values()}
+                }
+                if handled := {k: v.partition(":")[2] for k, v in real.items() if ":" in v}:
+                    entry["handled"] = dict(handled)
+                yield group.hosts, entry
+
+    def _side(self, side: Side) -> Json:
+        recap = side.recap and {
+            self.clean(host): {name: counts.get(name, 0) for name in COUNTS}
+            for host, counts in side.recap.items()
+        }
+        return {
+            "label": self.clean(side.label),
+            "engine": side.engine,
+            "live": side.live,
+            "predicted": side.predicted,
+            "ansible_core": side.ansible_core,
+            "mitogen": side.mitogen,
+            "lent": side.lent,
+            "python": self.clean(side.python),
+            "system": self.clean(side.system),
+            "rc": side.rc,
+            "recap": recap,
+        }
+
+    def _root(self, finding: Finding) -> Json:
+        following = [f for f in self._consequences[finding.id] if not self.board.is_silenced(f)]
+        return {**self._finding(finding), "consequences": [self._finding(f) for f in following]}
+
+    def _finding(self, finding: Finding) -> Json:
+        return {
+            "rule": finding.rule,
+            "severity": finding.severity,
+            "kind": finding.kind,
+            "predicted": finding.predicted,
+            "title": self.clean(finding.title),
+            **self.task(finding.step),
+            "hosts": self.names(finding.hosts),
+            "field": self.clean(finding.field),
+            "values": self.by_label(finding.values),
+            "evidence": self.clean(finding.evidence),
+            "cause": self.clean(finding.cause),
+            "fix": self.clean(finding.fix),
+            "setting": self.clean(finding.setting),
+            "defined_at": self.clean(finding.defined_at),
+            "differences": [
+                {"path": self.clean(path), "values": self.by_label(pair)}
+                for path, *pair in finding.differences
+            ],
+            "tasks": [self.task(step) for step in finding.steps or (finding.step,)],
+        }
+
+    def _coverage(self) -> Json:
+        coverage = self.board.coverage()
+        return {
+            "tasks": len(self.board.steps),
+            "compared": coverage.compared,
+            "nothing_to_compare": coverage.nothing_to_compare,
+            "not_compared": len({step for step, _, _ in coverage.gaps}),
+            "gaps": [
+                {**self.task(step), "hosts": self.names(hosts), "reason": self.clean(reason)}
+                for step, hosts, reason in coverage.gaps
+            ],
+        }
+
+    def _failure(self, failed: Failed) -> Json:
+        status, _, handled = failed.status.partition(":")
+        explanation = failed.explanation
+        return {
+            **self.task(failed.step),
+            "run": self.clean(self.run.sides[failed.side].label),
+            "status": status,
+            "handled": handled or None,
+            "hosts": self.names(failed.hosts),
+            "message": self.clean(failed.message),
+            "sampled": failed.sampled,
+            "explanation": explanation
+            and {name: self.clean(value) for name, value in explanation._asdict().items()},
+        }
+
+    def _events(self, kind: str) -> list[Json]:
+        return [
+            {
+                "text": self.clean(event.text),
+                "run": None if event.side is None else self.labels.get(event.side),
+                **(
+                    self.task(event.step)
+                    if 0 <= event.step < len(self.board.steps)
+                    else {"task": None, "path": None}
+                ),
+            }
+            for event in self.board.events
+            if event.kind == kind
+        ]
+
+    def _timing(self) -> Json | None:
+        totals = self.board.totals()
+        if totals is None:
+            return None
+        return {
+            "seconds": self.by_label([round(total, 3) for total in totals]),
+            "speed_up": round(totals[0] / totals[1], 3),
+            "tasks": [
+                {**self.task(step), "seconds": self.by_label([round(each, 3) for each in pair])}
+                for step, pair in enumerate(self.board.seconds)
+                if all(pair)
+            ],
+        }
