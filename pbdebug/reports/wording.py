@@ -170,9 +170,10 @@ def message(entry: Json) -> str:
 
 def lists(document: Json) -> dict[str, list[str]]:
     """The sections that are plain lists, by heading. Empty ones are left out."""
+    several = sum(run["live"] for run in document["runs"]) > 1
 
     def event(entry: Json) -> str:
-        where = [entry["task"] and task(entry), len(document["runs"]) > 1 and entry["run"]]
+        where = [entry["task"] and task(entry), entry["run"] if several else None]
         place = ", ".join(filter(None, where))
         return shorten(entry["text"], 6, 600) + (f" [{place}]" if place else "")
 
@@ -201,8 +202,8 @@ def recap(document: Json) -> list[tuple[str, str, str]]:
 
 def speed(timing: Json) -> str:
     (before, slow), (after, quick) = timing["seconds"].items()
-    ratio = timing["speed_up"]
-    return f"{before} {slow:.2f} s, {after} {quick:.2f} s: a speed-up of {ratio:.2f}x, pauses excluded."
+    times = f"{before} {slow:.2f} s, {after} {quick:.2f} s"
+    return f"{times}: a speed-up of {timing['speed_up']:.2f}x, pauses excluded."
 
 
 def slowest(timing: Json) -> tuple[list[Json], str]:
