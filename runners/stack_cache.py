@@ -1,0 +1,98 @@
+"""One cached environment for each pair of releases."""
+
+from __future__ import annotations
+
+import contextlib
+import fcntl
+import os
+import shutil
+import subprocess
+import tempfile
+from collections.abc import Callable, Iterator
+from pathlib import Path
+
+import platformdirs
+from packaging.version import Version
+
+from pbdebug.model import UsageError
+from pbdebug.runners import stack_pythons, stack_uv
+from pbdebug.runners.stack_request import CORE, MITOGEN, Unfit
+
+_IMPORTS = "import ansible.cli.playbook, ansible_mitogen.strategy, ansible_mitogen.connection"
+
+
+def _home(core: Version, mitogen: Version) -> Path:
+    return platformdirs.user_cache_path("pbdebug").absolute() / "stacks" / f"{core}-{mitogen}"
+
+
+def find(core: Version, mitogen: Version) -> Path | None:
+    """`ready` is written last, so a killed build is not found. Nor is one whose Python has gone."""
+    home = _home(core, mitogen)
+    return home if (home / "ready").exists() and (home / "bin/python").exists() else None
+
+
+def create(core: Version, mitogen: Version, progress: Callable[[str], None]) -> Path:
+    # It is built in place, under a lock, because a virtual environment cannot be moved.
+    home = _home(core, mitogen)
+    try:
+        with _locked(home, progress) as lock:
+            if not find(core, mitogen):
+                python = stack_pythons.obtain(core, progress)
+                progress(f"Installing ansible-core {core} and Mitogen {mitogen}")
+                shutil.rmtree(home, ignore_errors=True)
+                try:
+                    _install(home, python, core, mitogen, lock)
+                    _check_imports(home, core, mitogen)
+                except BaseException:
+                    shutil.rmtree(home, ignore_errors=True)
+                    raise
+                (home / "ready").touch()
+    except OSError as error:
+        raise UsageError(
+            f"Cannot build in {home.parent}: {error.strerror}. XDG_CACHE_HOME chooses the place."
+        ) from None
+    return home
+
+
+@contextlib.contextmanager
+def _locked(home: Path, progress: Callable[[str], None]) -> Iterator[int]:
+    home.parent.mkdir(0o700, parents=True, exist_ok=True)
+    with open(f"{home}.lock", "w") as file:
+        try:
+            fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        except BlockingIOError:
+            progress("Waiting for another pbdebug that is building the same stack")
+            fcntl.flock(file, fcntl.LOCK_EX)
+        yield file.fileno()
+
+
+def _install(home: Path, python: Path, core: Version, mitogen: Version, lock: int) -> None:
+    wanted = (f"{CORE}=={core}", f"{MITOGEN}=={mitogen}")
+    try:
+        stack_uv.run("venv", "--no-project", "--python", python, home, lock=lock)
+        options = ("--compile-bytecode", "--python", home / "bin/python")
+        stack_uv.run("pip", "install", *options, *wanted, lock=lock)
+    except stack_uv.UvError as error:
+        kind = Unfit if error.unsatisfiable else UsageError
+        raise kind(f"Cannot install {' with '.join(wanted)}:\n{error}") from None
+
+
+def _check_imports(home: Path, core: Version, mitogen: Version) -> None:
+    # Importing Ansible reads its config and makes folders; neither must be the user's.
+    with tempfile.TemporaryDirectory(prefix="pbdebug-") as scratch:
+        config = Path(scratch, "ansible.cfg")
+        config.touch()
+        environment = {k: v for k, v in os.environ.items() if not k.startswith("ANSIBLE_")}
+        environment |= {"ANSIBLE_CONFIG": str(config), "ANSIBLE_HOME": scratch}
+        done = subprocess.run(
+            [home / "bin/python", "-I", "-c", _IMPORTS],
+            cwd=scratch,
+            env=environment,
+            stdin=subprocess.DEVNULL,
+            capture_output=True,
+            encoding="utf-8",
+            errors="replace",
+        )
+    if done.returncode:
+        cause = done.stderr.strip().rpartition("\n")[2]
+        raise Unfit(f"Mitogen {mitogen} does not load in ansible-core {core}: {cause}")

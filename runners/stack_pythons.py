@@ -1,0 +1,77 @@
+"""Finds a Python that a release of ansible-core supports on the controller."""
+
+from __future__ import annotations
+
+import contextlib
+import functools
+import json
+import os
+import re
+import sys
+from collections.abc import Callable, Iterator
+from pathlib import Path
+
+from packaging.version import Version
+
+from pbdebug.runners import stack_uv
+from pbdebug.runners.stack_request import Unfit
+
+
+def supported(core: Version) -> range:
+    """The minor versions of Python 3. Ansible supports three, and moves up every second series."""
+    oldest = 9 + (core.minor - 14) // 2
+    return range(oldest, oldest + 3)
+
+
+def installed(core: Version) -> Path | None:
+    """The running Python if it will do. Otherwise the oldest, which suits old Mitogen best."""
+    if sys.version_info.minor in supported(core):
+        return Path(sys.executable)
+    fitting = [python for python in _others() if python[0] in supported(core)]
+    return min(fitting, key=lambda python: python[0])[1] if fitting else None
+
+
+def obtain(core: Version, progress: Callable[[str], None]) -> Path:
+    if python := installed(core):
+        return python
+    minors = supported(core)
+    wanted = f"3.{minors[0]}"
+    progress(f"Downloading Python {wanted} for ansible-core {core}")
+    try:
+        stack_uv.run("python", "install", "--no-bin", wanted)
+        return Path(stack_uv.run("python", "find", "--system", "--managed-python", wanted).strip())
+    except stack_uv.UvError as error:
+        raise Unfit(
+            f"ansible-core {core} needs Python {wanted} to 3.{minors[-1]}. None is installed, "
+            f"and uv could not download one:\n{error}"
+        ) from None
+
+
+@functools.cache
+def _others() -> list[tuple[int, Path]]:
+    return [*_pyenv(), *_known_to_uv()]
+
+
+def _pyenv() -> Iterator[tuple[int, Path]]:
+    """Its shims run only the version that is selected, so look behind them."""
+    roots = [os.environ.get("PYENV_ROOT") or Path.home() / ".pyenv"]
+    roots += [Path(folder).parent for folder in os.get_exec_path() if Path(folder).name == "shims"]
+    for root in roots:
+        for python in sorted(Path(root).glob("versions/3.*/bin/python3"), reverse=True):
+            name = re.fullmatch(r"3\.(\d+)\.\d+", python.parents[1].name)
+            if name and os.access(python, os.X_OK):
+                yield int(name[1]), python
+
+
+def _known_to_uv() -> Iterator[tuple[int, Path]]:
+    """Those on PATH, and those that uv manages."""
+    with contextlib.suppress(stack_uv.UvError):
+        listing = stack_uv.run("python", "list", "--only-installed", "--output-format=json")
+        for python in json.loads(listing):
+            parts = python["version_parts"]
+            if (python["implementation"], python["variant"], parts["major"]) == (
+                "cpython",
+                "default",
+                3,
+            ):
+                yield parts["minor"], Path(python["path"]).absolute()

@@ -1,0 +1,77 @@
+"""Which releases are published, and which ansible-core a Mitogen release says it accepts."""
+
+from __future__ import annotations
+
+import functools
+import re
+import sys
+import tempfile
+from collections.abc import Iterator
+from pathlib import Path
+
+from packaging.specifiers import SpecifierSet
+from packaging.version import Version
+
+from pbdebug.model import UsageError
+from pbdebug.runners import stack_uv
+from pbdebug.runners.stack_request import MITOGEN, OLDEST, Unfit
+
+# uv leaves out the releases that its Python is too old for, and this one is too old for none.
+_ANY_PYTHON = ("--python", sys.executable, "--python-version", "3.99")
+
+
+def newest(package: str, versions: SpecifierSet) -> Version | None:
+    requirement = f"{package}{versions & f'>={OLDEST[package]}'}"
+    with tempfile.TemporaryDirectory(prefix="pbdebug-") as folder:
+        answer = Path(folder, "requirements.txt")
+        options = ("--no-deps", "--no-header", "--resolution=highest", "--output-file", answer)
+        try:
+            stack_uv.run("pip", "compile", "-", *options, *_ANY_PYTHON, stdin=requirement)
+        except stack_uv.UvError as error:
+            if error.unsatisfiable and not _unreachable(error):
+                return None
+            raise UsageError(f"Cannot look up {package} in the package index:\n{error}") from None
+        found = re.search(rf"^{package}==([^\s;]+)", answer.read_text(), re.MULTILINE)
+    return Version(found[1]) if found else None
+
+
+def _unreachable(error: Exception) -> bool:
+    """uv calls a request unsatisfiable also where it could not see the package at all."""
+    return bool(
+        re.search(r"was not found in|40[13]|network was disabled", " ".join(str(error).split()))
+    )
+
+
+def descending(package: str, versions: SpecifierSet, by_series: bool = False) -> Iterator[Version]:
+    """uv cannot list releases, so ask again and again for the newest below the last."""
+    version = newest(package, versions)
+    while version:
+        yield version
+        below = f"<{version.major}.{version.minor}" if by_series else f"<{version}"
+        version = newest(package, versions & below)
+
+
+@functools.cache
+def accepted_cores(mitogen: Version) -> tuple[tuple[int, ...], tuple[int, ...] | None]:
+    """The oldest and newest series. Later releases of Mitogen name no newest."""
+    with tempfile.TemporaryDirectory(prefix="pbdebug-") as folder:
+        options = ("--no-deps", "--python", sys.executable, "--target", folder)
+        try:
+            stack_uv.run("pip", "install", *options, f"{MITOGEN}=={mitogen}")
+        except stack_uv.UvError as error:
+            kind = Unfit if error.unsatisfiable else UsageError
+            raise kind(f"Cannot fetch Mitogen {mitogen}:\n{error}") from None
+        loaders = Path(folder, "ansible_mitogen/loaders.py")
+        text = loaders.read_text("utf-8") if loaders.exists() else ""
+    pattern = r"^ANSIBLE_VERSION_(MIN|MAX) = \((\d+), *(\d+)\)"
+    limits = {end: (int(a), int(b)) for end, a, b in re.findall(pattern, text, re.MULTILINE)}
+    return limits.get("MIN", (0, 0)), limits.get("MAX")
+
+
+def refusal(mitogen: Version, core: Version) -> str | None:
+    oldest, latest = accepted_cores(mitogen)
+    if latest and core.release[:2] > latest:
+        return f"Mitogen {mitogen} accepts ansible-core up to {latest[0]}.{latest[1]}, not {core}."
+    if core.release[:2] < oldest:
+        return f"Mitogen {mitogen} accepts ansible-core from {oldest[0]}.{oldest[1]}, not {core}."
+    return None

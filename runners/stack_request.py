@@ -1,0 +1,52 @@
+"""What --stack asks for."""
+
+from __future__ import annotations
+
+import re
+
+from packaging.requirements import InvalidRequirement, Requirement
+from packaging.specifiers import SpecifierSet
+from packaging.utils import canonicalize_name
+from packaging.version import Version
+
+from pbdebug.model import UsageError
+
+CORE, MITOGEN = "ansible-core", "mitogen"
+OLDEST = {CORE: Version("2.14"), MITOGEN: Version("0.3.7")}
+_EXAMPLE = "Write it as 'ansible-core==2.16.9,mitogen==0.3.8'; either may be left out."
+
+
+class Unfit(UsageError):
+    """These releases cannot run together, or not on this machine. Others might."""
+
+
+def parse(spec: str) -> dict[str, SpecifierSet]:
+    """The packages that are named, each with its versions."""
+    wanted: dict[str, SpecifierSet] = {}
+    # A comma before an operator continues a range: ansible-core>=2.16,<2.17.
+    for part in re.split(r"(?:\s*,\s*|\s+)(?=[A-Za-z])", spec.strip()):
+        try:
+            requirement = Requirement(part)
+        except InvalidRequirement:
+            raise UsageError(f"--stack cannot read {part!r}. {_EXAMPLE}") from None
+        name = canonicalize_name(requirement.name)
+        if name not in OLDEST or requirement.url or requirement.extras or requirement.marker:
+            raise UsageError(f"--stack takes {CORE} and {MITOGEN}, not {part!r}. {_EXAMPLE}")
+        if name in wanted:
+            raise UsageError(f"--stack names {name} twice.")
+        wanted[name] = requirement.specifier
+        if version := pinned(requirement.specifier):
+            check_supported(name, version)
+    return wanted
+
+
+def pinned(versions: SpecifierSet) -> Version | None:
+    exact = [each.version for each in versions if each.operator == "==" and "*" not in each.version]
+    if len(versions) != 1 or not exact:
+        return None
+    return Version(exact[0] + ".0" if re.fullmatch(r"\d+\.\d+", exact[0]) else exact[0])
+
+
+def check_supported(package: str, version: Version) -> None:
+    if version < OLDEST[package]:
+        raise Unfit(f"pbdebug needs {package} {OLDEST[package]} or newer, not {version}.")

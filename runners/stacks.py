@@ -1,0 +1,68 @@
+"""--stack: chooses the pair of releases that a request means, and gives its environment."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator
+from pathlib import Path
+
+from packaging.specifiers import SpecifierSet
+from packaging.version import Version
+
+from pbdebug.runners import stack_cache, stack_pythons, stack_releases
+from pbdebug.runners.stack_request import CORE, MITOGEN, OLDEST, Unfit, parse, pinned
+
+Progress = Callable[[str], None]
+
+
+def build(spec: str, progress: Progress) -> Path:
+    """The folder of the environment for 'ansible-core==X,mitogen==Y'.
+
+    Raises UsageError for a request that cannot be met; Unfit, if other releases might do.
+    """
+    wanted = {CORE: SpecifierSet(), MITOGEN: SpecifierSet(), **parse(spec)}
+    core, mitogen = pinned(wanted[CORE]), pinned(wanted[MITOGEN])
+    if core and mitogen and (home := stack_cache.find(core, mitogen)):
+        return home
+    progress(f"Looking up {spec}")
+    refusals = []
+    for core in _cores(wanted[CORE]):
+        try:
+            mitogen = _mitogen_for(core, wanted[MITOGEN])
+            home = stack_cache.create(core, mitogen, progress)
+        except Unfit as refusal:
+            refusals.append(refusal)
+        else:
+            progress(f"Using ansible-core {core} and Mitogen {mitogen}")
+            return home
+    raise refusals[0] if refusals else _unpublished(CORE, wanted[CORE])
+
+
+def _cores(versions: SpecifierSet) -> Iterator[Version]:
+    """The newest of each series. Those that would need a Python downloaded come last."""
+    later = []
+    for core in stack_releases.descending(CORE, versions, by_series=True):
+        if stack_pythons.installed(core):
+            yield core
+        else:
+            later.append(core)
+    yield from later
+
+
+def _mitogen_for(core: Version, versions: SpecifierSet) -> Version:
+    refusal = None
+    for mitogen in stack_releases.descending(MITOGEN, versions):
+        if stack_cache.find(core, mitogen) or not (
+            refusal := stack_releases.refusal(mitogen, core)
+        ):
+            return mitogen
+        if core.release[:2] >= stack_releases.accepted_cores(mitogen)[0]:
+            break  # too new for this release, so for every older one too
+    raise Unfit(refusal) if refusal else _unpublished(MITOGEN, versions)
+
+
+def _unpublished(package: str, versions: SpecifierSet) -> Unfit:
+    latest = stack_releases.newest(package, SpecifierSet())
+    return Unfit(
+        f"The package index has no release that matches {package}{versions}. "
+        f"pbdebug works with {OLDEST[package]} and later; the newest is {latest}."
+    )
