@@ -1,0 +1,4 @@
+storage_folders:
+  logs: logs
+  cache: var/cache
+  uploads: uploads

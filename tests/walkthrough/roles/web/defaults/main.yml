@@ -1,0 +1,1 @@
+web_config: "{{ app_root }}/app.conf"

@@ -1,0 +1,115 @@
+"""The application: it owns the terminal, and gives it back for an editor, a signal or the end."""
+
+from __future__ import annotations
+
+import asyncio
+import signal
+from collections.abc import Sequence
+from typing import ClassVar
+
+from textual.app import App, SuspendNotSupported
+from textual.binding import Binding, BindingType
+
+from pbdebug.model import UsageError
+from pbdebug.session.base import Session
+from pbdebug.tui import theme
+from pbdebug.tui.help import Palette
+from pbdebug.tui.messages import Say
+from pbdebug.tui.screen import MainScreen
+
+_SIGNALS = (signal.SIGTERM, signal.SIGHUP, signal.SIGINT)
+
+
+class DebuggerApp(App[None]):
+    TITLE = "pbdebug"
+    CSS_PATH = "app.tcss"
+    COMMANDS: ClassVar = {Palette}
+    BINDINGS: ClassVar[list[BindingType]] = [Binding("ctrl+c", "interrupt", priority=True)]
+    main: MainScreen
+
+    def __init__(self, session: Session, commands: Sequence[str] = ()) -> None:
+        super().__init__()
+        self.session, self._script = session, commands
+        self._editor, self._edited = session.editor, False
+        session.editor, session.can_reveal = self._edit, True
+        self.register_theme(theme.DARK)
+        self.register_theme(theme.LIGHT)
+        self.theme = theme.preferred()
+
+    def get_default_screen(self) -> MainScreen:
+        self.main = MainScreen(self.session, self._script)
+        return self.main
+
+    def on_load(self) -> None:
+        if not self.is_headless:
+            for number in _SIGNALS:
+                asyncio.get_running_loop().add_signal_handler(number, self._signalled, number)
+
+    def _signalled(self, number: int) -> None:
+        if number == signal.SIGINT and self._edited:  # Ctrl-C, meant for the editor
+            return
+        if self.session.state != "ended":
+            self.session.stop()
+        self.exit()
+
+    def _edit(self, path: str, line: int) -> None:
+        """Called on the worker's thread."""
+        if error := self.call_from_thread(self._suspend_for_editor, path, line):
+            raise error
+
+    def _suspend_for_editor(self, path: str, line: int) -> Exception | None:
+        def attempt() -> Exception | None:
+            # An exception that left `suspend` would leave the screen suspended.
+            try:
+                self._editor(path, line)
+            except Exception as error:
+                return error
+            return None
+
+        if self.is_headless:
+            return attempt()
+        self._edited = True
+        try:
+            with self.suspend():
+                return attempt()
+        except SuspendNotSupported:
+            return UsageError("This terminal cannot be handed to an editor.")
+        finally:
+            self.set_timer(0.5, lambda: setattr(self, "_edited", False))
+
+    def action_interrupt(self) -> None:
+        main = self.main
+        if self.session.state in ("starting", "running") and not self.session.prompts:
+            main.commander.run("interrupt", echo=False)
+        elif self.session.state == "stopping" or self.session.prompts:
+            main.leave()
+        elif main.prompt.display:
+            main.prompt.cancel()
+        else:
+            main.post_message(Say("Nothing is running. Press q to quit."))
+
+    async def action_quit(self) -> None:
+        self.main.leave()
+
+    def action_switch_theme(self) -> None:
+        self.theme = (theme.LIGHT if self.current_theme.dark else theme.DARK).name
+
+    def _fatal_error(self) -> None:
+        # Textual's own traceback prints local variables, and one may be a password.
+        self._close_messages_no_wait()
+
+
+def run(session: Session, commands: Sequence[str] = ()) -> None:
+    """Return when the user has quit. The caller closes the session."""
+    handlers = {number: signal.getsignal(number) for number in _SIGNALS}
+    editor = session.editor
+    app = DebuggerApp(session, commands)
+    try:
+        # A loop of our own, because closing it is what removes its signal handlers.
+        asyncio.run(app.run_async())
+    finally:
+        session.on_change, session.editor = lambda: None, editor
+        for number, handler in handlers.items():
+            signal.signal(number, handler)
+    if app._exception:
+        raise app._exception

@@ -1,0 +1,157 @@
+"""Each cause once, with its evidence and its consequences under it."""
+
+from __future__ import annotations
+
+from collections.abc import Hashable, Iterator
+from functools import partial
+from typing import Any, ClassVar
+
+from textual.binding import Binding, BindingType
+
+from pbdebug.model import Finding
+from pbdebug.tui import marks
+from pbdebug.tui.lines import Line, Span, clip, labelled, plural, spread
+from pbdebug.tui.messages import Run, Say
+from pbdebug.tui.rows import Entry, Listing
+from pbdebug.tui.values import brief
+from pbdebug.tui.view import View
+
+_MOST = 50
+
+
+def _value(value: Any) -> str:
+    return value[:2000] if isinstance(value, str) and value else brief(value, 2000)
+
+
+class Findings(Listing):
+    HINT = "`Enter` opens a finding and goes to it  `w` why its variable  `z` zoom"
+    BINDINGS: ClassVar[list[BindingType]] = [Binding("w", "why")]
+
+    def __init__(self, view: View) -> None:
+        super().__init__("findings")
+        self.view = view
+        self.roots: list[Finding] = []
+        self._summary: list[tuple[str, str]] = []
+        self._counted: Hashable = None
+        self._opened: int | None = None
+        self._followed: object = None
+
+    def tally(self) -> None:
+        """Read the whole board again, but only if the run has gone on."""
+        board, session = self.view.board, self.view.session
+        counted = (len(board.findings), len(board.steps), session.state, session.pause)
+        if counted == self._counted:
+            return
+        self._counted, self.roots = counted, board.roots()
+        coverage = board.coverage()
+        text = f"Compared {plural(coverage.compared, 'task')}"
+        if coverage.nothing_to_compare:
+            text += f"; {coverage.nothing_to_compare:,} had nothing to compare"
+        if gaps := {step for step, _, _ in coverage.gaps}:
+            text += f"; {len(gaps):,} could not be compared"
+        if silenced := board.silenced():
+            text += f"; {plural(len(silenced), 'finding')} silenced"
+        if board.run.compare == "off":
+            text = "Nothing is compared: this run has one engine (--compare off)"
+        self._summary = [(" ", text + ".")] + [
+            ("?", f"Task {step + 1} on {marks.host_names(board, hosts)}: {reason}")
+            for step, hosts, reason in coverage.gaps[:_MOST]
+        ]
+
+    def inputs(self) -> Hashable:
+        return self._counted, self._opened
+
+    def rebuild(self) -> None:
+        view, board = self.view, self.view.board
+        here = board.behaviour(*view.shown[:2])[1] if view.step else ()
+        followed = (here, bool(self.roots))
+        moved = followed != self._followed
+        if moved:
+            self._followed = followed
+            causes = {board.root(board.findings[number]).id for number in here}
+            if self._opened not in causes:
+                first = self.roots[0].id if self.roots and self._opened is None else self._opened
+                self._opened = next((f.id for f in self.roots if f.id in causes), first)
+        super().rebuild()
+        if moved and not self.has_focus:
+            self._bring_up()
+
+    def _bring_up(self) -> None:
+        self.cursor = self.index_of(self._opened) or 0 if self._opened is not None else 0
+        height = sum(entry.subject == self._opened for entry in self.entries)
+        self.scroll_row(min(self.cursor, self.cursor + height - self.page))
+
+    def build(self, width: int) -> list[Entry]:
+        entries = []
+        if not self.roots and self.view.board.run.compare != "off":
+            over = self.view.session.state == "ended"
+            text = "No findings." if over else "No findings so far."
+            entries.append(Entry([Span(f"  {text}", "good")]))
+        for root in self.roots:
+            entries.append(Entry(partial(self._title, root.id), root.id))
+            if root.id == self._opened:
+                entries += [Entry(line, root.id) for line in self._details(root, width)]
+                following = self.view.board.consequences(root)
+                entries += [Entry(partial(self._title, f.id), f.id) for f in following]
+        for mark, text in self._summary:
+            entries += map(Entry, labelled(Span(f"{mark} ", "warn"), text, width, "dim"))
+        return entries
+
+    def _title(self, number: int, width: int) -> Line:
+        board = self.view.board
+        finding = board.findings[number]
+        steps = finding.steps or (finding.step,)
+        tasks = f"task {steps[0] + 1}" + f" +{len(steps) - 1}" * (len(steps) > 1)
+        where = f"  {tasks}  {clip(marks.host_names(board, finding.hosts), width // 5)}"
+        right = [Span(where if width >= 100 else f"  {tasks}", "dim")]
+        if finding.predicted and width >= 100:
+            right.insert(0, Span("  predicted", "violet italic"))
+        if finding.parent is not None:
+            return spread([Span("    └ so ", "dim"), Span(finding.title)], right, width)
+        problem = finding.severity == "problem"
+        left = [
+            Span("! ", "problem") if problem else Span("~ ", "warn"),
+            Span("▾ " if number == self._opened else "▸ ", "dim"),
+            Span(finding.title, "bold" if problem else ""),
+        ]
+        return spread(left, right, width)
+
+    def _details(self, finding: Finding, width: int) -> Iterator[Line]:
+        board = self.view.board
+        labels = [side.label for side in board.run.sides]
+        parts = [("Evidence" * (n == 0), text, "cyan") for n, text in enumerate(finding.evidence)]
+        if finding.defined_at:
+            setting = f"  ({finding.setting})" if finding.setting else ""
+            parts.append(("Defined at", finding.defined_at + setting, ""))
+        parts += [("Cause", finding.cause, ""), ("Fix", finding.fix, "good")]
+        pairs = finding.differences or ((finding.field, *finding.values),)
+        for number, (path, first, second) in enumerate(pairs[:_MOST]):
+            text = f"{path}:  {labels[0]} {_value(first)}  │  {labels[1]} {_value(second)}"
+            parts.append(("Differs" * (number == 0), text, ""))
+        if len(pairs) > _MOST:
+            parts.append(("", f"… and {len(pairs) - _MOST:,} more", "dim"))
+        basis = "; predicted, not run" * finding.predicted
+        hosts = marks.host_names(board, finding.hosts, 8)
+        parts += [("Hosts", hosts, "dim"), ("Rule", finding.rule + basis, "dim")]
+        if len(finding.title) > width * 2 // 3:
+            parts.append(("In full", finding.title, "dim"))
+        for label, text, tone in parts:
+            if text:
+                yield from labelled(Span(f"    {label:11}", "dim"), text, width, tone)
+
+    def action_choose(self) -> None:
+        if self.subject is None:
+            return
+        finding = self.view.board.findings[self.subject]
+        there = self.view.cursor == (finding.step, finding.host, finding.item)
+        if finding.parent is None:
+            self._opened = -1 if there and self._opened == finding.id else finding.id
+            super().rebuild()
+            self.cursor = self.index_of(finding.id) or 0
+            if self._opened == finding.id:
+                self._bring_up()
+        self.view.session.show(finding)
+
+    def action_why(self) -> None:
+        setting = None if self.subject is None else self.view.board.findings[self.subject].setting
+        self.post_message(Run(f"why {setting}") if setting else Say("No variable is behind this."))

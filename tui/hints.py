@@ -1,0 +1,75 @@
+"""The lines under the panels: what to do now, and the keys."""
+
+from __future__ import annotations
+
+from pbdebug.tui import hosts
+from pbdebug.tui.lines import Line, Span, hint, keys, measure, plural
+from pbdebug.tui.view import View
+
+# Key, word, action, and how soon it goes when the terminal is narrow.
+_KEYS = (
+    ("n", "next", "key('next')", 0),
+    ("s", "step", "key('step')", 3),
+    ("c", "continue", "key('continue')", 0),
+    ("d", "next problem", "key('divergence')", 0),
+    ("p", "back", "key('back')", 1),
+    ("b", "break", "breakpoint", 2),
+    (":", "console", "console", 0),
+    ("/", "search", "search", 4),
+    ("1-3", "zoom", "pane(0)", 2),
+    ("m", "map", "zoom('map')", 3),
+    ("Tab", "panel", "app.focus_next", 5),
+    ("^p", "palette", "app.command_palette", 5),
+    ("?", "help", "help", 0),
+    ("q", "quit", "app.quit", 0),
+)
+
+
+def footer(width: int) -> Line:
+    lines = (keys(each[:3] for each in _KEYS if each[3] <= most) for most in range(5, 0, -1))
+    fallback = keys(each[:3] for each in _KEYS if not each[3])
+    return next((line for line in lines if measure(line) <= width), fallback)
+
+
+def urgent(view: View, width: int) -> Line:
+    """What the user must know, whichever panel has the focus."""
+    session = view.session
+    if session.prompts:
+        return hint(" Ansible is waiting for an answer: `a` opens the question.", "warn")
+    if session.state == "stopping":
+        return hint(" Stopping: waiting for the running task. `q` again interrupts it.", "warn")
+    if session.state == "paused" and session.pause and session.pause.kind == "failed":
+        if width < 110:
+            text = " Failed. Mend: `:set` `:arg` `e`, then `r` retries. Or `:skip` `:ignore` `c`."
+        else:
+            text = (
+                " Failed, and held. Mend it with `:set`, `:arg` or `e` (edit), then `r` retries."
+                " Or `:skip`, `:ignore`; `c` lets it fail."
+            )
+        return hint(text, "bad")
+    return []
+
+
+def advice(view: View) -> Line:
+    session, board = view.session, view.board
+    if session.state == "starting":
+        return hint(" Starting ansible-playbook. It will pause before the first task.", "dim")
+    if session.state == "running":
+        phase = hosts.activity(view, view.cursor.host) if view.step else ""
+        doing = Span(f"  {view.host}: {phase}" * bool(phase), "accent")
+        return [*hint(" Running. `Ctrl-C` pauses before the next task."), doing]
+    if session.state == "ended":
+        count = len(board.roots("problem"))
+        over = "The play is over. " * bool(session.debugger)
+        found = f"{plural(count, 'problem')}: `d` goes to each" if count else "No problems found"
+        return hint(f" {over}{found}. `p` and `n` move, `q` quits.")
+    pause = session.pause
+    if pause and view.cursor.step < pause.step:
+        return hint(" Looking back; nothing is undone. `n` moves forward, `c` continues the play.")
+    if pause and pause.kind == "end":
+        return hint(" Every task has run. `c` ends the play.")
+    if len(board.steps) <= 1 and view.waiting:
+        return hint(
+            " Nothing has run yet. `n` runs this task, `d` runs to a problem, `c` runs all."
+        )
+    return hint(" `n` runs this task, `s` steps into it, `d` runs to the next problem.")

@@ -1,0 +1,116 @@
+"""Lines of toned text. Nothing here is markup, and all of it passes through `printable`."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Iterator, Sequence
+from typing import NamedTuple
+
+from rich.cells import cell_len, chop_cells, set_cell_size
+
+from pbdebug.model import printable
+
+#: The most characters of one value that are wrapped onto the screen.
+LONGEST = 20_000
+
+
+class Span(NamedTuple):
+    text: str
+    #: Names from `theme`, separated by spaces.
+    tone: str = ""
+    #: The screen's action that a click runs. Never built from a run's text.
+    click: str = ""
+
+
+Line = Sequence[Span]
+
+
+def clip(text: str, width: int) -> str:
+    """At most `width` cells on one line, at a cost that does not grow with the text."""
+    if width <= 0:
+        return ""
+    safe = printable(text[: width * 4 + 1], one_line=True)
+    return safe if cell_len(safe) <= width else set_cell_size(safe, width - 1) + "…"
+
+
+def pad(text: str, width: int) -> str:
+    return set_cell_size(clip(text, width), max(width, 0))
+
+
+def tail(text: str, width: int) -> str:
+    """Like `clip`, but keeps the end, which is the telling part of a path."""
+    return text if len(text) <= width else "…" + text[len(text) - max(width - 1, 0) :]
+
+
+def measure(line: Line) -> int:
+    return sum(cell_len(printable(span.text[:2000], one_line=True)) for span in line)
+
+
+def fit(line: Line, width: int, fill: str = " ", tone: str = "") -> list[Span]:
+    """Exactly `width` cells of printable text."""
+    fitted = []
+    for span in line:
+        if width <= 0:
+            break
+        text = clip(span.text, width)
+        fitted.append(Span(text, span.tone, span.click))
+        width -= cell_len(text)
+    return [*fitted, Span(fill * width, tone)] if width > 0 else fitted
+
+
+def spread(left: Line, right: Line, width: int, fill: str = " ", tone: str = "") -> list[Span]:
+    """`left` gives way to `right`."""
+    return [*fit(left, width - measure(right), fill, tone), *right]
+
+
+def rule(left: Line, right: Line, width: int) -> list[Span]:
+    """A panel's heading."""
+    return spread([Span("─", "rule"), *left], right, width, "─", "rule")
+
+
+def wrap(text: str, width: int) -> list[str]:
+    """Break at spaces where there are any, and mark what is left off past `LONGEST`."""
+    width = max(width, 4)
+    lines = [
+        piece
+        for paragraph in printable(text[:LONGEST]).split("\n")
+        for piece in _pieces(paragraph, width)
+    ]
+    if len(text) > LONGEST:
+        lines.append(f"… {len(text) - LONGEST:,} more characters")
+    return lines
+
+
+def _pieces(text: str, width: int) -> Iterator[str]:
+    while cell_len(text[: width * 4]) > width:
+        piece = chop_cells(text[: width * 4], width)[0] or text[0]
+        space = text.rfind(" ", len(piece) // 2, len(piece) + 1)
+        yield text[:space] if space > 0 else piece
+        text = text[space + 1 if space > 0 else len(piece) :]
+    yield text
+
+
+def labelled(label: Span, text: str, width: int, tone: str = "") -> list[Line]:
+    """Text that wraps beside its label."""
+    indent = measure([label])
+    return [
+        [Span(" " * indent) if number else label, Span(piece, tone)]
+        for number, piece in enumerate(wrap(text, width - indent))
+    ]
+
+
+def keys(pairs: Iterable[tuple[str, str, str]]) -> list[Span]:
+    """Key, what it does, and the action for a click."""
+    return [
+        span
+        for key, text, action in pairs
+        for span in (Span(f" {key}", "key", action), Span(f" {text} ", "dim", action))
+    ]
+
+
+def hint(text: str, tone: str = "") -> list[Span]:
+    """Our own sentence, with each `key` picked out."""
+    return [Span(part, "key" if n % 2 else tone) for n, part in enumerate(text.split("`"))]
+
+
+def plural(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'s' * (count != 1)}"

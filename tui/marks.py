@@ -1,0 +1,92 @@
+"""The words and symbols for statuses. Each can be told from the others without colour."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from itertools import islice
+
+from pbdebug.model import Group, HostSet, outcome
+from pbdebug.session.board import Board
+from pbdebug.tui.lines import Span
+
+#: The width of one side's column.
+COLUMN = 5
+
+# From the least to the most pressing.
+_WORDS = {
+    "": ("", ""),
+    "nothing": ("·", "dim"),
+    "skipped": ("skip", "cyan"),
+    "same": ("=", "dim"),
+    "ok": ("ok", "good"),
+    "note": ("~", "warn"),
+    "changed": ("chg", "warn"),
+    "gap": ("?", "warn"),
+    "ignored": ("ign", "violet"),
+    "rescued": ("resc", "violet"),
+    "running": ("run", "accent"),
+    "problem": ("!", "problem"),
+    "failed": ("FAIL", "problem"),
+    "unreachable": ("UNRE", "problem"),
+}
+_RANKS = {name: rank for rank, name in enumerate(_WORDS)}
+
+
+def _name(status: str | None) -> str:
+    first, _, handled = (status or "").partition(":")
+    return next((name for name in (handled, first) if name and name in _WORDS), "")
+
+
+def _verdict(board: Board, group: Group, side: int) -> str:
+    if group.statuses[side] != "predicted":
+        return _name(group.statuses[side])
+    coverage = {"compared": "same", "": "nothing"}.get(group.coverage, "gap")
+    return board.severity(group.findings) or coverage
+
+
+def word(status: str | None) -> Span:
+    text, tone = _WORDS[_name(status)]
+    return Span(text.ljust(COLUMN), tone)
+
+
+def tone(status: str | None) -> str:
+    return _WORDS[_name(status)][1]
+
+
+def failed(status: str | None) -> bool:
+    return outcome(status) in ("failed", "unreachable")
+
+
+def sides(board: Board) -> list[int]:
+    """The sides that get a column."""
+    return [n for n, side in enumerate(board.run.sides) if side.used] or [0]
+
+
+def statuses(board: Board, groups: Sequence[Group]) -> list[Span]:
+    """For each side, the most pressing status among the groups."""
+    return [
+        word(max((_verdict(board, g, side) for g in groups), key=_RANKS.__getitem__, default=""))
+        for side in sides(board)
+    ]
+
+
+def severity(board: Board, groups: Sequence[Group]) -> Span:
+    worst = board.severity(number for group in groups for number in group.findings)
+    return Span("!", "problem") if worst == "problem" else Span(" ")
+
+
+def initials(board: Board) -> list[Span]:
+    """Column headings to go in a rule: V and M, or A and B where the labels start alike."""
+    letters = [side.label[:1].upper() for side in board.run.sides]
+    if letters[0] == letters[1] or not "".join(letters).isalpha():
+        letters = ["A", "B"]
+    return [
+        span
+        for side in sides(board)
+        for span in (Span(f" {letters[side]} ", "dim"), Span("─" * (COLUMN - 3), "rule"))
+    ]
+
+
+def host_names(board: Board, hosts: HostSet, most: int = 2) -> str:
+    names = " ".join(board.hosts[number] for number in islice(hosts, most))
+    return names + (f" +{len(hosts) - most:,}" if len(hosts) > most else "")

@@ -1,0 +1,140 @@
+"""Where each panel goes: by the terminal's size, the chosen tabs and the zoom."""
+
+from __future__ import annotations
+
+from functools import partial
+
+from textual.app import ComposeResult
+from textual.containers import Horizontal, Vertical
+from textual.widget import Widget
+
+from pbdebug.tui import hosts
+from pbdebug.tui.console import Log
+from pbdebug.tui.findings import Findings
+from pbdebug.tui.hostmap import HostMap
+from pbdebug.tui.lines import Line, Span, rule
+from pbdebug.tui.output import Output
+from pbdebug.tui.panes import PaneView, problems, share
+from pbdebug.tui.result import Result
+from pbdebug.tui.rows import Bar, Rows
+from pbdebug.tui.source import Source
+from pbdebug.tui.tasks import Tasks
+from pbdebug.tui.variables import Variables
+from pbdebug.tui.view import View
+from pbdebug.tui.worker import Worker
+
+
+def _resize(widget: Widget, height: int | str) -> None:
+    # Setting a style lays the screen out again, even to the value that it has.
+    if str(widget.styles.height) != str(height):
+        widget.styles.height = height
+
+
+class Panels(Vertical):
+    def __init__(self, view: View, worker: Worker) -> None:
+        super().__init__()
+        self.view = view
+        self.tasks, self.source, self.hosts = Tasks(view), Source(view), hosts.Hosts(view)
+        self.upper = Horizontal(self.tasks, self.source, self.hosts)
+        self.strip = Bar(partial(hosts.strip, view), id="strip")
+        self.panes = [PaneView(view, number) for number in range(3)]
+        self.findings, self.output, self.console = Findings(view), Output(view), Log()
+        self.result, self.variables = Result(view, worker), Variables(view, worker)
+        self.lower: list[Rows] = [
+            self.findings,
+            self.result,
+            self.variables,
+            self.output,
+            self.console,
+        ]
+        self.map = HostMap(view, worker)
+        self.all = [self.tasks, self.source, self.hosts, *self.panes, *self.lower, self.map]
+        self.tab: Rows = self.result if view.board.run.compare == "off" else self.findings
+        self.pane = self.panes[0]
+        self.zoom: Rows | None = None
+        self._seen: object = None
+        for panel in self.lower:
+            panel.tabs = self._tabs
+        for panel in (*self.lower, self.map):
+            panel.display = panel is self.tab
+
+    def compose(self) -> ComposeResult:
+        yield from (self.upper, self.strip, *self.panes, *self.lower, self.map)
+
+    def named(self, name: str) -> Rows:
+        return next(panel for panel in self.all if panel.id == name)
+
+    @property
+    def small(self) -> bool:
+        return self.app.size.width < 100 or self.app.size.height < 30
+
+    def _tabs(self, width: int) -> Line:
+        line = []
+        for key, panel in zip("4567:", self.lower, strict=True):
+            name, action = panel.id or "", f"tab('{panel.id}')"
+            chosen = panel.title_tone() + " underline" * (not panel.has_focus)
+            tone = chosen if panel is self.tab else "dim"
+            line.append(Span(f" {key} {name.title()} ", tone, action))
+            if panel is self.findings:
+                count = sum(root.severity == "problem" for root in self.findings.roots)
+                notes = len(self.findings.roots) - count
+                line.append(Span(f"!{count} " * bool(count), "problem", action))
+                line.append(Span(f"~{notes} " * bool(notes), "warn", action))
+            line.append(Span("─", "rule"))
+        side = self.view.board.run.sides[self.output.side].label
+        return rule(line, [Span(f" {side} ", "dim")] if self.tab is self.output else [], width)
+
+    def bring(self, panel: Rows, zoom: bool = False) -> None:
+        """Put a panel on screen, if it is a tab or another is zoomed."""
+        if panel in self.lower:
+            stay = self.zoom in self.lower
+            self.tab, zoom = panel, zoom or stay
+        elif isinstance(panel, PaneView):
+            self.pane = panel
+        self.zoom = panel if zoom else None
+        self.place()
+
+    def on_resize(self) -> None:
+        self.place()
+
+    def place(self) -> None:
+        small, zoom = self.small, self.zoom
+        shown = [self.tasks, self.source, self.tab]
+        shown += [self.pane] if small else [self.hosts, *self.panes]
+        lost = self.screen.focused in self.all and self.screen.focused not in (
+            [zoom] if zoom else shown
+        )
+        for panel in self.all:
+            panel.zoomed = panel is zoom
+            panel.display = panel is zoom if zoom else panel in shown
+        self.upper.display = zoom in (None, self.tasks, self.source, self.hosts)
+        self.strip.display = zoom in (*self.panes, *self.lower) or (small and zoom is None)
+        if lost:
+            replaced = self.screen.focused
+            heir = self.pane if replaced in self.panes else self.tab
+            self.screen.set_focus(zoom or (self.tasks if replaced in self.all[:3] else heir))
+        height = self.size.height - self.strip.display
+        upper = max(height * (33 if small else 30) // 100, 4)
+        middle = max(height * (30 if small else 38) // 100, 3)
+        _resize(self.upper, "1fr" if zoom else upper)
+        for pane in self.panes:
+            pane.tabbed = small
+        if small or zoom:
+            heights: list[int] = [middle] * 3
+        else:
+            heights = share([pane.needs(self.size.width) for pane in self.panes], middle)
+        for pane, each in zip(self.panes, heights, strict=True):
+            _resize(pane, "1fr" if zoom else each)
+
+    def sync(self) -> None:
+        self.findings.tally()
+        if self.view.version != self._seen:
+            self._seen = self.view.version
+            troubled = [pane for pane in self.panes if problems(pane.pane)]
+            if troubled and self.pane not in troubled and not self.pane.has_focus:
+                self.pane = self.pane if self.zoom in self.panes else troubled[0]
+            self.place()
+        self.strip.sync()
+        for panel in self.all:
+            if panel.display:
+                panel.sync()

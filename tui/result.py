@@ -1,0 +1,165 @@
+"""What the task returned on each side; before it runs, the arguments that it will get."""
+
+from __future__ import annotations
+
+from collections.abc import Hashable, Iterator
+from functools import partial
+from typing import Any
+
+from pbdebug.model import Cell, Explanation
+from pbdebug.session.views import Variable
+from pbdebug.tui import marks
+from pbdebug.tui.lines import Line, Span, fit, labelled, wrap
+from pbdebug.tui.rows import Entry, Listing
+from pbdebug.tui.table import Table
+from pbdebug.tui.values import brief, duration, outline
+from pbdebug.tui.view import View
+from pbdebug.tui.worker import Fetched, Worker
+
+_FIRST = ("msg", "stderr", "stdout", "rc")
+_MOST_ITEMS = 100
+_MOST_KEYS = 500
+Arguments = list[tuple[str | None, list[Variable]]]
+
+
+def _fields(result: Any) -> dict[str, Any]:
+    if not isinstance(result, dict):
+        return {} if result is None else {"result": result}
+    repeats = [f"{name}_lines" for name in ("stdout", "stderr") if name in result]
+    return {str(name): value for name, value in result.items() if name not in repeats}
+
+
+def _explained(explanation: Explanation, width: int) -> Iterator[Line]:
+    for label, text, tone in (
+        ("! Error", explanation.problem, "problem"),
+        ("  At", explanation.where, ""),
+        ("  Expression", explanation.expression, "violet"),
+        ("  Did you mean", ", ".join(explanation.near), "good"),
+    ):
+        if text:
+            yield from labelled(Span(f"{label:16}", "dim"), text, width, tone)
+
+
+class Result(Listing):
+    HINT = "`↑↓` scroll  `z` zoom, with more of each long value  `/` search"
+
+    def __init__(self, view: View, worker: Worker) -> None:
+        super().__init__("result")
+        self.view = view
+        self._arguments: Fetched[Arguments] = Fetched(worker, self.sync)
+        self._seen: object = None
+
+    def _asked(self) -> Hashable:
+        view = self.view
+        pause = view.session.pause if view.session.state == "paused" else None
+        ahead = pause and pause.kind in ("before", "item") and pause.step == view.cursor.step
+        return (view.cursor[:2], pause, view.commands) if ahead else None
+
+    def inputs(self) -> Hashable:
+        return self.view.version, self._asked(), self._arguments.key
+
+    def rebuild(self) -> None:
+        view = self.view
+        if asked := self._asked():
+            self._arguments.want(asked, partial(view.session.arguments, *view.cursor[:2]))
+        super().rebuild()
+        if view.cursor != self._seen:
+            self._seen, self.cursor = view.cursor, 0
+            self.scroll_row(0)
+
+    def build(self, width: int) -> list[Entry]:
+        view = self.view
+        if view.step is None:
+            return []
+        entries = [Entry(line) for line in self._ahead(width)] if self._asked() else []
+        cells = {n: cell for n, cell in enumerate(view.cells) if cell and cell.status}
+        if cells and entries:
+            name = view.board.steps[view.shown.step].name
+            entries.append(
+                Entry([Span(f"  Result of task {view.shown.step + 1}, {name}", "title")])
+            )
+        if cells:
+            entries += self._results(cells, width)
+        return entries or [Entry([Span(f"  No result on {view.host} for this task.", "dim")])]
+
+    def _ahead(self, width: int) -> Iterator[Line]:
+        view, fetched = self.view, self._arguments
+        assert view.step
+        yield [
+            Span(f"  {view.step.action} ", "title"),
+            Span(f"has not run yet. Its arguments on {view.host}:", "dim"),
+        ]
+        if fetched.key != self._asked():
+            yield [Span("    …", "dim")]
+            return
+        if fetched.error or not any(arguments for _, arguments in fetched.value or ()):
+            yield from labelled(Span("    "), fetched.error or "none", width, "dim")
+        items = fetched.value or []
+        for label, arguments in items[:_MOST_ITEMS]:
+            if label is not None:
+                yield [Span("    item ", "violet"), Span(label)]
+            for each in arguments:
+                name = Span(f"{'  ' * (label is not None)}    {each.name[:40]}: ", "accent")
+                text = "\n".join(outline(each.rendered, width - len(name.text), self._limit))
+                yield from labelled(name, text, width)
+                indent = Span(" " * len(name.text))
+                if each.note:
+                    yield from labelled(indent, f"not rendered: {each.note}", width, "warn")
+                elif each.raw != each.rendered:
+                    yield [indent, Span(f"from {brief(each.raw)}", "dim")]
+        if len(items) > _MOST_ITEMS:
+            yield [Span(f"    … {len(items) - _MOST_ITEMS:,} more items; `args` lists all", "dim")]
+
+    @property
+    def _limit(self) -> int:
+        return 5000 if self.zoomed else 100
+
+    def _results(self, cells: dict[int, Cell], width: int) -> Iterator[Entry]:
+        view = self.view
+        explanation = next((c.explanation for c in cells.values() if c.explanation), None)
+        if explanation:
+            yield from (Entry(line, ground="alarm") for line in _explained(explanation, width))
+        table = Table.across(width, list(cells), widest=22)
+        line, fields = [Span(" " * table.label)], [_fields(None), _fields(None)]
+        label = None
+        for side, cell in cells.items():
+            status, result = cell.status, cell.result
+            item = cell.items[view.shown.item] if view.shown.item < len(cell.items) else None
+            if item and item.label is not None:
+                status, result = item.status, item.result
+                label = f"{view.shown.item + 1} of {len(cell.items):,}: {item.label}"
+            fields[side] = _fields(result)
+            summary = [
+                Span("│ ", "rule"),
+                Span(f"{view.board.run.sides[side].label}  ", "title"),
+                Span(status or "", marks.tone(status)),
+                Span(f"  {duration(cell.seconds)}" if cell.seconds else "", "dim"),
+            ]
+            line += fit(summary, table.column + 2)
+        line[:1] = fit([Span(f"  {view.host}", "title")], table.label)
+        yield Entry(line)
+        if label:
+            yield Entry(
+                [Span("  item".ljust(table.label), "violet"), Span("│ ", "rule"), Span(label)]
+            )
+        names = sorted(
+            {*fields[0], *fields[1]},
+            key=lambda name: (
+                name == "invocation",
+                all(each.get(name) in ("", None, [], {}) for each in fields),
+                _FIRST.index(name) if name in _FIRST else len(_FIRST),
+                name,
+            ),
+        )
+        for name in names[:_MOST_KEYS]:
+            differs = len(cells) == 2 and fields[0].get(name) != fields[1].get(name)
+            values = [
+                outline(each[name], table.column, self._limit) if name in each else ["(absent)"]
+                for each in fields
+            ]
+            mark = Span("~" if differs else " ", "warn")
+            failure = name == "msg" and any(marks.failed(cell.status) for cell in cells.values())
+            lines = table.lines(mark, wrap(name, table.label - 3), values, "bad" * failure)
+            yield from map(Entry, lines)
+        if len(names) > _MOST_KEYS:
+            yield Entry([Span(f"  … {len(names) - _MOST_KEYS:,} more keys", "dim")])

@@ -1,0 +1,277 @@
+"""The main screen: its keys, and keeping up with the session."""
+
+from __future__ import annotations
+
+import threading
+from collections.abc import Sequence
+from functools import partial
+from typing import ClassVar
+
+from textual import events
+from textual.app import ComposeResult
+from textual.binding import Binding, BindingType
+from textual.screen import Screen
+
+from pbdebug.model import UsageError
+from pbdebug.session.base import Session
+from pbdebug.session.commands import COMMANDS
+from pbdebug.session.views import Definition, Prompt, Reply
+from pbdebug.tui import header, hints, hosts
+from pbdebug.tui.commander import Commander
+from pbdebug.tui.dialogs import Leave, Question, Secret, Why
+from pbdebug.tui.help import VIEWS, Help
+from pbdebug.tui.lines import Line, Span, hint
+from pbdebug.tui.messages import Run, Say
+from pbdebug.tui.panels import Panels
+from pbdebug.tui.prompt import PromptLine
+from pbdebug.tui.rows import Bar, Rows
+from pbdebug.tui.view import Place, View
+from pbdebug.tui.worker import Worker
+
+#: Seconds between repaints while the play runs.
+_PACE = 0.2
+_SOON, _NOW = 1, 2
+
+
+class MainScreen(Screen[None]):
+    AUTO_FOCUS = "#tasks"
+    BINDINGS: ClassVar[list[BindingType]] = [
+        *(
+            Binding(c.key, f"key('{c.name}')")
+            for c in COMMANDS.values()
+            if len(c.key or "") == 1 and c.key
+        ),
+        *(Binding(key, action) for key, _, action in VIEWS),
+        Binding("escape", "back"),
+        Binding("a", "answer"),
+        Binding("w", "console('why ')"),
+    ]
+
+    def __init__(self, session: Session, script: Sequence[str]) -> None:
+        super().__init__(id="main")
+        self.session, self.view, self.worker = session, View(session), Worker(self)
+        self.view.update()
+        self.panels = Panels(self.view, self.worker)
+        self.commander = Commander(self.view, self.worker, self.panels.console, script, self._reply)
+        self.prompt = PromptLine(self.panels, self.commander)
+        self.banner = Bar(lambda _: [Span(f" {header.warnings(session)}", "warn")], "caution")
+        self.status = Bar(self._status, id="status")
+        self.bars = [
+            Bar(partial(header.header, self.view), "band"),
+            self.banner,
+            self.status,
+            Bar(lambda w: self.prompt.footer() if self.prompt.display else hints.footer(w), "band"),
+        ]
+        self._thread = threading.get_ident()
+        self._wanted = 0
+        self._leaving = False
+        self._asked: Prompt | None = None
+        self._moment: object = None
+
+    def compose(self) -> ComposeResult:
+        yield from (*self.bars[:2], self.panels, self.status, self.prompt, self.bars[3])
+
+    def on_mount(self) -> None:
+        self.session.on_change = self._changed
+        self.set_interval(1, self._tick)
+        self.sync()
+
+    def on_unmount(self) -> None:
+        self.session.on_change = lambda: None
+        self.worker.close()
+
+    def _changed(self) -> None:
+        """Called from any thread, however often: at most one repaint is ever waiting."""
+        session = self.session
+        ours = threading.get_ident() == self._thread
+        want = _NOW if ours or session.prompts or session.state in ("paused", "ended") else _SOON
+        if want > self._wanted:
+            self._wanted = want
+            later = partial(self.set_timer, _PACE, self._catch_up)
+            self.call_later(self._catch_up if want == _NOW else later)
+
+    def _catch_up(self) -> None:
+        if self._wanted:
+            self.sync()
+
+    def _tick(self) -> None:
+        if self.session.state not in ("paused", "ended"):  # elapsed times
+            self.sync()
+
+    def sync(self) -> None:
+        self._wanted = 0
+        session = self.session
+        if session.state == "ended" and (self._leaving or not session.board.steps):
+            self.app.exit()
+            return
+        self.view.update()
+        if (session.state, session.pause) != self._moment:
+            self._moment = (session.state, session.pause)
+            self._arrive()
+        self.commander.catch_up()
+        self._ask()
+        self.banner.display = bool(header.warnings(session))
+        self.status.display = not self.prompt.display
+        self.panels.sync()
+        for bar in self.bars:
+            bar.sync()
+
+    def _arrive(self) -> None:
+        """The play has paused, gone on or ended."""
+        session, panels = self.session, self.panels
+        self.view.peek = None
+        failed = session.state == "paused" and session.pause and session.pause.kind == "failed"
+        if failed:
+            self.commander.said = None
+            explained = self.view.board.behaviour(*self.view.cursor[:2])[1]
+            if not self.prompt.display and panels.zoom is None:
+                problem = self.view.board.severity(explained) == "problem"
+                panels.bring(panels.findings if problem else panels.result)
+        elif session.state == "ended" and session.board.run.error:
+            self.commander.say(session.board.run.error, "bad")
+
+    def _status(self, width: int) -> Line:
+        said, focused = self.commander.said, self.focused
+        urgent = hints.urgent(self.view, width)
+        if said and not (self.session.prompts or self.session.state == "stopping"):
+            return [said]
+        if isinstance(focused, Rows) and focused is not self.panels.tasks and not urgent:
+            return hint(f" {focused.HINT}", "dim")
+        return urgent or hints.advice(self.view)
+
+    def on_descendant_focus(self) -> None:
+        self.status.sync()
+
+    def on_key(self, event: events.Key) -> None:
+        if self.commander.said:
+            self.commander.said = None
+            self.status.sync()
+
+    def _ask(self) -> None:
+        waiting, top = list(self.session.prompts), self.app.screen
+        if isinstance(top, Question):
+            if top.prompt not in waiting:
+                top.dismiss(None)
+        elif waiting and waiting[0] is not self._asked:
+            self._asked = waiting[0]
+            self.app.push_screen(Question(waiting[0], self._answer), lambda _: self._changed())
+
+    def _answer(self, prompt: Prompt, text: str | None) -> None:
+        try:
+            self.session.answer(prompt, text)
+        except UsageError as error:
+            self.commander.say(str(error), "bad")
+
+    def action_answer(self) -> None:
+        self._asked = None
+        self._ask()
+
+    def on_run(self, message: Run) -> None:
+        if message.line.startswith("print "):
+            self.panels.bring(self.panels.console)
+        self.commander.run(message.line)
+
+    def on_say(self, message: Say) -> None:
+        self.commander.said = Span(f" {message.text}")
+        self.status.sync()
+
+    def _reply(self, reply: Reply, scripted: bool) -> None:
+        if reply.action == "quit":
+            self.leave(ask=not scripted)
+        elif reply.secret is not None:
+            self.app.push_screen(Secret(reply.secret))
+        elif reply.origins and not scripted:
+            self.commander.said = None
+            self.app.push_screen(Why(reply.origins, self.view.host), self._jump)
+        elif reply.action == "help" and not scripted:
+            self.action_help()
+        elif "\n" in reply.text:
+            self.panels.bring(self.panels.console)
+
+    def _jump(self, definition: Definition | None) -> None:
+        if definition:
+            path = definition.where.rpartition(":")[0] or definition.where
+            self.view.peek = Place(definition.source, path, definition.line, definition.line)
+            self.panels.bring(self.panels.source)
+            self.sync()
+
+    def leave(self, ask: bool = True) -> None:
+        session = self.session
+        if session.state == "ended":
+            self.app.exit()
+        elif self._leaving or not ask or not session.board.steps:
+            again, self._leaving = self._leaving, True
+            self.commander.script.clear()
+            session.stop(interrupt=again)
+            self.sync()
+        elif not isinstance(self.app.screen, Leave):
+            self.app.push_screen(Leave(), lambda yes: self.leave(ask=False) if yes else None)
+
+    def action_key(self, name: str) -> None:
+        if name == "quit":  # not through the worker, which may be waiting on a slow expression
+            self.leave()
+        elif name == "help":
+            self.action_help()
+        elif name == "break":
+            self.action_breakpoint()
+        else:
+            self.view.peek = None
+            self.commander.run(name, echo=False)
+
+    def action_help(self) -> None:
+        self.app.push_screen(Help())
+
+    def action_breakpoint(self) -> None:
+        source, peek = self.panels.source, self.view.peek
+        if source.has_focus or peek:
+            self.commander.run(f"toggle {source.where}")
+        else:
+            self.commander.run("break")
+
+    def action_console(self, text: str = "") -> None:
+        self.panels.bring(self.panels.console)
+        self.prompt.open(searching=False, text=text)
+
+    def action_search(self) -> None:
+        self.prompt.open(searching=True)
+
+    def _enter(self, panel: Rows, zoom: bool = False) -> None:
+        self.panels.bring(panel, zoom)
+        self.set_focus(panel)
+        self.sync()
+
+    def action_tab(self, name: str) -> None:
+        if name == "console":
+            self.action_console()
+        else:
+            self._enter(self.panels.named(name))
+
+    def action_pane(self, number: int) -> None:
+        panels, pane = self.panels, self.panels.panes[number]
+        if panels.zoom is pane:
+            self.action_back()
+        else:  # where the panes are tabs, the first press only turns to the tab
+            self._enter(pane, zoom=pane.display or panels.zoom is not None)
+
+    def action_zoom(self, name: str = "") -> None:
+        panel = self.panels.named(name) if name else self.focused
+        if self.panels.zoom is panel:
+            self.action_back()
+        elif isinstance(panel, Rows):
+            self._enter(panel, zoom=True)
+
+    def action_back(self) -> None:
+        if self.prompt.display:
+            self.prompt.cancel()
+        else:
+            self.view.peek = None
+            self._enter(self.panels.tasks)
+
+    def action_host(self, number: int) -> None:
+        self.view.select(host=number)
+
+    def action_cycle(self, by: int) -> None:
+        hosts.cycle(self.view, by)
+
+    def action_column(self, number: int) -> None:
+        self.panels.map.point(number)

@@ -1,0 +1,107 @@
+"""What the panels look at: the session's cursor, and the slow reads for it, made once."""
+
+from __future__ import annotations
+
+from collections.abc import Hashable
+from typing import NamedTuple
+
+from pbdebug.model import Cell, Group, Step
+from pbdebug.session.base import Session
+from pbdebug.session.panes import Pane, panes
+from pbdebug.session.views import Cursor
+
+
+class Place(NamedTuple):
+    """Lines of a file."""
+
+    source: str
+    path: str
+    line: int
+    end: int
+
+    @classmethod
+    def of(cls, step: Step) -> Place:
+        return cls(step.source, step.path, step.line, step.end)
+
+
+class View:
+    def __init__(self, session: Session) -> None:
+        self.session = session
+        self.board = session.board
+        #: The session's cursor, except that it follows a running play until the user moves it.
+        self.cursor = Cursor()
+        self.step: Step | None = None
+        self.groups: list[Group] = []
+        #: What the panes and the result show: the step before, while the selected one has not run.
+        self.shown = Cursor()
+        #: Shown in the source instead of the selected step: a task ahead, or a definition.
+        self.peek: Place | None = None
+        #: Counts commands, since any of them may change what a variable or an argument is.
+        self.commands = 0
+        #: Changes whenever `cells` may have.
+        self.version: Hashable = None
+        self._rested = session.cursor
+        self._cells: tuple[Cell | None, Cell | None] | None = None
+        self._panes: tuple[Pane, ...] | None = None
+
+    def update(self) -> None:
+        session = self.session
+        self.board = board = session.board
+        cursor = session.cursor
+        if not board.steps or not board.hosts:
+            return
+        if session.state in ("paused", "ended"):
+            self._rested = cursor
+        elif cursor == self._rested:
+            cursor = Cursor(len(board.steps) - 1, cursor.host)
+        cursor = cursor._replace(step=min(cursor.step, len(board.steps) - 1))
+        if cursor != self.cursor:
+            self.peek = None
+        self.cursor, self.step = cursor, board.steps[cursor.step]
+        self.groups = board.groups(cursor.step)
+        behind = self.waiting and cursor.step > 0
+        self.shown = Cursor(cursor.step - 1, cursor.host) if behind else cursor
+        behaviour = board.behaviour(*self.shown[:2])
+        version = (self.shown, behaviour, session.pause, len(board.findings), len(board.events))
+        if version != self.version:
+            if not isinstance(self.version, tuple) or (
+                (self.version[0][:2], *self.version[1:]) != (self.shown[:2], *version[1:])
+            ):
+                self._cells = None
+            self.version, self._panes = version, None
+
+    @property
+    def waiting(self) -> bool:
+        """Whether the play is paused on the selected step, before it has run."""
+        pause = self.session.pause
+        paused = self.session.state == "paused" and pause is not None
+        return bool(paused and pause and pause.kind == "before" and pause.step == self.cursor.step)
+
+    @property
+    def host(self) -> str:
+        return self.board.hosts[self.cursor.host] if self.step else ""
+
+    @property
+    def place(self) -> Place | None:
+        return self.peek or (Place.of(self.step) if self.step else None)
+
+    @property
+    def cells(self) -> tuple[Cell | None, Cell | None]:
+        if self._cells is None:
+            self._cells = self.session.cells(*self.shown[:2]) if self.step else (None, None)
+        return self._cells
+
+    @property
+    def panes(self) -> tuple[Pane, ...]:
+        if self._panes is None:
+            self._panes = panes(self.session, *self.shown) if self.step else ()
+        return self._panes
+
+    def select(self, step: int | None = None, host: int | None = None, item: int = 0) -> None:
+        self.peek = None
+        step = self.cursor.step if step is None else step
+        groups = self.board.groups(step)
+        if host is None and groups and not any(self.cursor.host in g.hosts for g in groups):
+            host = groups[0].hosts.first
+        self.session.select(step, host, item)
+        self.update()
