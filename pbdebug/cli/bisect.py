@@ -1,0 +1,153 @@
+"""pbdebug bisect. Progress goes to stderr and the answer to stdout."""
+
+from __future__ import annotations
+
+import argparse
+import dataclasses
+import subprocess
+import sys
+import tempfile
+from collections.abc import Iterator
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from pbdebug.model import Failure, UsageError, printable
+
+if TYPE_CHECKING:
+    from pbdebug.runners.options import Options
+    from pbdebug.runners.stack_ranges import Range
+    from pbdebug.session.bisect import Behaviour, Mark, Search
+
+INCONCLUSIVE, STOPPED = 1, 130
+
+
+def add_options(parser: argparse.ArgumentParser) -> None:
+    package = parser.add_mutually_exclusive_group(required=True)
+    package.add_argument("--mitogen", metavar="OLD..NEW", help="search these releases of Mitogen")
+    package.add_argument("--core", metavar="OLD..NEW", help="search these releases of ansible-core")
+    parser.add_argument(
+        "--reset", metavar="COMMAND", help="a shell command that restores the hosts before each run"
+    )
+    parser.add_argument("--yes", action="store_true", help="do not ask before running the playbook")
+
+
+def main(args: argparse.Namespace, options: Options) -> int:
+    from pbdebug.runners import stack_ranges
+    from pbdebug.session import bisect
+
+    if options.record:
+        raise UsageError("bisect runs the playbook many times, so it cannot take --record.")
+    package, text = ("mitogen", args.mitogen) if args.core is None else ("ansible-core", args.core)
+    if package == "mitogen" and (options.compare, options.engine) == ("off", "vanilla"):
+        raise UsageError("With --compare off --engine vanilla, Mitogen would not be used.")
+    if package == "mitogen" and options.compare == "off":
+        options = dataclasses.replace(options, engine="mitogen")
+    _say(f"Listing the releases of {package} in {text}")
+    span = stack_ranges.resolve(package, text, args.stack, options.ansible)
+    releases = list(map(str, span.releases))
+    _say(f"{len(releases)} releases, {releases[0]} to {releases[-1]}.")
+    _say(f"{span.other} is held at {span.held} ({span.reason}).")
+    twice = ", applying each task twice" if options.compare == "twin" else ""
+    _say(
+        f"The playbook will run on your hosts up to {bisect.most_runs(len(releases))} times{twice}, "
+        "and once more for each release that starts but has to be skipped."
+    )
+    if not (args.yes or _agreed()):
+        _say("Nothing was run.")
+        return STOPPED
+    search = bisect.Search(
+        releases,
+        lambda release: _trial(span, release, options, args.reset),
+        _say,
+        rejection_counts=package != "mitogen" and options.compare == "off",
+    )
+    search.run()
+    for line in _answer(search, span):
+        print(printable(line, one_line=True))
+    return INCONCLUSIVE if search.drift else 0
+
+
+def _say(text: str) -> None:
+    print(printable(text), file=sys.stderr, flush=True)
+
+
+def _agreed() -> bool:
+    if not sys.stdin.isatty():
+        raise UsageError("There is no terminal to ask on. Give --yes to go ahead.")
+    print("Go ahead? [y/N] ", end="", file=sys.stderr, flush=True)
+    return sys.stdin.readline().strip().lower() in ("y", "yes")
+
+
+def _trial(span: Range, release: str, options: Options, reset: str | None) -> Behaviour:
+    from pbdebug.cli.headless import play
+    from pbdebug.runners import stacks
+    from pbdebug.runners.stack_request import Unfit
+    from pbdebug.session.bisect import CannotRun, behaviour
+
+    try:
+        environment = stacks.build(span.spec(release), lambda text: _say(f"  {text}"))
+    except Unfit as refusal:
+        raise CannotRun(str(refusal), tried=False) from None
+    if reset and (status := subprocess.run(reset, shell=True, stdout=sys.stderr).returncode):
+        raise UsageError(f"The --reset command ended with status {status}, so bisect has stopped.")
+    _say(f"  Running the playbook with {span.package} {release}")
+    with tempfile.TemporaryDirectory(prefix="pbdebug-") as folder:
+        trial = dataclasses.replace(options, ansible=environment, record=Path(folder, "trial.pbd"))
+        try:
+            with play(trial, quiet=True) as session:
+                if session.exit_status() == STOPPED:
+                    raise KeyboardInterrupt
+                return behaviour(session.board, hosts_reset=bool(reset))
+        except (Failure, UsageError) as error:
+            raise CannotRun(str(error)) from None
+
+
+def _answer(search: Search, span: Range) -> Iterator[str]:
+    first, last = search.seen[search.first], search.seen[search.last]
+    yield f"{span.package} {search.first} to {search.last}, with {span.other} {span.held}"
+    if search.skipped:
+        skipped = [release for release in search.releases if release in search.skipped]
+        yield f"Skipped, because they cannot run: {', '.join(skipped)}"
+    if search.drift:
+        yield f"The second run of {search.first} differs from its first:"
+        yield from _changes(first, search.drift)
+        yield "Inconclusive: the hosts changed between runs. Restore them with --reset COMMAND."
+    elif search.changed is None:
+        for mark, title in first.problems.items():
+            yield f"  in both: {title}: {_place(mark)}"
+        if first.outcomes != last.outcomes:
+            yield "Some tasks ended differently. To search for that, add --compare off."
+        what = "task outcomes" if first.by_outcomes else "problems"
+        yield f"No change: {search.first} and {search.last} give the same {what}."
+    else:
+        before, changed = search.seen[search.before], search.seen[search.changed]
+        yield f"From {search.before} to {search.changed}:"
+        yield from _changes(before, changed)
+        if before.python != changed.python:
+            yield f"Python differs too: {before.python}, then {changed.python}."
+        if untested := search.untested_before_change():
+            yield f"The change may have come in a skipped release: {', '.join(untested)}"
+        if changed.differs(last):
+            yield f"More changes follow. To find the next, bisect {search.changed}..{search.last}"
+        yield f"First changed: {search.changed}"
+
+
+def _changes(before: Behaviour, after: Behaviour) -> Iterator[str]:
+    for word, one, other in (("gone", before, after), ("new", after, before)):
+        for mark, title in one.problems.items():
+            if mark not in other.problems:
+                yield f"  {word}: {title} [{mark.what}, {mark.field}]: {_place(mark)}"
+    if after.error and after.error != before.error:
+        yield f"  now ends early: {after.error}"
+    if before.by_outcomes:
+        for word, one, other in (("was", before, after), ("now", after, before)):
+            for mark in sorted(
+                one.outcomes - other.outcomes, key=lambda m: (len(m.path), m.path, m)
+            ):
+                yield f"  {word}: {mark.what}: {_place(mark)}"
+
+
+def _place(mark: Mark) -> str:
+    from pbdebug.reports import wording
+
+    return f"{wording.task(mark._asdict())} on {wording.hosts(mark.hosts)}"
