@@ -7,12 +7,15 @@ import signal
 from collections.abc import Sequence
 from typing import ClassVar
 
+from textual import events
 from textual.app import App, SuspendNotSupported
 from textual.binding import Binding, BindingType
 
 from pbdebug.model import UsageError
 from pbdebug.session.base import Session
 from pbdebug.tui import theme
+from pbdebug.tui.console import Typed
+from pbdebug.tui.dialogs import Dialog
 from pbdebug.tui.help import Palette
 from pbdebug.tui.messages import Say
 from pbdebug.tui.screen import MainScreen
@@ -44,6 +47,22 @@ class DebuggerApp(App[None]):
         if not self.is_headless:
             for number in _SIGNALS:
                 asyncio.get_running_loop().add_signal_handler(number, self._signalled, number)
+
+    async def on_event(self, event: events.Event) -> None:
+        """Finish with each key before the next.
+
+        Textual sends a burst of keys to whatever had the focus when it began. Over a slow link,
+        `:print` would then be taken as the keys for back, retry and next.
+        """
+        ours = self.screen_stack and isinstance(self.screen, MainScreen | Dialog)
+        if not (isinstance(event, events.Key) and ours) or event.is_forwarded:
+            await super().on_event(event)
+            return
+        self.main.acknowledge()
+        if isinstance(self.focused, Typed) and event.is_printable and event.character:
+            self.focused.replace(event.character, *self.focused.selection)
+        elif not await self._check_bindings(event.key, priority=True):
+            await self._check_bindings(event.key)
 
     def _signalled(self, number: int) -> None:
         if number == signal.SIGINT and self._edited:  # Ctrl-C, meant for the editor

@@ -4,11 +4,9 @@ from __future__ import annotations
 
 import os
 from collections.abc import Callable
-from dataclasses import dataclass
 from typing import ClassVar
 
 from textual.binding import Binding, BindingType
-from textual.message import Message
 from textual.widgets import Input
 
 from pbdebug.model import printable
@@ -71,13 +69,14 @@ class CommandLine(Typed):
         Binding("tab", "complete"),
     ]
 
-    @dataclass
-    class Stepped(Message):
-        """Up or down, while searching."""
-
-        by: int
-
-    def __init__(self, complete: Callable[[str], list[str]]) -> None:
+    def __init__(
+        self,
+        complete: Callable[[str], list[str]],
+        edited: Callable[[int], None],
+        entered: Callable[[str], None],
+    ) -> None:
+        """`edited` gets 0, or 1 or -1 for an arrow in a search. Calls, to keep the keys' order."""
+        self._edited, self._entered = edited, entered
         super().__init__("line")
         self.searching = False
         #: Completions on offer, for the line under this one.
@@ -91,11 +90,12 @@ class CommandLine(Typed):
         self.value = text
         self.cursor_position = len(text)
 
+    def watch_value(self) -> None:
+        if self.is_mounted:
+            self._edited(0)
+
     async def action_submit(self) -> None:
-        """Clear at once, so that keys typed ahead start the next line."""
-        self.post_message(self.Submitted(self, self.value))
-        if not self.searching:
-            self.put("")
+        self._entered(self.value.strip())
 
     def remember(self, line: str) -> None:
         if self._history[-1:] != [line]:
@@ -104,7 +104,7 @@ class CommandLine(Typed):
 
     def action_recall(self, by: int) -> None:
         if self.searching:
-            self.post_message(self.Stepped(by))
+            self._edited(by)
             return
         self._recalled = max(min(self._recalled + by, len(self._history)), 0)
         self.put([*self._history, ""][self._recalled])

@@ -25,11 +25,17 @@ class HostMap(Rows):
         super().__init__("map")
         self.view = view
         self._read: Fetched[tuple[list[HostSet], tuple[float, float] | None]] = Fetched(
-            worker, self.sync
+            worker, lambda: view.session.on_change()
         )
-        self._alike: list[HostSet] = []
-        self._totals: tuple[float, float] | None = None
         self._steps = self._column = self._left = 0
+
+    @property
+    def _alike(self) -> list[HostSet]:
+        return self._read.value[0] if self._read.value else []
+
+    @property
+    def _totals(self) -> tuple[float, float] | None:
+        return self._read.value[1] if self._read.value else None
 
     def on_show(self) -> None:
         self.cursor = self.view.cursor.step
@@ -41,14 +47,10 @@ class HostMap(Rows):
         self._steps = len(board.steps)
         key = (self._steps, session.state, session.pause)
         self._read.want(key, lambda: (board.alike(), board.totals()))
-        self._alike, self._totals = self._read.value or ([], None)
         self._column = max(min(self._column, len(self._alike) - 1), 0)
 
     def count(self) -> int:
-        return self._steps + 2
-
-    def selectable(self, index: int) -> bool:
-        return index < self._steps
+        return self._steps
 
     def _layout(self, width: int) -> tuple[int, range]:
         """The width of the names, and the columns in sight."""
@@ -74,8 +76,6 @@ class HostMap(Rows):
         return fit(line, width, "─", "rule")
 
     def row(self, index: int, width: int) -> Line:
-        if index >= self._steps:
-            return [Span(f" {self.summary}", "dim")] if index > self._steps else []
         board = self.view.board
         names, columns = self._layout(width)
         number = Span(f" {index + 1:>{len(str(self._steps))}} ", "dim")
@@ -96,15 +96,14 @@ class HostMap(Rows):
     def searched(self, index: int) -> str:
         return self.view.board.steps[index].name
 
-    @property
-    def summary(self) -> str:
+    def summary(self) -> Line:
         board = self.view.board
-        text = f"{plural(len(board.hosts), 'host')} in {plural(len(self._alike), 'group')}."
-        if self._totals:
-            (first, second), (one, other) = self._totals, (s.label for s in board.run.sides)
-            text += f" In all, {one} {duration(first)} and {other} {duration(second)}:"
-            text += f" {other} is {first / second:.1f}x as fast."
-        return text
+        hosts = f" {plural(len(board.hosts), 'host')} in {plural(len(self._alike), 'group')}. "
+        if not self._totals:
+            return [Span(hosts, "dim")]
+        (first, second), (one, other) = self._totals, (side.label for side in board.run.sides)
+        times = f"{one} {duration(first)}, {other} {duration(second)}: "
+        return [Span(hosts, "dim"), Span(times), Span(f"speed-up {first / second:.1f}x", "title")]
 
     def point(self, column: int) -> None:
         self._column = max(min(column, len(self._alike) - 1), 0)

@@ -112,5 +112,9 @@ def hint(text: str, tone: str = "") -> list[Span]:
     return [Span(part, "key" if n % 2 else tone) for n, part in enumerate(text.split("`"))]
 
 
+def tab(name: str, chosen: bool, tone: str, action: str) -> Span:
+    return Span(f"[{name}]", tone, action) if chosen else Span(f" {name} ", "dim", action)
+
+
 def plural(count: int, noun: str) -> str:
     return f"{count:,} {noun}{'s' * (count != 1)}"

@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-from functools import partial
-
 from textual.app import ComposeResult
 from textual.containers import Horizontal, Vertical
 from textual.widget import Widget
@@ -12,7 +10,7 @@ from pbdebug.tui import hosts
 from pbdebug.tui.console import Log
 from pbdebug.tui.findings import Findings
 from pbdebug.tui.hostmap import HostMap
-from pbdebug.tui.lines import Line, Span, rule
+from pbdebug.tui.lines import Line, Span, rule, tab
 from pbdebug.tui.output import Output
 from pbdebug.tui.panes import PaneView, problems, share
 from pbdebug.tui.result import Result
@@ -36,7 +34,7 @@ class Panels(Vertical):
         self.view = view
         self.tasks, self.source, self.hosts = Tasks(view), Source(view), hosts.Hosts(view)
         self.upper = Horizontal(self.tasks, self.source, self.hosts)
-        self.strip = Bar(partial(hosts.strip, view), id="strip")
+        self.strip = Bar(self._strip, id="strip")
         self.panes = [PaneView(view, number) for number in range(3)]
         self.findings, self.output, self.console = Findings(view), Output(view), Log()
         self.result, self.variables = Result(view, worker), Variables(view, worker)
@@ -68,13 +66,14 @@ class Panels(Vertical):
     def small(self) -> bool:
         return self.app.size.width < 100 or self.app.size.height < 30
 
+    def _strip(self, width: int) -> Line:
+        return self.map.summary() if self.zoom is self.map else hosts.strip(self.view, width)
+
     def _tabs(self, width: int) -> Line:
         line = []
         for key, panel in zip("4567:", self.lower, strict=True):
             name, action = panel.id or "", f"tab('{panel.id}')"
-            chosen = panel.title_tone() + " underline" * (not panel.has_focus)
-            tone = chosen if panel is self.tab else "dim"
-            line.append(Span(f" {key} {name.title()} ", tone, action))
+            line.append(tab(f"{key} {name.title()}", panel is self.tab, panel.title_tone(), action))
             if panel is self.findings:
                 count = sum(root.severity == "problem" for root in self.findings.roots)
                 notes = len(self.findings.roots) - count
@@ -108,7 +107,9 @@ class Panels(Vertical):
             panel.zoomed = panel is zoom
             panel.display = panel is zoom if zoom else panel in shown
         self.upper.display = zoom in (None, self.tasks, self.source, self.hosts)
-        self.strip.display = zoom in (*self.panes, *self.lower) or (small and zoom is None)
+        self.strip.display = zoom in (*self.panes, *self.lower, self.map) or (
+            small and zoom is None
+        )
         if lost:
             replaced = self.screen.focused
             heir = self.pane if replaced in self.panes else self.tab

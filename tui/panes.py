@@ -9,7 +9,7 @@ from typing import ClassVar
 from textual.binding import Binding, BindingType
 
 from pbdebug.session.panes import Pane, Row
-from pbdebug.tui.lines import Line, Span, labelled, measure, rule, wrap
+from pbdebug.tui.lines import Line, Span, fit, labelled, measure, rule, spread, tab, wrap
 from pbdebug.tui.messages import Run, Say
 from pbdebug.tui.rows import Entry, Listing
 from pbdebug.tui.table import Table
@@ -65,13 +65,13 @@ class PaneView(Listing):
             for side, predicted in zip(self.view.board.run.sides, self.pane.predicted, strict=True)
         ]
 
-    def _tab(self, number: int, tone: str) -> list[Span]:
+    def _tab(self, number: int) -> list[Span]:
         count = problems(self.view.panes[number]) if self.view.panes else 0
-        action = f"pane({number})"
-        return [
-            Span(f" {number + 1} {TITLES[number]} ", tone, action),
-            Span(f"!{count} " if count else "", "problem", action),
-        ]
+        name, action = f"{number + 1} {TITLES[number]}", f"pane({number})"
+        title = Span(f" {name} ", self.title_tone(), action)
+        if self.tabbed:
+            title = tab(name, number == self.number, title.tone, action)
+        return [title, Span(f"!{count} " if count else "", "problem", action)]
 
     def _subject(self) -> list[Span]:
         view = self.view
@@ -85,21 +85,14 @@ class PaneView(Listing):
 
     def heading(self, width: int) -> Line:
         if self.tabbed:
-            chosen = self.title_tone() + " underline" * (not self.has_focus)
-            tabs = [
-                s for n in range(3) for s in self._tab(n, "dim" if n != self.number else chosen)
-            ]
+            tabs = [span for number in range(3) for span in self._tab(number)]
             return rule(tabs, self._subject() if measure(tabs) < width - 24 else [], width)
         table = Table.of(self.view.board, width)
-        line = table.heading(self._tab(self.number, self.title_tone()), self._names())
+        names, first = self._names(), table.sides[0]
         subject = self._subject() if self.number == 0 or self.zoomed else []
-        room = table.column - measure(self._names()[table.sides[0]])
-        if subject and measure(subject) <= room:
-            names = self._names()
-            gap = Span("─" * (room - measure(subject)), "rule")
-            names[table.sides[0]] = [*names[table.sides[0]], gap, *subject]
-            line = table.heading(self._tab(self.number, self.title_tone()), names)
-        return _exactly(line, width)
+        if measure([*names[first], *subject]) <= table.column:
+            names[first] = spread(names[first], subject, table.column, "─", "rule")
+        return fit(table.heading(self._tab(self.number), names), width, "─", "rule")
 
     def inputs(self) -> Hashable:
         return self.view.version, self._unfolded, self.tabbed
@@ -171,8 +164,3 @@ class PaneView(Listing):
             self.post_message(Run(f"why {self.subject.variable}"))
         else:
             self.post_message(Say("No variable is behind this row."))
-
-
-def _exactly(line: list[Span], width: int) -> Line:
-    """Trim a heading's closing rule, which would otherwise end in an ellipsis."""
-    return [*line[:-1], Span("─" * (width - measure(line[:-1])), "rule")]

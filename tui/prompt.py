@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from textual.app import ComposeResult
 from textual.containers import Horizontal
-from textual.widgets import Input
 
 from pbdebug.session.commands import COMMANDS
 from pbdebug.tui import hosts
@@ -19,7 +18,7 @@ class PromptLine(Horizontal):
     def __init__(self, panels: Panels, commander: Commander) -> None:
         super().__init__()
         self._panels, self._commander = panels, commander
-        self.line = CommandLine(commander.complete)
+        self.line = CommandLine(commander.complete, self._edited, self._entered)
         self._sign = Bar(lambda _: [Span(" /" if self.line.searching else " :", "key")], "band")
         self._origin: Rows = panels.tasks
         self._found = True
@@ -34,9 +33,9 @@ class PromptLine(Horizontal):
         if isinstance(self.screen.focused, Rows):
             self._origin = self.screen.focused
         self._origin.set_class(searching, "searched", update=False)
+        self.line.searching = False
+        self.line.put(text)
         self.line.searching, self.display, self._found = searching, True, True
-        with self.line.prevent(Input.Changed):
-            self.line.put(text)
         self.line.offer()
         self._sign.sync()
         self.screen.set_focus(self.line)
@@ -69,17 +68,13 @@ class PromptLine(Horizontal):
             self._found = hosts.search(panels.view, text, by)
         panels.view.session.on_change()
 
-    def on_input_changed(self, event: Input.Changed) -> None:
+    def _edited(self, by: int) -> None:
         if self.line.searching:
-            self._search(event.value, 0)
+            self._search(self.line.value, by)
         self.line.offer()
         self._panels.view.session.on_change()
 
-    def on_command_line_stepped(self, event: CommandLine.Stepped) -> None:
-        self._search(self.line.value, event.by)
-
-    def on_input_submitted(self, event: Input.Submitted) -> None:
-        text = event.value.strip()
+    def _entered(self, text: str) -> None:
         if self.line.searching:
             if not text:
                 filters = self._origin is self._panels.variables
@@ -88,6 +83,7 @@ class PromptLine(Horizontal):
             self.close()
         elif text:
             self.line.remember(text)
+            self.line.put("")
             self._panels.bring(self._panels.console)
             self._commander.run(text)
             self._commander.learn_names()

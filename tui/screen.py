@@ -7,7 +7,6 @@ from collections.abc import Sequence
 from functools import partial
 from typing import ClassVar
 
-from textual import events
 from textual.app import ComposeResult
 from textual.binding import Binding, BindingType
 from textual.screen import Screen
@@ -142,7 +141,8 @@ class MainScreen(Screen[None]):
     def on_descendant_focus(self) -> None:
         self.status.sync()
 
-    def on_key(self, event: events.Key) -> None:
+    def acknowledge(self) -> None:
+        """Any key clears the last message from the status line."""
         if self.commander.said:
             self.commander.said = None
             self.status.sync()

@@ -29,7 +29,7 @@ class Table(NamedTuple):
         line = fit([Span("─", "rule"), *title], self.label, "─", "rule")
         for side in self.sides:
             line += fit([Span("┬", "rule"), *names[side]], self.column + 2, "─", "rule")
-        return [*line, Span("─" * 4, "rule")]
+        return line
 
     def lines(
         self, mark: Span, labels: Sequence[str], cells: Sequence[Sequence[str]], tone: str
