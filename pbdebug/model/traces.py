@@ -110,7 +110,9 @@ class Trace:
         fields = dict(data)
         for name, kind in _PARTS.items():
             if part := fields.get(name):
-                fields[name] = kind(**{k: tuple(v) if type(v) is list else v for k, v in part.items()})
+                fields[name] = kind(
+                    **{k: tuple(v) if type(v) is list else v for k, v in part.items()}
+                )
         for name in ("calls", "arguments"):
             fields[name] = tuple(
                 Call(**{**call, "nodes": tuple(map(Node._make, call["nodes"]))})

@@ -39,14 +39,18 @@ class Blobs:
             execute = self._database.execute
             row = execute("SELECT id FROM blobs WHERE digest = ?", (digest,)).fetchone()
             insert = "INSERT INTO blobs VALUES (NULL, ?, ?)"
-            self._recent[digest] = row[0] if row else execute(insert, (digest, _pack(data))).lastrowid or 0
+            self._recent[digest] = (
+                row[0] if row else execute(insert, (digest, _pack(data))).lastrowid or 0
+            )
         return self._recent[digest]
 
     def get(self, number: int | None) -> Any:
         """The value, which callers share and so must not change."""
         if number is None:
             return None
-        (packed,) = self._database.execute("SELECT data FROM blobs WHERE id = ?", (number,)).fetchone()
+        (packed,) = self._database.execute(
+            "SELECT data FROM blobs WHERE id = ?", (number,)
+        ).fetchone()
         data = _unpack(packed)
         return self._parse_small(data) if len(data) < _CACHED_BELOW else json.loads(data)
 
@@ -60,7 +64,9 @@ class Blobs:
         rows = self._database.execute("SELECT id, data FROM blobs")
         for number in [number for number, data in rows if needle in _unpack(data)]:
             data = _pack(dumps(replaced(self.get(number), old, new)).encode())
-            self._database.execute("UPDATE blobs SET digest = NULL, data = ? WHERE id = ?", (data, number))
+            self._database.execute(
+                "UPDATE blobs SET digest = NULL, data = ? WHERE id = ?", (data, number)
+            )
         self._recent.clear()
         self._parse_small.cache_clear()
 

@@ -13,7 +13,17 @@ from pathlib import Path
 from typing import Any
 
 from pbdebug.model import (
-    Cell, Event, Explanation, Finding, Group, HostSet, Item, Run, Step, Trace, UsageError,
+    Cell,
+    Event,
+    Explanation,
+    Finding,
+    Group,
+    HostSet,
+    Item,
+    Run,
+    Step,
+    Trace,
+    UsageError,
 )
 from pbdebug.store import files
 from pbdebug.store.blobs import Blobs, dumps
@@ -60,9 +70,16 @@ class Recording:
     def put_host(self, number: int, name: str) -> None:
         self._execute("REPLACE INTO hosts VALUES (?, ?)", (number, dumps(name)))
 
-    def put_step(self, number: int, step: Step, groups: Sequence[Group], seconds: Sequence[float]) -> None:
+    def put_step(
+        self, number: int, step: Step, groups: Sequence[Group], seconds: Sequence[float]
+    ) -> None:
         tally = [(*group[:3], f"{group.hosts:x}") for group in groups]
-        row = (number, dumps(_fields(step)), dumps(tally), dumps([round(each, 4) for each in seconds]))
+        row = (
+            number,
+            dumps(_fields(step)),
+            dumps(tally),
+            dumps([round(each, 4) for each in seconds]),
+        )
         self._execute("REPLACE INTO steps VALUES (?, ?, ?, ?)", row)
 
     def put_finding(self, finding: Finding) -> None:
@@ -89,7 +106,9 @@ class Recording:
         query = "SELECT changes FROM variables WHERE side = ? AND host = ? AND step = ?"
         if earlier := self._execute(query, key).fetchone():  # a retry
             changes = {**self._blobs.get(earlier[0]), **changes}
-        self._execute("REPLACE INTO variables VALUES (?, ?, ?, ?)", (*key, self._blobs.put(changes)))
+        self._execute(
+            "REPLACE INTO variables VALUES (?, ?, ?, ?)", (*key, self._blobs.put(changes))
+        )
 
     def put_cell(self, step: int, host: int, side: int, cell: Json) -> None:
         """`cell` has the fields of `Cell`, as the probe sends them."""
@@ -149,12 +168,16 @@ class Recording:
 
     def source(self, name: str) -> str | None:
         with _readable(self.path):
-            row = self._execute("SELECT blob FROM sources WHERE name = ?", (dumps(name),)).fetchone()
+            row = self._execute(
+                "SELECT blob FROM sources WHERE name = ?", (dumps(name),)
+            ).fetchone()
             return str(self._blobs.get(row[0])[1]) if row else None
 
     def output_length(self, side: int) -> int:
         with _readable(self.path):
-            (last,) = self._execute("SELECT max(line) FROM output WHERE side = ?", (side,)).fetchone()
+            (last,) = self._execute(
+                "SELECT max(line) FROM output WHERE side = ?", (side,)
+            ).fetchone()
             return 0 if last is None else int(last) + 1
 
     def output(self, side: int, start: int, count: int) -> list[str]:
@@ -191,5 +214,12 @@ class Recording:
 def _readable(path: Path) -> Iterator[None]:
     try:
         yield
-    except (sqlite3.DatabaseError, zlib.error, ValueError, LookupError, TypeError, StopIteration) as error:
+    except (
+        sqlite3.DatabaseError,
+        zlib.error,
+        ValueError,
+        LookupError,
+        TypeError,
+        StopIteration,
+    ) as error:
         raise UsageError(f"{path} is damaged: {error or 'it holds no run'}.") from error

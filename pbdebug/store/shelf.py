@@ -57,12 +57,16 @@ def new_recording_path() -> Path:
 
 
 def _breakpoints_file(project: str, create: bool = False) -> Path:
-    return _folder("breakpoints", create) / (hashlib.sha256(os.fsencode(project)).hexdigest()[:24] + ".json")
+    return _folder("breakpoints", create) / (
+        hashlib.sha256(os.fsencode(project)).hexdigest()[:24] + ".json"
+    )
 
 
 def load_breakpoints(project: str) -> list[tuple[str, bool]]:
     try:
-        return [(str(text), bool(on)) for text, on in json.loads(_breakpoints_file(project).read_text())]
+        return [
+            (str(text), bool(on)) for text, on in json.loads(_breakpoints_file(project).read_text())
+        ]
     except (OSError, ValueError, TypeError):
         return []
 

@@ -1,0 +1,53 @@
+"""The command line: wiring only. Whatever is slow to import is imported where it is used."""
+
+from __future__ import annotations
+
+import os
+import sys
+from collections.abc import Sequence
+
+from pbdebug.model.errors import Failure, UsageError
+
+USAGE, FAILED, STOPPED = 64, 70, 130
+
+
+def say(text: str) -> None:
+    """To stderr, where everything but the report goes."""
+    from pbdebug.model.text import printable
+
+    try:
+        print(printable(text), file=sys.stderr, flush=True)
+    except OSError:  # the terminal has gone
+        pass
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    from pbdebug.cli import arguments
+
+    for stream in (sys.stdout, sys.stderr):
+        if hasattr(stream, "reconfigure"):
+            stream.reconfigure(errors="backslashreplace")
+    try:
+        args = arguments.parse(sys.argv[1:] if argv is None else argv)
+        from pbdebug.cli import commands
+
+        status: int = getattr(commands, args.command + "_command")(args)
+        sys.stdout.flush()
+        return status
+    except UsageError as error:
+        say(f"pbdebug: {error}")
+        return USAGE
+    except KeyboardInterrupt:
+        return STOPPED
+    except BrokenPipeError:  # as in `pbdebug report | head`
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        return 141
+    except (Failure, OSError) as error:
+        say(f"pbdebug: {error}")
+    except Exception as error:
+        if os.environ.get("PBDEBUG_TRACEBACK"):
+            raise
+        say(
+            f"pbdebug failed: {type(error).__name__}: {error}\nSet PBDEBUG_TRACEBACK=1 to see where."
+        )
+    return FAILED

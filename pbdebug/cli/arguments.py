@@ -1,0 +1,150 @@
+"""pbdebug's own options. Whatever it does not know is ansible-playbook's."""
+
+from __future__ import annotations
+
+import argparse
+from collections.abc import Sequence
+from pathlib import Path
+from typing import NoReturn
+
+import pbdebug
+from pbdebug.model.errors import UsageError
+
+FORMATS = ("text", "json", "markdown", "html", "junit")
+_COMMANDS = {
+    "debug": ("PLAYBOOK... [options]", "step through a playbook in the TUI"),
+    "run": ("PLAYBOOK... [options]", "run it with no TUI, and print a report"),
+    "demo": ("[options]", "try pbdebug on a bundled playbook, in a temporary folder"),
+    "open": ("[RECORDING]", "browse a recording; the latest by default"),
+    "report": ("[RECORDING] [options]", "print a recording's report"),
+    "diff": ("A B [options]", "compare the live runs of two recordings"),
+    "bisect": (
+        "PLAYBOOK... --mitogen|--core OLD..NEW",
+        "find the release at which the findings change",
+    ),
+    "list": ("", "list the recordings in the state directory"),
+    "doctor": (
+        "[options]",
+        "show the Ansible and Mitogen that would be used, and which hooks work",
+    ),
+}
+_PASS_THROUGH = ("debug", "run", "bisect")
+
+
+class _Parser(argparse.ArgumentParser):
+    def error(self, message: str) -> NoReturn:
+        raise UsageError(f"{message}. See `{self.prog} --help`.")
+
+
+def _overview() -> str:
+    rows = [f"  {name:8}{what}" for name, (_, what) in _COMMANDS.items() if name != "debug"]
+    return "\n".join(["other commands, each with its own --help:", *rows])
+
+
+def parser(command: str) -> argparse.ArgumentParser:
+    usage, what = _COMMANDS[command]
+    passes = "\n\nEvery ansible-playbook option passes through, before or after the playbook."
+    own = _Parser(
+        prog="pbdebug" if command == "debug" else f"pbdebug {command}",
+        usage=f"%(prog)s {usage}",
+        description=f"{what[0].upper()}{what[1:]}." + passes * (command in _PASS_THROUGH),
+        epilog=_overview() if command == "debug" else None,
+        formatter_class=argparse.RawDescriptionHelpFormatter,
+        allow_abbrev=False,
+    )
+    add = own.add_argument
+    add("--version", action="version", version=f"pbdebug {pbdebug.__version__}")
+    if command in (*_PASS_THROUGH, "demo"):
+        add(
+            "--compare",
+            choices=("shadow", "twin", "off"),
+            default="shadow",
+            help="shadow (default): one engine runs and the other is predicted; twin: both run, so each task is applied twice; off: one engine",
+        )
+        add(
+            "--engine",
+            choices=("vanilla", "mitogen"),
+            help="the live engine (default: whichever each play would use)",
+        )
+    if command in (*_PASS_THROUGH, "demo", "doctor"):
+        add(
+            "--ansible",
+            type=Path,
+            metavar="PATH",
+            help="an ansible-playbook, or the environment that holds one (default: the one on PATH, else pbdebug's)",
+        )
+        add(
+            "--stack",
+            metavar="SPEC",
+            help="build, cache and use an environment: 'ansible-core==X,mitogen==Y'",
+        )
+    if command in ("debug", "run", "demo"):
+        add(
+            "--record",
+            type=Path,
+            metavar="FILE",
+            help="where the recording goes (default: the state directory)",
+        )
+        add(
+            "--break",
+            action="append",
+            default=[],
+            dest="breakpoints",
+            metavar="SPEC",
+            help="a breakpoint, as for the break command; repeatable",
+        )
+        add(
+            "--commands",
+            type=Path,
+            metavar="FILE",
+            help="console commands, one a line, run from the first pause on",
+        )
+    if command in ("open", "report"):
+        add("recording", type=Path, nargs="?", metavar="RECORDING")
+    if command == "diff":
+        add("recordings", type=Path, nargs=2, metavar="RECORDING")
+        add("--tui", action="store_true", help="browse the comparison instead of printing it")
+    if command in ("debug", "run", "demo", "report", "diff"):
+        add(
+            "--format",
+            choices=FORMATS,
+            help="the report's format"
+            + (", printed when you quit" if command == "debug" else " (default: text)"),
+        )
+        add(
+            "--anonymize",
+            action="store_true",
+            help="replace host names, addresses, users and home paths in the report",
+        )
+    if command not in ("list", "doctor"):
+        add(
+            "--silence",
+            action="append",
+            default=[],
+            metavar="PATTERN",
+            help="count but do not report RULE, field:FIELD or RULE:FIELD; repeatable",
+        )
+    if command == "bisect":
+        from pbdebug.cli import bisect
+
+        bisect.add_options(own)
+    return own
+
+
+def parse(argv: Sequence[str]) -> argparse.Namespace:
+    named = bool(argv) and argv[0] in _COMMANDS and argv[0] != "debug"
+    command, rest = (argv[0], argv[1:]) if named else ("debug", argv)
+    own = parser(command)
+    args, args.passed = (
+        own.parse_known_args(rest) if command in _PASS_THROUGH else (own.parse_args(rest), [])
+    )
+    args.command = command
+    if command in _PASS_THROUGH and not args.passed:
+        raise UsageError(
+            f"Name a playbook: `{own.prog} site.yml`. To look around first, try `pbdebug demo` or `pbdebug --help`."
+        )
+    if getattr(args, "engine", None) and args.compare == "twin":
+        raise UsageError("--compare twin runs both engines, so it takes no --engine.")
+    if getattr(args, "stack", None) and args.ansible:
+        raise UsageError("--ansible and --stack both choose the Ansible. Give one.")
+    return args

@@ -1,0 +1,207 @@
+"""One function for each command, returning its exit status."""
+
+from __future__ import annotations
+
+import dataclasses
+import os
+import signal
+import sys
+import time
+from argparse import Namespace
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from pbdebug.cli import config, say
+from pbdebug.model.errors import UsageError
+from pbdebug.runners.options import Options
+
+if TYPE_CHECKING:
+    from pbdebug.session.base import Session
+
+#: With these, ansible-playbook prints something and runs no task.
+_LISTINGS = {"--syntax-check", "--list-tasks", "--list-hosts", "--list-tags"}
+
+
+def _on_terminal() -> bool:
+    return all(stream and stream.isatty() for stream in (sys.stdin, sys.stdout))
+
+
+def _options(args: Namespace, build: bool = True) -> Options:
+    ansible, given = args.ansible, vars(args)
+    options = Options(
+        args.passed,
+        compare=given.get("compare", "off"),
+        engine=given.get("engine"),
+        record=given.get("record"),
+        silence=config.silence(args.silence) if "silence" in given else (),
+        breakpoints=given.get("breakpoints", ()),
+        terminal=bool(sys.stdin and sys.stdin.isatty()),
+    )
+    if options.record and os.path.lexists(options.record):
+        raise UsageError(f"{options.record} exists, and pbdebug never overwrites a recording.")
+    if args.stack and build:
+        from pbdebug.runners import stacks
+
+        ansible = stacks.build(args.stack, say)
+    return dataclasses.replace(options, ansible=ansible)
+
+
+def _script(path: Path | None) -> list[str] | None:
+    try:
+        return None if path is None else path.read_text("utf-8-sig").splitlines()
+    except (OSError, UnicodeError) as error:
+        raise UsageError(
+            f"--commands: cannot read {path}: {getattr(error, 'strerror', 'it is not UTF-8')}."
+        ) from None
+
+
+def _print_report(session: Session, args: Namespace) -> None:
+    from pbdebug import reports
+
+    colour = sys.stdout.isatty() and not os.environ.get("NO_COLOR")
+    if args.format not in (None, "text") and hasattr(sys.stdout, "reconfigure"):
+        sys.stdout.reconfigure(encoding="utf-8", errors="backslashreplace")
+    reports.write(
+        session, args.format or "text", sys.stdout, colour=colour, anonymize=args.anonymize
+    )
+
+
+def run(args: Namespace, options: Options) -> int:
+    from pbdebug.cli import headless
+
+    with headless.play(options, _script(args.commands), script_name=str(args.commands)) as session:
+        headless.last_words(session)
+        if session.board.steps or args.format not in (None, "text"):
+            try:
+                _print_report(session, args)
+            except OSError:
+                if (
+                    session.board.run.state != "stopped"
+                ):  # else the terminal has gone with a hang-up
+                    raise
+    return session.exit_status()
+
+
+def debug(args: Namespace, options: Options) -> int:
+    if _LISTINGS.intersection(options.arguments):
+        return run(args, options)
+    if not _on_terminal():
+        instead = "demo --format text" if args.command == "demo" else "run"
+        raise UsageError(
+            f"The TUI needs a terminal, so nothing was run. Use `pbdebug {instead}` instead."
+        )
+    from pbdebug.runners.launch import Launch
+
+    script = _script(args.commands) or ()
+    # Ansible starts first, and loads while we import the rest.
+    launch = Launch.begin(dataclasses.replace(options, interactive=True))
+    from pbdebug.session.live import LiveSession
+
+    with LiveSession.attach(launch) as session:
+        from pbdebug.cli import headless
+        from pbdebug.tui import app
+
+        app.run(session, script)
+        for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
+            signal.signal(number, lambda *_: session.stop(interrupt=True))
+        session.finish()
+        headless.last_words(session)
+        if session.board.steps and args.format:
+            _print_report(session, args)
+        elif session.board.steps and (args.command != "demo" or args.record):
+            say(
+                f"Recorded in {session.path}. `pbdebug open` browses it; `pbdebug report` prints it."
+            )
+    return session.exit_status()
+
+
+def debug_command(args: Namespace) -> int:
+    return debug(args, dataclasses.replace(_options(args, build=_on_terminal()), remember=True))
+
+
+def run_command(args: Namespace) -> int:
+    return run(args, _options(args))
+
+
+def demo_command(args: Namespace) -> int:
+    from pbdebug.cli import demo
+
+    with demo.prepared(_options(args)) as options:
+        return run(args, options) if args.format else debug(args, options)
+
+
+def bisect_command(args: Namespace) -> int:
+    from pbdebug.cli import bisect
+
+    return bisect.main(args, _options(args, build=False))
+
+
+def _browse(session: Session) -> None:
+    if not _on_terminal():
+        raise UsageError(
+            "The TUI needs a terminal. `pbdebug report` and `pbdebug diff` print instead."
+        )
+    if not session.board.steps:
+        raise UsageError("The recording holds no task. `pbdebug report` says why.")
+    from pbdebug.tui import app
+
+    app.run(session)
+
+
+def _recorded(args: Namespace) -> Session:
+    from pbdebug.session.recorded import RecordedSession
+    from pbdebug.store import shelf
+
+    return RecordedSession.open(args.recording or shelf.latest(), config.silence(args.silence))
+
+
+def open_command(args: Namespace) -> int:
+    with _recorded(args) as session:
+        _browse(session)
+    return 0
+
+
+def report_command(args: Namespace) -> int:
+    with _recorded(args) as session:
+        _print_report(session, args)
+        return session.exit_status()
+
+
+def diff_command(args: Namespace) -> int:
+    from pbdebug.session.diff import DiffSession
+
+    with DiffSession(
+        args.recordings[0], args.recordings[1], config.silence(args.silence)
+    ) as session:
+        if args.tui:
+            _browse(session)
+        else:
+            _print_report(session, args)
+        return session.exit_status()
+
+
+def list_command(args: Namespace) -> int:
+    from pbdebug.model import printable
+    from pbdebug.session.recorded import RecordedSession
+    from pbdebug.store import shelf
+
+    for path in shelf.recordings():
+        try:
+            with RecordedSession.open(path) as session:
+                run, problems = session.board.run, len(session.board.roots("problem"))
+            when = time.strftime("%Y-%m-%d %H:%M", time.localtime(run.started))
+            state = "cut short" if run.state == "running" else run.state
+            line = f"{when}  {run.compare:6}  {state:9}  problems: {problems:<3} {' '.join(run.playbooks)}  {path}"
+        except UsageError as error:
+            line = str(error)
+        print(printable(line, one_line=True))
+    say(
+        f"The newest {shelf.KEEP} are kept, and all from the last {shelf.KEEP_SECONDS // 86400} days."
+    )
+    return 0
+
+
+def doctor_command(args: Namespace) -> int:
+    from pbdebug.cli import doctor
+
+    return doctor.examine(_options(args))

@@ -1,0 +1,50 @@
+"""A real run of a bundled playbook on this machine, kept inside one temporary folder."""
+
+from __future__ import annotations
+
+import contextlib
+import dataclasses
+import json
+import os
+import shutil
+import sys
+import tempfile
+from collections.abc import Iterator
+from pathlib import Path
+
+from pbdebug.runners import finding
+from pbdebug.runners.options import Options
+
+
+@contextlib.contextmanager
+def prepared(options: Options) -> Iterator[Options]:
+    with tempfile.TemporaryDirectory(prefix="pbdebug-demo-", ignore_cleanup_errors=True) as name:
+        folder = Path(name).resolve()
+        for file in ("site", "inventory"):
+            shutil.copyfile(Path(__file__).with_name(f"demo-{file}.yml"), folder / f"{file}.yml")
+        (folder / "group_vars").mkdir()
+        (folder / "group_vars/all.yml").write_text(f"python: {json.dumps(sys.executable)}\n")
+        (folder / "ansible.cfg").write_text("[defaults]\ninventory = inventory.yml\ntimeout = 60\n")
+        (folder / "home").mkdir()
+        env = {
+            key: value
+            for key, value in os.environ.items()
+            if not key.startswith(("ANSIBLE_", "MITOGEN_"))
+        }
+        # A CI job's HOME often differs from the account's like this, which is the async fault.
+        env.update(
+            HOME=str(folder / "home"),
+            ANSIBLE_REMOTE_TMP=str(folder / "tmp"),
+            ANSIBLE_CONFIG=str(folder / "ansible.cfg"),
+        )
+        if not (options.ansible or "utf" in env.get("LC_ALL", env.get("LANG", "")).lower()):
+            env["LC_ALL"] = "C.UTF-8"
+        own = finding.own()
+        yield dataclasses.replace(
+            options,
+            arguments=["site.yml"],
+            cwd=folder,
+            env=env,
+            record=options.record or folder / "demo.pbd",
+            ansible=options.ansible or (Path(own[0]) if len(own) == 1 else None),
+        )

@@ -1,0 +1,153 @@
+"""Runs a play without the TUI: progress, prompts and scripted commands on the terminal."""
+
+from __future__ import annotations
+
+import contextlib
+import dataclasses
+import signal
+import sys
+import threading
+from collections.abc import Iterator, Sequence
+from typing import TYPE_CHECKING
+
+from pbdebug.cli import say
+from pbdebug.model.errors import UsageError
+from pbdebug.runners.launch import Launch
+from pbdebug.runners.options import Options
+
+if TYPE_CHECKING:
+    from pbdebug.cli.progress import Progress
+    from pbdebug.session.live import LiveSession
+    from pbdebug.session.views import Prompt
+
+_SIGNALS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
+_TWIN = "Twin mode: both engines are live, so each task is applied twice."
+
+
+def play(
+    options: Options,
+    script: Sequence[str] | None = None,
+    *,
+    quiet: bool = False,
+    script_name: str = "script",
+) -> LiveSession:
+    """Run to the end, and return the session for its report. The caller closes it."""
+    launch = Launch.begin(
+        dataclasses.replace(options, interactive=script is not None, phases=sys.stderr.isatty())
+    )
+    from pbdebug.cli.progress import Progress
+    from pbdebug.session.live import LiveSession
+
+    session = LiveSession.attach(launch)
+    progress = Progress(session, quiet)
+    if options.compare == "twin" and not quiet:
+        say(_TWIN)
+    try:
+        with _signals_interrupt():
+            _run_script(session, progress, script or (), script_name)
+            session.debugger.run_out()
+            _wait(session, progress, "ended")
+    except KeyboardInterrupt:
+        progress.clear()
+        say(
+            "Stopping: no further task will start. Press Ctrl-C again to interrupt the running one."
+        )
+        with _signals_interrupt(lambda *_: session.stop(interrupt=True)):
+            session.finish()
+        if quiet:
+            session.close()
+            raise
+    except BaseException:
+        progress.clear()
+        session.close()
+        raise
+    progress.update()
+    return session
+
+
+@contextlib.contextmanager
+def _signals_interrupt(handler: object = signal.default_int_handler) -> Iterator[None]:
+    if threading.current_thread() is not threading.main_thread():
+        yield
+        return
+    # Under nohup, a hang-up is not meant to stop anything.
+    wanted = [n for n in _SIGNALS if n != signal.SIGHUP or signal.getsignal(n) != signal.SIG_IGN]
+    before = {number: signal.signal(number, handler) for number in wanted}  # type: ignore[arg-type]
+    try:
+        yield
+    finally:
+        for number, earlier in before.items():
+            signal.signal(number, earlier)
+
+
+def _wait(session: LiveSession, progress: Progress, *states: str) -> None:
+    while True:
+        session.wait(lambda: session.state in states or session.prompts, 0.2)
+        progress.update()
+        for prompt in list(session.prompts):
+            progress.clear()
+            session.answer(prompt, _ask(prompt))
+        if session.state in states:
+            progress.clear()
+            return
+
+
+def _ask(prompt: Prompt) -> str | None:
+    """With the functions that Ansible uses, so that without a terminal it behaves as Ansible does."""
+    import getpass
+
+    from pbdebug.model.text import printable
+
+    try:
+        if prompt.private:
+            return getpass.getpass(printable(prompt.text))
+        print(printable(prompt.text), end="", file=sys.stderr, flush=True)
+        return input()
+    except EOFError:
+        return None
+
+
+def _run_script(session: LiveSession, progress: Progress, script: Sequence[str], name: str) -> None:
+    for number, line in enumerate(script, 1):
+        if not line.strip() or line.lstrip().startswith("#"):
+            continue
+        _wait(session, progress, "paused", "ended")
+        if not session.board.steps or session.failed:
+            return
+        progress.show_pause()
+        try:
+            say(f"> {session.debugger.echo(line.strip())}")
+            reply = session.execute(line)
+        except UsageError as error:
+            raise UsageError(f"{name}:{number}: {error}") from None
+        if reply.text:
+            say(reply.text)
+        if reply.action == "quit":
+            session.finish()
+            return
+    if script:
+        _wait(session, progress, "paused", "ended")
+        progress.show_pause()
+
+
+def last_words(session: LiveSession) -> None:
+    """What the user must not miss, whether or not they read the report."""
+    run = session.board.run
+    if not session.board.steps and not run.error and run.state == "finished":
+        # A listing, or no host matched: what Ansible printed is all there is to say.
+        listing = any(
+            word.startswith(("--list-", "--syntax")) for word in session.options.arguments
+        )
+        from pbdebug.model.text import printable
+
+        print(
+            printable("\n".join(session.processes[0].tail).strip()),
+            file=sys.stdout if listing else sys.stderr,
+        )
+        if not listing:
+            say("pbdebug: no task ran.")
+    elif run.error:
+        say(f"pbdebug: {run.error}" if session.failed else run.error)
+    if jobs := session.unfinished_jobs() if run.state != "finished" else []:
+        say("These async jobs were started and not seen to finish, so they may still be running:")
+        say("\n".join(f"  {host}: {path}" for host, path in jobs))

@@ -1,0 +1,75 @@
+"""Pairs the steps of two recordings, where lines have moved and tasks have come or gone."""
+
+from __future__ import annotations
+
+import difflib
+from collections.abc import Hashable, Iterator, Sequence
+
+from pbdebug.model import Step
+
+Pairing = tuple[int | None, int | None]
+
+
+def _identity(step: Step) -> Hashable:
+    """Everything but its place in a file."""
+    frames = tuple(
+        (frame.kind, frame.name.rpartition("/")[2], frame.item) for frame in step.stack[1:]
+    )
+    return step.name, step.module, frames
+
+
+def align(first: Sequence[Step], second: Sequence[Step]) -> list[Pairing]:
+    """Every step of each run exactly once: with its counterpart, or with None."""
+    keys = [{step.key: n for n, step in enumerate(steps)} for steps in (first, second)]
+    if keys[0].keys() == keys[1].keys() and len(keys[0]) == len(first) == len(second):
+        # The same playbook: a free strategy may have run it in another order.
+        same = [(n, keys[1][step.key]) for n, step in enumerate(first)]
+        if all(_identity(first[a]) == _identity(second[b]) for a, b in same):
+            return list(same)
+    identities = [[_identity(step) for step in steps] for steps in (first, second)]
+    pairs: list[Pairing] = []
+    for kind, a0, a1, b0, b1 in difflib.SequenceMatcher(
+        None, *identities, autojunk=False
+    ).get_opcodes():
+        if kind == "equal":
+            pairs += zip(range(a0, a1), range(b0, b1), strict=True)
+        else:
+            pairs += _renamed(first, second, range(a0, a1), range(b0, b1))
+    return _moved(pairs, identities)
+
+
+def _renamed(
+    first: Sequence[Step], second: Sequence[Step], left: range, right: range
+) -> Iterator[Pairing]:
+    """A name can hold a variable. Between two matches, pair tasks that stand in the same place."""
+    rest = list(right)
+    for a in left:
+        twin = next((b for b in rest if second[b].site == first[a].site), None)
+        if (
+            twin is None
+            and len(left) == len(right) == 1
+            and first[a].module == second[rest[0]].module
+        ):
+            twin = rest[0]
+        while twin is not None and rest[0] != twin:
+            yield None, rest.pop(0)
+        yield a, None if twin is None else rest.pop(0)
+    yield from ((None, b) for b in rest)
+
+
+def _moved(pairs: list[Pairing], identities: list[list[Hashable]]) -> list[Pairing]:
+    spare: dict[Hashable, list[int]] = {}
+    for a, b in pairs:
+        if a is None and b is not None:
+            spare.setdefault(identities[1][b], []).append(b)
+    found = {
+        a: spare[identities[0][a]].pop(0)
+        for a, b in pairs
+        if b is None and a is not None and spare.get(identities[0][a])
+    }
+    taken = set(found.values())
+    return [
+        (a, found.get(a, b) if a is not None else b)
+        for a, b in pairs
+        if a is not None or b not in taken
+    ]

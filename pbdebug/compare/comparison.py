@@ -1,0 +1,278 @@
+"""Runs the rules over cells in the order in which they ran, and hangs consequences under causes."""
+
+from __future__ import annotations
+
+import dataclasses
+import itertools
+import re
+from collections.abc import Iterator
+from typing import Any
+
+from pbdebug.compare.ledger import Ledger, Place
+from pbdebug.compare.noise import Noise
+from pbdebug.compare.rules import async_jobs, become, connection, flow, interpreter, payload, result
+from pbdebug.compare.rules.base import EVERYTHING, FAILURE, Hit, Pair
+from pbdebug.compare.values import differences
+from pbdebug.model import Cell, Finding, Item, Step, Trace, outcome
+
+Cells = tuple[Cell | None, Cell | None]
+_NO_ITEM = Item(None, None, None, None)
+#: Notes whose later effects are as expected as they are.
+_CARRY_ON = ("applied-first", "not-the-engine")
+
+
+class Comparison:
+    def __init__(
+        self, findings: list[Finding], labels: tuple[str, str], mode: str, same_core: bool = True
+    ) -> None:
+        self.ledger = Ledger(findings)
+        self.noise = Noise(same_run=mode != "diff")
+        self._labels, self._mode, self._same_core = labels, mode, same_core
+        self._starts: tuple[dict[str, async_jobs.Start], ...] = ({}, {})
+        #: Variable name, then host, to the finding through which it differs (None: it does not).
+        self._tainted: dict[str, dict[int, int | None]] = {}
+        #: Host to the finding at which one side failed, and so left the common path.
+        self._parted: dict[int, int] = {}
+        #: Host to the latest finding at which only one side reported a change.
+        self._changed_alone: dict[int, int] = {}
+        self._last_one_sided: dict[int, tuple[int, Any]] = {}
+
+    def compare(
+        self, number: int, step: Step, host: int, cells: Cells
+    ) -> tuple[tuple[int, ...], str]:
+        """Return the findings that touch this step on this host, and its coverage."""
+        found: list[int] = []
+        explaining: dict[str, int] = {}
+        both_ran = all(cell and cell.status for cell in cells)
+        coverage = "compared" if both_ran else ""
+        lists = [cell.items if cell else () for cell in cells]
+        for index, items in enumerate(itertools.zip_longest(*lists, fillvalue=_NO_ITEM)):
+            place = Place(number, host, index)
+            explaining = {}
+            for hit, predicted in self._trace_hits(step, items):
+                found.append(self.ledger.enter(hit, place, predicted))
+                explaining.setdefault(hit.explains, found[-1])
+            coverage = self._coverage(coverage, [item.trace for item in items])
+            if both_ran and all(item.label is not None and item.status for item in items):
+                sides = [(item.status, item.result, item.trace) for item in items]
+                found += self._results(step, place, sides, explaining)
+        if cells[0] and cells[1] and both_ran:
+            found += self._whole_task(
+                step, Place(number, host), cells[0], cells[1], explaining, found
+            )
+        return tuple(dict.fromkeys(found)), "" if self._mode == "off" else coverage
+
+    @staticmethod
+    def _coverage(so_far: str, traces: list[Trace | None]) -> str:
+        reasons = [reason for trace in traces if trace for reason in trace.unknown.values()]
+        if so_far not in ("", "compared"):
+            return so_far
+        return reasons[0] if reasons else "compared" if all(traces) else so_far
+
+    def _trace_hits(self, step: Step, items: tuple[Item, ...]) -> Iterator[tuple[Hit, bool]]:
+        first, second = traces = [
+            item.trace if item.trace and "all" not in item.trace.unknown else None for item in items
+        ]
+        if not (first or second):
+            return
+        hits: list[tuple[Hit, bool]] = []
+        pair = None
+        if first and second and first.delegate == second.delegate:
+            if self._mode == "diff":
+                first, second = _without_tokens(first), _without_tokens(second)
+            pair = Pair(step, self._labels, (first, second), (items[0].status, items[1].status))
+            predicted = first.predicted or second.predicted
+            hits += [
+                (hit, predicted)
+                for rules in (connection, become, interpreter)
+                for hit in rules.check(pair)
+            ]
+        for side, trace in enumerate(traces):
+            if trace:
+                hits += [(hit, trace.predicted) for hit in payload.check(step, side, trace)]
+                self._starts[side].update(
+                    {job.id: async_jobs.Start(job, trace, step) for job in trace.started}
+                )
+        if any(trace and trace.looked for trace in traces):
+            lost = [
+                trace and async_jobs.mismatch(trace, self._starts[side])
+                for side, trace in enumerate(traces)
+            ]
+            hits += [(hit, False) for hit in [async_jobs.describe(self._labels, lost)] if hit]
+        if pair and not any(hit.explains in (EVERYTHING, FAILURE) for hit, _ in hits):
+            hits += [
+                (hit, predicted)
+                for rules in (connection, become)
+                for hit in rules.unexplained_failure(pair)
+            ]
+        yield from hits
+
+    def _whole_task(
+        self,
+        step: Step,
+        place: Place,
+        first: Cell,
+        second: Cell,
+        explaining: dict[str, int],
+        so_far: list[int],
+    ) -> list[int]:
+        findings = self.ledger.findings
+        statuses = [outcome(first.status), outcome(second.status)]
+        labels = [
+            [item.label for item in cell.items if item.label is not None]
+            for cell in (first, second)
+        ]
+        found: list[int] = []
+        from_items = [n for n in so_far if findings[n].kind == "result"]
+        if not any(labels):
+            sides = [
+                (outcome(cell.status), cell.result, cell.items[0].trace if cell.items else None)
+                for cell in (first, second)
+            ]
+            found = self._results(step, place, sides, explaining)
+        elif labels[0] != labels[1] or (statuses[0] != statuses[1] and not from_items):
+            trace = next((item.trace for item in (*first.items, *second.items) if item.trace), None)
+            sides = [
+                (status, {"items": each}, trace)
+                for status, each in zip(statuses, labels, strict=True)
+            ]
+            found = self._results(step, place, sides, {})
+        lasting = [
+            n
+            for n in (*from_items, *found)
+            if findings[n].severity == "problem" or findings[self.ledger.root(n)].rule in _CARRY_ON
+        ]
+        cause = min(lasting, key=lambda n: findings[n].severity != "problem", default=None)
+        self._remember(step, place.host, (first, second), cause)
+        return found
+
+    def _remember(self, step: Step, host: int, cells: tuple[Cell, Cell], cause: int | None) -> None:
+        names = [step.register] if step.register else []
+        for name in names:
+            self._tainted.setdefault(name, {})[host] = cause
+        facts = [_facts(cell) for cell in cells]
+        for name in facts[0].keys() | facts[1].keys() if cause is not None or self._tainted else ():
+            differs = cause is not None and any(
+                differences(
+                    self.noise, host, {name: facts[0].get(name)}, {name: facts[1].get(name)}
+                )
+            )
+            if differs or name in self._tainted:
+                self._tainted.setdefault(name, {})[host] = cause if differs else None
+        statuses = [cell.status or "" for cell in cells]
+        if cause is not None and statuses[0] != statuses[1]:
+            if (
+                any(status in ("failed", "unreachable", "failed:rescued") for status in statuses)
+                or "include" in step.action
+                or step.module == "meta"
+            ):
+                self._parted[host] = cause
+            if "changed" in statuses:
+                self._changed_alone[host] = cause
+
+    def _through_variables(self, step: Step, host: int) -> int | None:
+        for name in step.uses:
+            hosts = self._tainted.get(name, {})
+            # run_once registers for every host.
+            cause = hosts[host] if host in hosts else next(iter(hosts.values()), None)
+            if cause is not None:
+                return cause
+        return None
+
+    def _results(
+        self, step: Step, place: Place, sides: list[Any], explaining: dict[str, int]
+    ) -> list[int]:
+        statuses, values, traces = zip(*sides, strict=True)
+        self.noise.learn(place.host, step.module, *values)
+        if statuses[0] == statuses[1] and values[0] == values[1]:
+            return []
+        found = list(differences(self.noise, place.host, *values))
+        if self._mode == "twin":  # what a module found before it acted is the first side's doing
+            found = [each for each in found if not re.match(r"diff\b", each[0])]
+        results = result.Results(
+            step,
+            self._labels,
+            statuses,
+            values,
+            traces,
+            found,
+            self._mode == "twin",
+            self._same_core,
+        )
+        failed = any(status in result.FAILED for status in statuses)
+        numbers = []
+        for hit in result.check(results):
+            follows = None
+            if hit.finding.severity == "problem" or hit.finding.rule in (
+                "failure-differs",
+                "not-the-engine",
+            ):
+                causes = [
+                    explaining.get(FAILURE) if failed else None,
+                    explaining.get(EVERYTHING),
+                    self._through_variables(step, place.host),
+                ]
+                follows = next((cause for cause in causes if cause is not None), None)
+            numbers.append(self.ledger.enter(hit, place, follows=follows))
+        return numbers
+
+    def one_sided(
+        self, number: int, step: Step, host: int, side: int, cell: Cell
+    ) -> tuple[int, ...]:
+        """For a cell whose counterpart will never come."""
+        found = list(self.compare(number, step, host, (None, cell) if side else (cell, None))[0])
+        if outcome(cell.status) == "skipped":
+            return tuple(found)
+        causes = [
+            self._changed_alone.get(host) if step.handler and host not in self._parted else None,
+            self._parted.get(host),
+            self._through_variables(step, host),
+            next(iter(self._changed_alone.values()), None) if step.handler else None,
+            # any_errors_fatal, or a batch that failed whole, ends the play for other hosts too.
+            next(iter(self._parted.values()), None),
+        ]
+        follows = next((cause for cause in causes if cause is not None), None)
+        # A stretch of tasks that one side lacks has one cause.
+        before = self._last_one_sided.get(host)
+        key = before[1] if before and before[0] == number - 1 else (step.site, side)
+        self._last_one_sided[host] = (number, key)
+        hit = flow.one_sided(
+            step,
+            self._labels,
+            side,
+            outcome(cell.status) or "",
+            key if follows is None else (side, step.handler),
+        )
+        found.append(self.ledger.enter(hit, Place(number, host), follows=follows))
+        self._remember(step, host, (cell, cell), found[-1])
+        return tuple(found)
+
+    def new_warning(self, step: int, host: int, text: str) -> int:
+        return self.ledger.enter(result.new_warning(self._labels, text), Place(step, host))
+
+
+def _facts(cell: Cell) -> dict[str, Any]:
+    results = [cell.result, *(item.result for item in cell.items)]
+    holders = [each.get("ansible_facts") for each in results if isinstance(each, dict)]
+    return {
+        name: value for facts in holders if isinstance(facts, dict) for name, value in facts.items()
+    }
+
+
+def _without_tokens(trace: Trace) -> Trace:
+    """Each run masks under its own key, so across runs a secret can only be there or not."""
+
+    def level(part: Any) -> Any:
+        if part is None or not (part.password or "<secret:" in " ".join(part.argv)):
+            return part
+        argv = tuple(re.sub("<secret:[0-9a-f]{6}>", "<secret>", word) for word in part.argv)
+        more = (
+            {"user": part.user and re.sub("<secret:[0-9a-f]{6}>", "<secret>", part.user)}
+            if hasattr(part, "user")
+            else {"resolved": None if argv != part.argv else part.resolved}
+        )
+        return dataclasses.replace(part, password=part.password and "<secret>", argv=argv, **more)
+
+    parts = {"connection": level(trace.connection), "become": level(trace.become)}
+    unchanged = parts["connection"] is trace.connection and parts["become"] is trace.become
+    return trace if unchanged else dataclasses.replace(trace, **parts)

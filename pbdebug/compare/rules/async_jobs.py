@@ -1,0 +1,129 @@
+"""A job written in one folder and looked for in another. This lies within one side."""
+
+from __future__ import annotations
+
+import posixpath
+from collections.abc import Mapping, Sequence
+from typing import NamedTuple
+
+from pbdebug.compare.rules.base import Hit, hit
+from pbdebug.model import Job, Step, Trace
+
+
+class Start(NamedTuple):
+    job: Job
+    trace: Trace
+    step: Step
+
+
+class Mismatch(NamedTuple):
+    start: Start
+    look: Job
+    trace: Trace
+
+
+def could_be_equal(first: str, second: str) -> bool:
+    """A leading ~ or ~user is unknown: say no only if no home folder would make the two agree."""
+    folders = [posixpath.normpath(folder) for folder in (first, second)]
+    tails = [
+        f"/{folder.partition('/')[2]}".rstrip("/") if folder.startswith("~") else None
+        for folder in folders
+    ]
+    if tails[0] is None and tails[1] is None:
+        return folders[0] == folders[1]
+    if tails[0] is None or tails[1] is None:
+        known, tail = (folders[0], tails[1]) if tails[0] is None else (folders[1], tails[0])
+        return known.endswith(tail or "")
+    if folders[0].partition("/")[0] == folders[1].partition("/")[0]:
+        return tails[0] == tails[1]
+    return tails[0].endswith(tails[1]) or tails[1].endswith(tails[0])
+
+
+def _machine(trace: Trace) -> str | None:
+    connection = trace.connection
+    if connection is None:
+        return None
+    return (connection.resolved or {}).get("hostname") or (
+        connection.argv[-1] if connection.argv else connection.transport
+    )
+
+
+def mismatch(trace: Trace, starts: Mapping[str, Start]) -> Mismatch | None:
+    for look in trace.looked:
+        start = starts.get(look.id)
+        # A job that was seen to finish was found, whatever the two paths look like.
+        if start and not look.finished:
+            elsewhere = start.trace.delegate != trace.delegate and _machine(
+                start.trace
+            ) != _machine(trace)
+            if elsewhere or not could_be_equal(start.job.folder, look.folder):
+                return Mismatch(start, look, trace)
+    return None
+
+
+def _reason(found: Mismatch) -> tuple[str, str, str]:
+    start, look, trace = found
+    if start.trace.delegate != trace.delegate:
+        hosts = [each.delegate or "the host itself" for each in (start.trace, trace)]
+        return (
+            "delegation",
+            f"The job starts on {hosts[0]} and is looked for on {hosts[1]}.",
+            "Give both tasks the same delegate_to.",
+        )
+    if start.job.account != look.account:
+        users = [account or "the login user" for account in (start.job.account, look.account)]
+        return (
+            "become",
+            f"The job starts as {users[0]} and is looked for as {users[1]}, each in their own home folder.",
+            "Give both tasks the same become and become_user.",
+        )
+    if start.trace.async_dir != trace.async_dir:
+        return (
+            "ansible_async_dir",
+            "The two tasks have a different ansible_async_dir.",
+            "Set ansible_async_dir once, for both tasks.",
+        )
+    if trace.engine == "mitogen" and trace.async_dir != "~/.ansible_async":
+        return (
+            "ansible_async_dir",
+            "Mitogen starts a job in ~/.ansible_async whatever ansible_async_dir says, while async_status follows the setting.",
+            "Leave ansible_async_dir at its default.",
+        )
+    return (
+        "HOME",
+        "The job is written under $HOME, but looked for under the account's home folder in passwd, and the two differ.",
+        "Set ansible_async_dir to the absolute path of $HOME/.ansible_async.",
+    )
+
+
+def describe(labels: Sequence[str], found: Sequence[Mismatch | None]) -> Hit | None:
+    sides = {labels[side]: each for side, each in enumerate(found) if each}
+    if not sides:
+        return None
+    first = next(iter(sides.values()))
+    reason, cause, fix = _reason(first)
+    who = "Both sides look" if len(sides) == 2 else f"{next(iter(sides)).capitalize()} looks"
+    variable = "ansible_async_dir"
+    return hit(
+        "async-mismatch",
+        f"{who} for the async job where it was not written ({reason})",
+        "async_dir",
+        [
+            each and f"written in {each.start.job.folder}, looked for in {each.look.folder}"
+            for each in found
+        ],
+        evidence=[
+            line
+            for label, each in sides.items()
+            for line in (
+                f"{label}: '{each.start.step.name}' writes in {each.start.job.folder}",
+                f"{label}: async_status looks in {each.look.folder}",
+            )
+        ],
+        cause=cause,
+        fix=fix,
+        keys=((reason, *sides),),
+        predicted=all(each.trace.predicted for each in sides.values()),
+        setting=variable if variable in first.trace.origins else None,
+        defined_at=first.trace.origins.get(variable) or first.start.step.where or None,
+    )

@@ -1,0 +1,108 @@
+"""What a rule is given, and what it gives back."""
+
+from __future__ import annotations
+
+import shlex
+from collections.abc import Hashable
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+from pbdebug.compare.rules import RULES
+from pbdebug.model import Finding, Step, Trace
+
+#: What a finding can account for in the same task's result.
+EVERYTHING, FAILURE, NOTHING = "everything", "failure", "nothing"
+
+
+class Hit(NamedTuple):
+    finding: Finding
+    #: Hits of one rule that share any key have one cause, and become one finding.
+    keys: tuple[Hashable, ...]
+    explains: str
+
+
+def hit(
+    rule: str,
+    title: str,
+    field: str,
+    values: Any,
+    *,
+    evidence: Any,
+    cause: str,
+    fix: str,
+    note: bool = False,
+    explains: str = EVERYTHING,
+    keys: tuple[Hashable, ...] | None = None,
+    **more: Any,
+) -> Hit:
+    severity = "note" if note else "problem"
+    lines = tuple(filter(None, evidence))
+    finding = Finding(
+        rule, severity, RULES[rule], title, field, tuple(values), lines, cause, fix, **more
+    )
+    return Hit(finding, (field,) if keys is None else keys, NOTHING if note else explains)
+
+
+@dataclass(frozen=True)
+class Pair:
+    """Both sides' traces of one task or loop item on one host."""
+
+    step: Step
+    labels: tuple[str, str]
+    traces: tuple[Trace, Trace]
+    #: None for a predicted side.
+    statuses: tuple[str | None, str | None]
+
+    def name(self, side: int) -> str:
+        label = self.labels[side]
+        return "Mitogen" if label == "mitogen" else label
+
+    def title(self, side: int) -> str:
+        name = self.name(side)
+        return name.capitalize() if name == "vanilla" else name
+
+    @property
+    def mitogen(self) -> int | None:
+        """The side that is Mitogen, if just one is."""
+        engines = [trace.engine for trace in self.traces]
+        return engines.index("mitogen") if engines.count("mitogen") == 1 else None
+
+    def succeeded(self, side: int) -> bool:
+        return self.statuses[side] in ("ok", "changed")
+
+    def lone_fault(self, stage: str) -> int | None:
+        """The side that alone failed at this stage, where the other is known to have got further."""
+        for side, trace in enumerate(self.traces):
+            other = self.traces[1 - side]
+            if trace.fault and trace.fault.stage == stage and not other.fault:
+                if trace.fault.early or not other.predicted:
+                    return side
+        return None
+
+    def setting(self, *names: str) -> dict[str, Any]:
+        """The first of these variables that is set, and where, as arguments for `hit`."""
+        origins = {**self.traces[1].origins, **self.traces[0].origins}
+        name = next((name for name in names if name in origins), None)
+        return {"setting": name, "defined_at": origins.get(name or "") or None}
+
+    def quote(self, argvs: Any) -> list[str]:
+        return [
+            f"{label}: {shlex.join(argv)}"
+            for label, argv in zip(self.labels, argvs, strict=True)
+            if argv
+        ]
+
+    def errors(self, stage: str | None = None) -> list[str]:
+        return [
+            f"{label}: {trace.fault.text}"
+            for label, trace in zip(self.labels, self.traces, strict=True)
+            if trace.fault and stage in (None, trace.fault.stage)
+        ]
+
+
+def is_jinja(text: str | None) -> bool:
+    return text is not None and ("{{" in text or "{%" in text)
+
+
+def vanilla_for_this_play(lead: str = "Or run") -> str:
+    return f"{lead} this play with `strategy: linear`."

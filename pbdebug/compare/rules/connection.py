@@ -1,0 +1,292 @@
+"""How each side reaches the host."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from pbdebug.compare import ssh
+from pbdebug.compare.rules.base import FAILURE, Hit, Pair, hit, is_jinja, vanilla_for_this_play
+from pbdebug.model import Connection
+
+SSH_ARGS = ("ansible_ssh_common_args", "ansible_ssh_extra_args", "ansible_ssh_args")
+
+
+class Setting(NamedTuple):
+    field: str
+    variables: tuple[str, ...]
+    templated_since: str  # the Mitogen release
+
+
+#: The options that decide where a task runs, and as whom.
+CORE = {
+    "hostname": Setting("host", ("ansible_ssh_host", "ansible_host"), "0.3.19"),
+    "port": Setting("port", ("ansible_ssh_port", "ansible_port"), "0.3.12"),
+    "user": Setting("user", ("ansible_ssh_user", "ansible_user"), "0.3.13"),
+    "identityfile": Setting(
+        "key", ("ansible_ssh_private_key_file", "ansible_private_key_file"), "0.3.17"
+    ),
+}
+_ARGS_TEMPLATED_SINCE = "0.3.14"
+#: Each engine picks these for its own use; they matter only if the user chose otherwise.
+_ENGINES_OWN = frozenset(
+    {
+        "batchmode",
+        "compression",
+        "connecttimeout",
+        "globalknownhostsfile",
+        "identitiesonly",
+        "kbdinteractiveauthentication",
+        "loglevel",
+        "numberofpasswordprompts",
+        "passwordauthentication",
+        "preferredauthentications",
+        "serveralivecountmax",
+        "serveraliveinterval",
+        "stricthostkeychecking",
+        "userknownhostsfile",
+        "updatehostkeys",
+    }
+)
+#: Connection sharing and ssh's own log never change what a task does.
+_HARMLESS = frozenset({"controlpath", "controlmaster", "controlpersist", "host", "configfile"})
+_TIMED_OUT = re.compile(r"(?i)timed out|timeout")
+_OVERRIDES = {
+    "stricthostkeychecking": "Put the hosts' keys in known_hosts beforehand and drop the option.",
+    "compression": "Set `mitogen_ssh_compression` to the same value.",
+    "serveraliveinterval": "Set `mitogen_ssh_keepalive_interval` to the same value.",
+    "serveralivecountmax": "Set `mitogen_ssh_keepalive_count` to the same value.",
+    "connecttimeout": "Set Ansible's `timeout` to the same value.",
+    "userknownhostsfile": "Turn `host_key_checking` on: with it off, Mitogen reads no known_hosts file.",
+}
+
+
+def check(pair: Pair) -> Iterator[Hit]:
+    first, second = (trace.connection for trace in pair.traces)
+    if first is None or second is None:
+        return
+    if first.transport != second.transport:
+        yield _differs(
+            pair, "transport", [first.transport, second.transport], ("ansible_connection",)
+        )
+    elif first.argv and second.argv:
+        yield from _options(pair, first, second)
+        yield from _beside_options(pair, first, second)
+
+
+def _command_lines(pair: Pair) -> list[str]:
+    return pair.quote([trace.connection.argv if trace.connection else () for trace in pair.traces])
+
+
+def _options(pair: Pair, first: Connection, second: Connection) -> Iterator[Hit]:
+    options = ssh.effective(first, second)
+    resolved = bool(first.resolved and second.resolved)
+    asked = {**ssh.parse_options(second.user_args), **ssh.parse_options(first.user_args)}
+    stated = [ssh.parse(first.argv), ssh.parse(second.argv)]
+    # What a config file set shows on the side whose command line leaves that option alone.
+    configured = {
+        n
+        for side, each in enumerate((first, second))
+        for n in each.configured
+        if n not in stated[side]
+    }
+    harmless: dict[str, list[str | None]] = {}
+    for name in {**options[0], **options[1]}:
+        values = [each.get(name) for each in options]
+        if values[0] == values[1]:
+            continue
+        written = [each.get(name) for each in stated]
+        core = CORE.get(name)
+        if is_jinja(written[0]) != is_jinja(written[1]):
+            yield _untemplated(pair, name, written)
+        elif not resolved and None in values and name not in asked:
+            harmless[name] = values  # a config file may supply the same
+        elif name in _HARMLESS or (name == "loglevel" and name not in asked):
+            harmless[name] = values
+        elif name in asked or (name in configured and name in _ENGINES_OWN):
+            yield _overridden(pair, name, values, asked.get(name))
+        elif name in _ENGINES_OWN:
+            harmless[name] = values
+        elif core and pair.traces[0].delegate and name != "identityfile":
+            yield _wrong_delegate(pair, core, values)
+        elif core or any(written):
+            yield _differs(
+                pair,
+                core.field if core else ssh.spelled(name),
+                values,
+                core.variables if core else SSH_ARGS,
+            )
+        elif options[0]["hostname"] == options[1]["hostname"] and first.argv[-1] == second.argv[-1]:
+            yield _differs(pair, ssh.spelled(name), values, SSH_ARGS)
+    harmless.pop("host", None)
+    if harmless:
+        yield hit(
+            "engine-defaults",
+            "The engines give ssh different defaults",
+            "ssh options",
+            [
+                {ssh.spelled(name): values[side] for name, values in harmless.items()}
+                for side in (0, 1)
+            ],
+            evidence=_command_lines(pair),
+            cause="Each engine adds options for its own use. You set none of these.",
+            fix="Nothing to change.",
+            note=True,
+        )
+
+
+def _untemplated(pair: Pair, name: str, values: list[str | None]) -> Hit:
+    side = int(is_jinja(values[1]))
+    setting = CORE.get(name) or Setting(ssh.spelled(name), SSH_ARGS, _ARGS_TEMPLATED_SINCE)
+    where = pair.setting(*setting.variables)
+    subject = where["setting"] or setting.field
+    return hit(
+        "untemplated",
+        f"{pair.title(side)} gives ssh an untemplated {subject}",
+        setting.field,
+        values,
+        evidence=_command_lines(pair),
+        cause=f"{subject} is a template. {pair.title(1 - side)} renders it, but {pair.name(side)} hands ssh the raw text.",
+        fix=f"Give {subject} a literal value, or upgrade Mitogen: it renders this from {setting.templated_since}.",
+        **where,
+    )
+
+
+def _overridden(pair: Pair, name: str, values: list[str | None], asked: str | None) -> Hit:
+    option, core = ssh.spelled(name), CORE.get(name)
+    if asked is None:
+        loser = next(
+            (
+                side
+                for side, t in enumerate(pair.traces)
+                if t.connection and name in ssh.parse(t.connection.argv)
+            ),
+            1,
+        )
+    else:
+        same = [(value or "").lower() == asked.lower() for value in values]
+        loser = same.index(False) if same.count(False) == 1 else int(pair.mitogen != 0)
+    lacks = (trace := pair.traces[loser]).connection and name not in ssh.parse(
+        trace.connection.argv
+    )
+    why = (
+        "never passes it on" if lacks else "passes its own value first, and ssh keeps the first one"
+    )
+    fix = (
+        f"Take {option} out of the ssh arguments, and set {core.variables[-1]} alone."
+        if core
+        else _OVERRIDES.get(name)
+    )
+    return hit(
+        "option-overridden",
+        f"{pair.title(loser)} overrides your ssh option {option}",
+        core.field if core else option,
+        values,
+        evidence=_command_lines(pair),
+        cause=f"You set {option} in {'an ssh config file' if asked is None else 'the ssh arguments'}. {pair.title(loser)} {why}.",
+        fix=fix or f"Drop the {option} option, or silence this finding if either value will do.",
+        **({} if core else {"explains": FAILURE}),
+        **pair.setting(*(SSH_ARGS if asked is not None else ())),
+    )
+
+
+def _wrong_delegate(pair: Pair, setting: Setting, values: list[str | None]) -> Hit:
+    delegate = pair.traces[0].delegate
+    return hit(
+        "wrong-delegate",
+        f"The delegate {delegate} is reached with a different {setting.field}",
+        setting.field,
+        values,
+        evidence=_command_lines(pair),
+        cause=f"The sides take the {setting.field} from different hosts' variables: one from {delegate}'s, the other from those of the host that delegates.",
+        fix=f"Set {setting.variables[-1]} to a literal value on {delegate} itself, and upgrade Mitogen if it is old.",
+        **pair.setting(*setting.variables),
+    )
+
+
+def _differs(pair: Pair, field: str, values: list[str | None], variables: tuple[str, ...]) -> Hit:
+    where = pair.setting(*variables)
+    return hit(
+        "setting-differs",
+        f"The sides connect with a different {field}",
+        field,
+        values,
+        evidence=_command_lines(pair),
+        cause=f"With its command line resolved, {pair.name(0)} uses {values[0] or 'none'} and {pair.name(1)} uses {values[1] or 'none'}: they read the setting from different places.",
+        fix=f"Set it in one place only, as a literal {variables[-1]} for this host.",
+        **where,
+    )
+
+
+def _beside_options(pair: Pair, first: Connection, second: Connection) -> Iterator[Hit]:
+    if first.argv[0] != second.argv[0]:
+        yield _differs(
+            pair, "ssh executable", [first.argv[0], second.argv[0]], ("ansible_ssh_executable",)
+        )
+    if first.password != second.password:
+        yield _differs(
+            pair,
+            "password",
+            [first.password, second.password],
+            ("ansible_ssh_password", "ansible_password"),
+        )
+    if first.via != second.via:
+        yield _differs(
+            pair,
+            "route",
+            [" > ".join(each.via) or "direct" for each in (first, second)],
+            ("mitogen_via", "ansible_ssh_common_args"),
+        )
+    mitogen = pair.mitogen
+    retries = (first, second)[1 - mitogen].retries if mitogen is not None else None
+    if mitogen is not None and retries:
+        vanilla = pair.traces[1 - mitogen]
+        fired = bool(vanilla.dropped) and not vanilla.fault
+        values = [f"retries: {retries}, attempts dropped: {vanilla.dropped}", "no retries"]
+        yield hit(
+            "retries-ignored",
+            "Mitogen does not retry a dropped ssh connection",
+            "retries",
+            values[:: 1 if mitogen else -1],
+            evidence=[f"vanilla: {values[0]}", *pair.errors("connection")],
+            cause=f"You asked for {retries} ssh retries. Vanilla makes them; Mitogen gives up after one attempt.",
+            fix="Start the play with `wait_for_connection`, which retries under both engines.",
+            note=not fired,
+            explains=FAILURE,
+            **pair.setting("ansible_ssh_retries"),
+        )
+
+
+def unexplained_failure(pair: Pair) -> Iterator[Hit]:
+    """For a connection that failed on one side, where no difference in the settings says why."""
+    side = pair.lone_fault("connection")
+    fault = None if side is None else pair.traces[side].fault
+    if side is None or fault is None:
+        return
+    values = [fault.text if each == side else "connected" for each in (0, 1)]
+    evidence = [*pair.errors("connection"), *_command_lines(pair)]
+    connection = pair.traces[side].connection
+    if _TIMED_OUT.search(fault.text) and not fault.early:
+        seconds = connection.timeout if connection else None
+        yield hit(
+            "connect-timeout",
+            f"{pair.title(side)} times out while connecting",
+            "timeout",
+            values,
+            evidence=evidence,
+            cause=f"The timeout ({seconds} s) covers only the ssh handshake in vanilla. Under Mitogen it also covers starting Python on the target.",
+            fix="Raise `ansible_ssh_timeout`, or `timeout` in ansible.cfg.",
+            **pair.setting("ansible_ssh_timeout", "ansible_timeout"),
+        )
+        return
+    yield hit(
+        "connect-failed",
+        f"{pair.title(side)} {'crashes before it connects' if fault.early else 'cannot connect'}",
+        "connection",
+        values,
+        evidence=evidence,
+        cause=f"Only {pair.name(side)} fails, and no setting that you chose differs. Its error is in the evidence.",
+        fix="If a second run fails too, try the command line in the evidence by hand. "
+        + vanilla_for_this_play("To get past it, run"),
+    )

@@ -1,0 +1,1 @@
+"""The only folder that pbdebug puts on PYTHONPATH, so that no library of ours shadows theirs."""

@@ -1,0 +1,210 @@
+"""Every difference between ansible-core versions, found by feature and not by number."""
+
+from __future__ import annotations
+
+import inspect
+from typing import Any
+
+from ansible import template
+from ansible.template import Templar
+from jinja2 import Undefined
+
+TAGGED = hasattr(template, "trust_as_template")  # 2.19 rewrote templating around data tags
+_VAULT_CLASSES = ("AnsibleVaultEncryptedUnicode", "EncryptedString")
+
+
+def trust(value: Any) -> Any:
+    """Let the user's own text be templated, as if it stood in a playbook."""
+    if isinstance(value, dict):
+        return {key: trust(item) for key, item in value.items()}
+    if isinstance(value, list):
+        return [trust(item) for item in value]
+    return template.trust_as_template(value) if TAGGED and isinstance(value, str) else value
+
+
+def render(loader: Any, variables: Any, value: Any) -> Any:
+    return Templar(loader=loader, variables=variables).template(value)
+
+
+def evaluate(loader: Any, variables: Any, expression: str) -> Any:
+    if TAGGED:
+        return Templar(loader=loader, variables=variables).evaluate_expression(trust(expression))
+    # The old engine turns every result into text, so take the object on its way out.
+    caught: list[Any] = []
+
+    def catch(value: Any) -> str:
+        repr(value)  # raises for Ansible's undefined values, at any depth
+        caught.append(value)
+        return str(value) if isinstance(value, Undefined) else ""
+
+    render(loader, {**variables, "_pbdebug": catch}, "{{ _pbdebug((" + expression + ")) }}")
+    return caught[0]
+
+
+def position(value: Any) -> tuple[str, int] | None:
+    """Where a value was written. Booleans never know; nor, before 2.19, do numbers."""
+    if TAGGED:
+        from ansible._internal._datatag._tags import Origin
+
+        origin = Origin.get_tag(value)
+        return (
+            (origin.path, origin.line_num) if origin and origin.path and origin.line_num else None
+        )
+    path, line, _ = getattr(value, "ansible_pos", (None, 0, 0))
+    return (str(path), line) if path and line and not str(path).startswith("<") else None
+
+
+def ciphertext(value: Any) -> str | None:
+    """The encrypted text of an inline vault value, without decrypting it."""
+    return str(value._ciphertext) if type(value).__name__ in _VAULT_CLASSES else None
+
+
+def event_text(value: Any) -> str | None:
+    """From 2.19, warnings and errors in results are objects that hold a chain of messages."""
+    event = getattr(value, "event", None) if type(value).__name__.endswith("Summary") else None
+    parts = []
+    while event is not None:
+        parts.append(str(event.msg))
+        event = event.chain.event if event.chain else None
+    return " ".join(parts) or None
+
+
+def load_file(loader: Any, path: str) -> Any:
+    """Parse a playbook file afresh."""
+    loader._FILE_CACHE.pop(path, None)
+    return loader.load_from_file(path, **({"trusted_as_template": True} if TAGGED else {}))
+
+
+def variables_for(strategy: Any, play: Any, host: Any, task: Any, delegated: bool = False) -> Any:
+    manager = strategy._variable_manager
+    extra = {}
+    if not delegated and "include_delegate_to" in inspect.signature(manager.get_vars).parameters:
+        extra["include_delegate_to"] = False  # it would evaluate the task's loop
+    found = manager.get_vars(
+        play=play,
+        host=host,
+        task=task,
+        _hosts=strategy._hosts_cache,
+        _hosts_all=strategy._hosts_cache_all,
+        **extra,
+    )
+    strategy.add_tqm_variables(found, play=play)
+    return found
+
+
+def _task_context() -> Any:
+    from ansible._internal._task import TaskContext
+
+    return TaskContext.current()
+
+
+def executor_variables(executor: Any) -> Any:
+    """The variables of the task or loop item that a worker is on."""
+    return executor._job_vars if hasattr(executor, "_job_vars") else _task_context().task_vars
+
+
+def as_dict(result: Any) -> dict[str, Any]:
+    """What an executor returned: a dict, or from 2.21 a UnifiedTaskResult."""
+    if isinstance(result, dict):
+        return result
+    return {**result.as_result_dict(), "_ansible_no_log": result.no_log}
+
+
+def reuse(result: Any) -> Any:
+    """Make an earlier run's result stand as that of the current loop item."""
+    if not isinstance(result, dict):
+        _task_context()._record_result(result)
+    return result
+
+
+def outcome(result: Any) -> str:
+    """The status of one executor result."""
+    read = result.get if isinstance(result, dict) else lambda key: getattr(result, key)
+    return next((key for key in ("unreachable", "failed", "skipped", "changed") if read(key)), "ok")
+
+
+class Result:
+    """A task's result on one host, as the strategy holds it."""
+
+    def __init__(self, raw: Any) -> None:
+        self.raw = raw
+        self.host = raw.host if hasattr(raw, "host") else raw._host
+        self.task = raw.task if hasattr(raw, "task") else raw._task
+        self._unified = getattr(raw, "utr", None)
+
+    @property
+    def data(self) -> Any:
+        if self._unified is not None:
+            return self._unified
+        return self.raw._return_data if hasattr(self.raw, "_return_data") else self.raw._result
+
+    @property
+    def outcome(self) -> str:
+        if self._unified is not None:
+            return "failed" if self._unified.failed else outcome(self._unified)
+        names = ("failed", "unreachable", "skipped", "changed")
+        return next((name for name in names if getattr(self.raw, "is_" + name)()), "ok")
+
+    @property
+    def ignored(self) -> bool:
+        holder = self.task if self._unified is None else self._unified
+        return bool(holder.ignore_errors if self.outcome == "failed" else holder.ignore_unreachable)
+
+    def ignore(self) -> None:
+        for holder in filter(None, (self.task, self._unified)):
+            holder.ignore_errors = holder.ignore_unreachable = True
+
+    def items(self) -> list[tuple[Any, Any]]:
+        """Each loop item with its result."""
+        if self._unified is not None:
+            return [(each.loop_item, each) for each in self._unified.loop_results or ()]
+        results = self.data.get("results") or ()
+        looped = [each for each in results if isinstance(each, dict) and "ansible_loop_var" in each]
+        return [(each.get(each["ansible_loop_var"]), each) for each in looped]
+
+
+def will_be_rescued(iterator: Any, host: Any) -> bool:
+    state = iterator.host_states.get(host.name)
+    return state is not None and bool(iterator.is_any_block_rescuing(state))
+
+
+def keep_facts_in_memory(manager: Any) -> None:
+    """Start from what the user's fact cache holds, but never write to it."""
+    from ansible.plugins.loader import cache_loader
+
+    holder, name = (manager, "_fact_cache") if TAGGED else (manager._fact_cache, "_plugin")
+    shared, private = getattr(holder, name), cache_loader.get("memory")
+    for host in list(shared.keys()):
+        try:
+            private.set(host, shared.get(host))
+        except KeyError:
+            continue  # expired
+    setattr(holder, name, private)
+
+
+def built_module(style: str, shebang: str | None) -> Any:
+    """What `modify_module` returns, with no code in it."""
+    from ansible.executor import module_common
+
+    if hasattr(module_common, "_BuiltModule"):
+        return module_common._BuiltModule(
+            b_module_data=b"#", module_style=style, shebang=shebang, serialization_profile="legacy"
+        )
+    return b"#", style, shebang
+
+
+def style_and_shebang(configured: Any) -> tuple[str, str | None]:
+    """Read what `_configure_module` returned."""
+    if len(configured) == 2:
+        return configured[0].module_style, configured[0].shebang
+    return configured[0], configured[1]
+
+
+def template_method() -> str:
+    if TAGGED:
+        return "ansible._internal._templating._engine:TemplateEngine.template"
+    return "ansible.template:Templar.template"
+
+
+def action_templar(executor_templar: Any) -> Any:
+    return Templar._from_template_engine(executor_templar) if TAGGED else executor_templar

@@ -1,0 +1,113 @@
+"""Finds Mitogen, and makes each play run under the engine that was asked for."""
+
+from __future__ import annotations
+
+import functools
+import importlib
+import importlib.util
+import os
+import runpy
+import sys
+from typing import Any
+
+from ansible.errors import AnsibleError
+from ansible.plugins.loader import strategy_loader
+
+from . import compat, patching, values
+from .link import link, only_looking
+from .patching import hook
+
+_MITOGEN_STRATEGIES = {
+    "linear": "linear",
+    "debug": "linear",
+    "free": "free",
+    "host_pinned": "host_pinned",
+}
+_PRELOADED = ("ansible_mitogen.strategy", "mitogen.ssh", "mitogen.sudo", "mitogen.su")
+
+#: The engine of the play in progress, as its strategy's class shows it.
+live = "vanilla"
+
+
+def other(engine: str) -> str:
+    return "mitogen" if engine == "vanilla" else "vanilla"
+
+
+def _find_mitogen() -> str:
+    """Make Mitogen importable, and say whose it is."""
+    if "ansible_mitogen" in sys.modules:
+        return "yours"
+    if configured := strategy_loader.find_plugin("mitogen_linear"):
+        runpy.run_path(os.path.realpath(configured))  # it puts its own package on the path
+    elif not importlib.util.find_spec("ansible_mitogen"):
+        sys.path.append(link.settings["lend"])
+        return "lent"
+    return "yours"
+
+
+@functools.cache
+def load_mitogen() -> str | None:
+    """Import and patch Mitogen, before any worker forks. Return why it cannot be used, if so."""
+    whose = problem = None
+    try:
+        with only_looking():
+            whose = _find_mitogen()
+            for name in _PRELOADED:
+                importlib.import_module(name)
+        patching.apply(mitogen=True)
+    except Exception as error:
+        problem = values.text(" ".join(f"Mitogen does not load here: {error}".split()))
+    version = ".".join(map(str, getattr(sys.modules.get("mitogen"), "__version__", ()))) or None
+    hooks = {"applied": patching.applied, "missing": patching.missing}
+    link.send(
+        {"t": "mitogen", "version": version, "lent": whose == "lent", "problem": problem, **hooks}
+    )
+    return problem
+
+
+def mitogen_plugins(kind: str) -> str:
+    return os.path.join(sys.modules["ansible_mitogen"].__path__[0], "plugins", kind)
+
+
+def force(play: Any) -> None:
+    """Rewrite a play's strategy, which beats ansible.cfg, the environment and the keyword."""
+    wanted = link.settings["engine"]
+    name = str(play.strategy).rpartition(".")[2]
+    is_mitogen = name.startswith("mitogen")
+    base = name[len("mitogen_") :] or "linear" if is_mitogen else name
+    if wanted == "vanilla" and is_mitogen:
+        play.strategy = base
+    elif wanted == "mitogen":
+        if problem := load_mitogen():
+            raise AnsibleError(problem)
+        if base not in _MITOGEN_STRATEGIES:
+            raise AnsibleError(f"Mitogen has no counterpart of the strategy {play.strategy!r}.")
+        strategy_loader.add_directory(mitogen_plugins("strategy"))
+        play.strategy = "mitogen_" + _MITOGEN_STRATEGIES[base]
+
+
+def confirm(strategy: Any) -> None:
+    global live
+    modules = [cls.__module__ for cls in type(strategy).__mro__]
+    live = "mitogen" if "ansible_mitogen.strategy" in modules else "vanilla"
+    if live == "mitogen":
+        load_mitogen()
+    if link.settings["engine"] not in (None, live):
+        raise AnsibleError(f"This play's strategy cannot run as {link.settings['engine']}.")
+
+
+@hook("ansible.vars.manager:VariableManager.__init__", "twin")
+def _own_fact_cache(original: Any, manager: Any, *args: Any, **kwargs: Any) -> None:
+    original(manager, *args, **kwargs)
+    if link.settings["second"]:
+        compat.keep_facts_in_memory(manager)
+
+
+@hook("mitogen.ssh:Connection.get_boot_command", "twin")
+def _own_ssh_connection(original: Any, connection: Any) -> Any:
+    """With a ControlPath in the user's settings, Mitogen would ride on vanilla's connection."""
+    argv = original(connection)
+    if link.settings["second"]:
+        host = len(argv) - 1 - argv[::-1].index(connection.options.hostname)
+        argv[host:host] = ["-S", "none"]
+    return argv

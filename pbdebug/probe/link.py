@@ -1,0 +1,127 @@
+"""The probe's settings and its way out.
+
+Workers send through Ansible's own result queue and the main process forwards. That keeps one order
+for everything, and lets the main process learn a secret before it prints a result that holds it.
+"""
+
+from __future__ import annotations
+
+import contextlib
+import os
+import threading
+from collections.abc import Iterator
+from typing import Any, Callable
+
+from .patching import hook
+from .wire import Channel, Message, encode
+
+_OURS = "pbdebug"
+_QUEUE = "ansible.executor.task_queue_manager:FinalQueue"
+
+
+class Link:
+    def __init__(self) -> None:
+        self.path = ""
+        self.settings: Message = {}
+        self.main_pid = 0
+        self.channel: Channel
+        self.queue: Any = None  # set in workers only
+        self.listeners: dict[str, Callable[..., None]] = {"line": self._forward}
+
+    def open(self, path: str) -> None:
+        self.path, self.main_pid = path, os.getpid()
+        self.channel = Channel.connect(path)
+        # A copy left open in a worker or Mitogen's multiplexer would hide the main process's end.
+        os.register_at_fork(after_in_child=self.channel.close)
+
+    def _forward(self, data: bytes) -> None:
+        self.channel.send(data)
+
+    def send(self, *messages: Message) -> None:
+        self.tell("line", b"".join(map(encode, messages)))
+
+    def tell(self, topic: str, *args: Any) -> None:
+        """Call a listener in the main process."""
+        if self.queue is not None:
+            self.queue.put((_OURS, topic, args))
+        elif os.getpid() == self.main_pid:
+            self.listeners[topic](*args)
+
+    def dial(self, message: Message) -> Channel:
+        """Open a connection of its own, for a worker or thread that must wait for an answer."""
+        channel = Channel.connect(self.path)
+        channel.send(encode(message))
+        return channel
+
+    def end_if_orphaned(self) -> None:
+        if self.queue is not None and os.getppid() != self.main_pid:
+            os._exit(1)
+
+
+class _Looking(threading.local):
+    """While set, this thread prints nothing and may run no lookup."""
+
+    active = False
+    lookup: str | None = None  # the last one refused
+
+
+link = Link()
+looking = _Looking()
+
+
+class LookupRefused(Exception):
+    pass
+
+
+@contextlib.contextmanager
+def only_looking() -> Iterator[None]:
+    before, looking.active, looking.lookup = looking.active, True, None
+    try:
+        yield
+    finally:
+        looking.active = before
+
+
+@hook("ansible.plugins.loader:lookup_loader.get", "stepping")
+def _refuse_lookups(original: Any, name: str, *args: Any, **kwargs: Any) -> Any:
+    if looking.active:
+        looking.lookup = str(name)
+        raise LookupRefused(name)
+    return original(name, *args, **kwargs)
+
+
+def _is_ours(item: Any) -> bool:
+    return type(item) is tuple and item[:1] == (_OURS,)
+
+
+@hook(_QUEUE + ".put", "stepping")
+def _put(original: Any, queue: Any, item: Any, *args: Any, **kwargs: Any) -> None:
+    link.end_if_orphaned()  # nobody reads the queue any more, so a large item would block for ever
+    if _is_ours(item) or not looking.active:
+        original(queue, item, *args, **kwargs)
+
+
+@hook(_QUEUE + ".get", "stepping")
+def _get(original: Any, queue: Any, *args: Any, **kwargs: Any) -> Any:
+    while _is_ours(item := original(queue, *args, **kwargs)):
+        with shielded("forwarding"):
+            link.listeners[item[1]](*item[2])
+    return item
+
+
+@contextlib.contextmanager
+def shielded(what: str) -> Iterator[None]:
+    """Keep a fault of ours away from the play, and report it."""
+    try:
+        yield
+    except Exception as error:
+        # The class alone: the text may hold a secret that is not known as one yet.
+        with contextlib.suppress(Exception):
+            text = (
+                f"The probe failed while {what} ({type(error).__name__}); the play is unaffected."
+            )
+            link.send({"t": "notice", "text": text})
+        if os.environ.get("PBDEBUG_TRACEBACK"):
+            import traceback
+
+            link.send({"t": "notice", "text": traceback.format_exc()})

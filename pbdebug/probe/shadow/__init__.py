@@ -1,0 +1,1 @@
+"""Predicts the other engine by giving the live action's calls to its real code, unconnected."""

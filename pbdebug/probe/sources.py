@@ -1,0 +1,181 @@
+"""The playbook's files: their masked text for the recording, and where things stand in them."""
+
+from __future__ import annotations
+
+import functools
+import os
+import re
+from collections.abc import Iterable
+from typing import Any
+
+from . import compat, values
+from .link import link
+from .patching import hook
+from .secrets import learning, no_log
+from .secrets.masking import masker
+from .wire import encode
+
+_VAULT_HEX = re.compile(r"^([ \t]*)[0-9a-f]{2,80}$")
+_BREAK = re.compile("\r\n|[\r\n\x85\u2028\u2029]")  # as YAML counts lines
+_directory = os.getcwd()
+
+#: Every file that Ansible has parsed, in order.
+loaded: dict[str, None] = {}
+_no_log_lines: dict[str, set[int]] = {}
+_revisions: dict[str, int] = {}
+_sent: dict[str, tuple[int, ...]] = {}
+
+
+@hook("ansible.parsing.dataloader:DataLoader.load_from_file", "variables")
+def _note_file(original: Any, loader: Any, file_name: Any, *args: Any, **kwargs: Any) -> Any:
+    data = original(loader, file_name, *args, **kwargs)
+    loaded[os.fsdecode(loader.path_dwim(file_name))] = None
+    return data
+
+
+def shown(path: str) -> str:
+    """Relative to where pbdebug was started, if it lies below."""
+    path = os.path.normpath(os.path.join(_directory, path))
+    prefix = _directory.rstrip(os.sep) + os.sep
+    return values.text(path[len(prefix) :] if path.startswith(prefix) else path)
+
+
+def where(position: tuple[str, int] | None) -> str:
+    return f"{shown(position[0])}:{position[1]}" if position else ""
+
+
+@functools.cache
+def lines(path: str) -> list[str]:
+    """Empty for what is encrypted, or cannot be read again."""
+    try:
+        if not os.path.isfile(path):
+            return []
+        with open(path, "rb") as file:
+            text = file.read(5_000_000).decode("utf-8-sig", "backslashreplace")
+    except OSError:
+        return []
+    return [] if text.startswith("$ANSIBLE_VAULT") else _BREAK.split(text)
+
+
+def last_line(path: str, first: int) -> int:
+    """Where the task that starts on line `first` ends."""
+    text = lines(path)
+    if not 0 < first <= len(text):
+        return first
+    start = text[first - 1]
+    indent = len(start) - len(start.lstrip())
+    opens = start.lstrip()[:1] in "-{"  # else its dash stands alone on the line above
+    last = first
+    for number, line in enumerate(text[first:], first + 1):
+        if line.strip() and not line.lstrip().startswith("#"):
+            if len(line) - len(line.lstrip()) < indent + opens:
+                break
+            last = number
+    return last
+
+
+def hide(path: str, first: int) -> None:
+    _no_log_lines.setdefault(path, set()).update(range(first, last_line(path, first) + 1))
+
+
+def reread(path: str) -> None:
+    """Earlier steps keep the text that they ran from; only new ones get this revision."""
+    _revisions[path] = _revisions.get(path, 0) + 1
+    hidden = _no_log_lines.pop(path, set())
+    before = {lines(path)[number - 1] for number in hidden if number <= len(lines(path))}
+    lines.cache_clear()
+    _index.cache_clear()
+    _no_log_lines[path] = {n for n, line in enumerate(lines(path), 1) if line in before}
+
+
+def name(path: str) -> str:
+    return shown(path) + (f"#{_revisions[path]}" if path in _revisions else "")
+
+
+def masked_line(path: str, number: int) -> str:
+    line = lines(path)[number - 1]
+    return masker.mask_source(
+        no_log.hide_line(line) if number in _no_log_lines.get(path, ()) else line
+    )
+
+
+def send(path: str) -> str:
+    """Put a file in the recording, again if more of it has become secret. Return its name."""
+    state = (len(_no_log_lines.get(path, ())), len(masker.names), _revisions.get(path, 0))
+    if path and _sent.get(path) != state:
+        _sent[path] = state
+        text, in_vault = [], False
+        for number, line in enumerate(masker.mask("\n".join(lines(path))).split("\n"), 1):
+            # Ciphertext would let anyone with the recording guess at the vault password.
+            in_vault = "$ANSIBLE_VAULT" in line or (in_vault and bool(_VAULT_HEX.match(line)))
+            line = _VAULT_HEX.sub(r"\1<vault>", line) if in_vault else line
+            line = re.sub(r"(\$ANSIBLE_VAULT[^\\]*)(?:\\n[0-9a-f]+)+", r"\1 <vault>", line)
+            hidden = number in _no_log_lines.get(path, ())
+            text.append(masker.mask_source(no_log.hide_line(line) if hidden else line))
+        whole = (
+            "\n".join(text) if lines(path) else "# This file is encrypted, or cannot be read again."
+        )
+        data = encode({"t": "source", "name": name(path), "text": whole})
+        learning.remember_sent(data)
+        link.tell("line", data)
+    return name(path)
+
+
+_DEFINITION = re.compile(r"""(?<![\w.])["']?([A-Za-z_]\w*)["']?\s*[:=]\s*["']?([^\s"',}]*)""")
+_BOOLEANS = {True: ("true", "yes", "on"), False: ("false", "no", "off")}
+
+
+@functools.cache
+def _index(path: str) -> dict[str, list[tuple[int, str]]]:
+    found: dict[str, list[tuple[int, str]]] = {}
+    for number, line in enumerate(lines(path), 1):
+        if not line.lstrip().startswith(("#", ";")):
+            for key, value in _DEFINITION.findall(line):
+                found.setdefault(key, []).append((number, value))
+    return found
+
+
+def locate(
+    key: str, value: Any, files: Iterable[str], owner: str = "", after: int = 0
+) -> tuple[str, int] | None:
+    """Where `key` is given `value`: by its tag, else by reading `files`.
+
+    Of several lines, the first from line `after`, or from the one that names `owner` (a host or
+    group). Between files that it cannot tell apart, it says nothing instead of guessing.
+    """
+    if tagged := compat.position(value):
+        path, line = tagged
+        nearby = [n for n, _ in _index(path).get(key, ()) if line - 1 <= n <= line]
+        return path, nearby[-1] if nearby else line  # a block value starts below its key
+    scalar = isinstance(value, (str, int, float))
+    spellings = (
+        _BOOLEANS[value] if isinstance(value, bool) else (str(value).lower(),) if scalar else ()
+    )
+
+    def fits(text: str) -> bool:
+        exact = text.lower() in spellings
+        return exact or not scalar or (bool(text) and spellings[0].startswith(text.lower() + " "))
+
+    hits = {path: [n for n, text in _index(path).get(key, ()) if fits(text)] for path in files}
+    hits = {path: numbers for path, numbers in hits.items() if numbers}
+    own = [path for path in hits if owner in re.split(r"/|\.(?:ya?ml|json)$", path)]
+    if len(own or hits) != 1:
+        return None
+    path = next(iter(own or hits))
+    if owner and len(hits[path]) > 1:
+        heading = re.compile(rf"\s*\[?{re.escape(owner)}(?::vars\]|:|\s|$)")
+        headings = [n for n, line in enumerate(lines(path), 1) if heading.match(line)]
+        same_line = [n for n in headings if n in hits[path]]
+        after = next(iter(same_line or headings), after)
+    return path, next((number for number in hits[path] if number >= after), hits[path][-1])
+
+
+@functools.cache
+def inventory_files() -> list[str]:
+    from ansible import context
+
+    found = []
+    for source in context.CLIARGS.get("inventory") or ():
+        names = sorted(os.listdir(source)) if os.path.isdir(source) else [""]
+        found += [os.path.abspath(os.path.join(source, each)) for each in names]
+    return [path for path in found if os.path.isfile(path) and not os.access(path, os.X_OK)]

@@ -1,0 +1,208 @@
+"""Holds the strategy at a gate before each task, until pbdebug lets it go.
+
+Under a lockstep strategy there is one gate for all hosts; under any other, one for each host.
+"""
+
+from __future__ import annotations
+
+import gc
+import sys
+import time
+from typing import Any, NoReturn
+
+from . import compat, engines, mending, snapshots, sources, steps, values
+from .link import link, shielded
+from .patching import hook, wrap
+from .secrets.masking import masker
+from .state import here, poll, wait
+from .wire import Message
+
+STRATEGY = "ansible.plugins.strategy:StrategyBase"
+_STOPPED = 130
+
+
+class _Round:
+    """The hosts that a lockstep strategy has picked for its next task."""
+
+    def __init__(self) -> None:
+        self.lockstep = False
+        self.pairs: list[tuple[Any, Any]] = []
+        self.step: Message | None = None
+        self.name: str | None = None  # as templated for the banner
+
+
+current = _Round()
+
+
+def halt() -> NoReturn:
+    """Let the running task end, then leave through Ansible's own clean-up."""
+    strategy = here.strategy
+    while strategy and any(_is_alive(worker) for worker in strategy._workers):
+        getattr(strategy, "_process_rpc_queue", lambda: None)()
+        time.sleep(0.02)
+    raise SystemExit(_STOPPED)
+
+
+def _is_alive(worker: Any) -> bool:
+    try:
+        return bool(worker and worker.is_alive())
+    except ValueError:  # closed already
+        return False
+
+
+def gate(kind: str, hosts: list[str], **more: Any) -> Message:
+    names = [steps.host_name(host) for host in hosts]
+    message = {"t": "gate", "kind": kind, "step": here.step, "hosts": names, **more}
+    link.send({**message, "lockstep": current.lockstep})
+    if link.settings["shadow"] and kind == "before":
+        from .shadow import replay
+
+        with shielded("loading the other engine"):
+            replay.preload()  # while the user reads the screen
+    order = wait(link.channel)
+    here.variables = {}
+    return order or halt()
+
+
+@hook(STRATEGY + ".__init__", "stepping")
+def _new_strategy(original: Any, strategy: Any, *args: Any, **kwargs: Any) -> None:
+    engines.confirm(strategy)
+    original(strategy, *args, **kwargs)
+    here.strategy = strategy
+    current.lockstep = hasattr(strategy, "_get_next_task_lockstep")
+    if current.lockstep:
+        wrap(strategy, "_get_next_task_lockstep", _new_round)
+
+
+def _new_round(original: Any, *args: Any, **kwargs: Any) -> Any:
+    current.pairs, current.step, current.name = original(*args, **kwargs), None, None
+    return current.pairs
+
+
+@hook("ansible.executor.play_iterator:PlayIterator.__init__", "stepping")
+def _new_play(original: Any, iterator: Any, *args: Any, **kwargs: Any) -> None:
+    original(iterator, *args, **kwargs)
+    here.iterator, here.sequence = iterator, steps.Sequence(iterator)
+    _unplanned[:] = iterator._blocks
+
+
+@hook("ansible.executor.play_iterator:PlayIterator.add_tasks", "stepping")
+def _included(original: Any, iterator: Any, host: Any, blocks: Any) -> Any:
+    here.sequence.add(blocks)
+    _unplanned.extend(block for block in blocks if block._uuid not in _planned)
+    _planned.update(block._uuid for block in blocks)
+    return original(iterator, host, blocks)
+
+
+_unplanned: list[Any] = []
+_planned: set[str] = set()
+
+
+def _arrive(host: Any, task: Any, variables: Any) -> Message:
+    """Wait at the step's gate if this host is the first to come to it."""
+    if current.step is not None and current.lockstep:
+        return current.step
+    steps.study_new_tasks()
+    with shielded("looking for secrets in variables"):
+        snapshots.learn_secrets(host.name, variables or {})
+    if not here.step:  # only now is it known which of the arguments are secret
+        link.send(
+            {
+                "t": "arguments",
+                "words": [values.text(masker.mask_source(word)) for word in sys.argv[1:]],
+            }
+        )
+    hosts = [each.name for each, next_task in current.pairs if next_task is task]
+    hosts = hosts if current.lockstep and hosts else [host.name]
+    current.step = here.step = here.sequence.next(
+        task, variables, current.name, None if current.lockstep else host.name
+    )
+    for name in [here.step["register"], *(task.args if task.action.endswith("set_fact") else ())]:
+        here.setters.setdefault(name, []).append(task)
+    here.task, here.variables = task, {host.name: variables} if variables else {}
+    if _unplanned and link.settings["interactive"]:
+        with shielded("listing the tasks"):
+            link.send({"t": "plan", "steps": here.sequence.plan(_unplanned)})
+    _unplanned.clear()
+    order = gate("before", hosts, engine=engines.live)
+    here.by_item[here.step["key"]] = set(map(steps.real_host_name, order.get("by_item", ())))
+    # Every worker is a fork, and its first collection would otherwise copy most of the heap.
+    gc.freeze()
+    return here.step
+
+
+def _announce(step: Message, host: Any, variables: Any) -> None:
+    message = {"t": "start", "key": step["key"], "host": steps.host_name(host.name)}
+    with shielded("recording variables"):
+        message["variables"] = snapshots.changes(host.name, variables)
+    link.send(message)
+
+
+def launch(queue: Any, step: Message, host: Any, task: Any, variables: Any, context: Any) -> Any:
+    """Give the strategy a task as the user has mended it."""
+    mended = mending.task_for(step["key"], host.name, task)
+    here.queued[host.name, task._uuid] = step
+    originals[host.name, task._uuid] = (queue, task, context)
+    _announce(step, host, variables)
+    return queue(here.strategy, host, mended, variables, context)
+
+
+#: What is needed to run a task again, for each one that is running or held.
+originals: dict[tuple[str, str], tuple[Any, Any, Any]] = {}
+
+
+@hook(STRATEGY + "._queue_task", "stepping")
+def _queue_task(
+    original: Any, strategy: Any, host: Any, task: Any, task_vars: Any, play_context: Any
+) -> Any:
+    version = mending.version()
+    step = _arrive(host, task, task_vars)
+    if version != mending.version():
+        task_vars = compat.variables_for(strategy, here.iterator._play, host, task, delegated=True)
+    return launch(original, step, host, task, task_vars, play_context)
+
+
+@hook(STRATEGY + "._execute_meta", "stepping")
+def _execute_meta(
+    original: Any, strategy: Any, task: Any, play_context: Any, iterator: Any, target_host: Any
+) -> Any:
+    if task.implicit:
+        return original(strategy, task, play_context, iterator, target_host)
+    current.name = None
+    step = _arrive(target_host, task, None)
+    task = mending.task_for(step["key"], target_host.name, task)
+    results = original(strategy, task, play_context, iterator, target_host)
+    status = compat.Result(results[0]).outcome if results else "ok"
+    link.send(
+        {
+            "t": "status",
+            "key": step["key"],
+            "host": steps.host_name(target_host.name),
+            "status": status,
+        }
+    )
+    return results
+
+
+def before_worker() -> None:
+    """The last moment to stop: the strategy may have waited long for a free worker."""
+    poll()
+    if here.stopping:
+        halt()
+    here.began = time.time()
+
+
+def announce_play(play: Any) -> None:
+    engines.force(play)
+    with shielded("naming the play"):
+        link.send({"t": "play", "where": sources.where(steps.position(play))})
+
+
+def announce_playbook(playbook: Any) -> None:
+    steps.study_new_tasks()
+    with shielded("listing the plays"):
+        plays = [
+            [sources.where(steps.position(play)), values.text(play.get_name())]
+            for play in playbook.get_plays()
+        ]
+        link.send({"t": "plays", "plays": plays})

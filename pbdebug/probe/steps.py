@@ -1,0 +1,202 @@
+"""Describes tasks so that both sides of a run give the same task the same key and order."""
+
+from __future__ import annotations
+
+import collections
+import hashlib
+import re
+from collections.abc import Iterator
+from typing import Any
+
+from ansible.playbook.block import Block
+from ansible.playbook.handler import Handler
+from ansible.playbook.role_include import IncludeRole
+from ansible.playbook.task_include import TaskInclude
+
+from . import sources, values
+from .link import link, shielded
+from .patching import hook
+from .secrets import learning, no_log
+from .wire import Message
+
+_LAST = 1 << 30
+_unstudied: list[Any] = []
+_hosts: dict[str, str] = {}
+
+
+@hook("ansible.playbook.task:Task.load_data", "masking")
+def _note_task(original: Any, task: Any, *args: Any, **kwargs: Any) -> Any:
+    loaded = original(task, *args, **kwargs)
+    if link.queue is None:
+        _unstudied.append(loaded)
+    return loaded
+
+
+def study_new_tasks() -> None:
+    """Learn the secrets of the tasks loaded since last time, and offer them to breakpoints."""
+    fresh = [task for task in _unstudied if not task.implicit]
+    _unstudied.clear()
+    for task in fresh:
+        with shielded("reading a task"):
+            if no_log.study(task) and position(task)[0]:
+                sources.hide(*position(task))
+    if fresh and link.settings["interactive"]:
+        with shielded("listing the tasks"):
+            link.send({"t": "known", "steps": [describe(task, None) for task in fresh]})
+
+
+def host_name(name: str) -> str:
+    """Masked once, so that a secret learned later does not rename the host."""
+    if name not in _hosts:
+        _hosts[name] = values.text(name)
+    return _hosts[name]
+
+
+def real_host_name(shown: str) -> str:
+    return next((name for name, each in _hosts.items() if each == shown), shown)
+
+
+def position(node: Any) -> tuple[str, int]:
+    path, _, line = str(node.get_path() or "").rpartition(":")
+    return (path, int(line)) if line.isdigit() else ("", 0)
+
+
+def _digest(*parts: Any) -> str:
+    return hashlib.blake2b(ascii(parts).encode(), digest_size=8).hexdigest()
+
+
+def includes(task: Any) -> list[Any]:
+    """The includes and imports above a task, outermost first."""
+    found = []
+    while (task := task._parent) is not None:
+        if isinstance(task, TaskInclude):
+            found.append(task)
+    return found[::-1]
+
+
+def _item(include: Any) -> str:
+    variable = include.vars.get("ansible_loop_var")
+    if variable not in include.vars:
+        return ""
+    return no_log.HIDDEN if include.no_log else label(include.vars[variable])
+
+
+def label(item: Any) -> str:
+    text = str(values.plain(item))
+    return text if len(text) <= 200 else f"{text[:200]}… {_digest(text)[:6]}"
+
+
+def _stack(task: Any, play: Any) -> tuple[list[list[str]], str]:
+    site = _digest(sources.where(position(play)) if play else "")
+    frames = (
+        [["play", values.text(play.get_name()), sources.where(position(play)), site, ""]]
+        if play
+        else []
+    )
+    if isinstance(task, Handler):
+        frames.append(["handlers", "handlers", "", site := _digest(site, "handlers"), ""])
+    role = entered = None
+    for node in [*includes(task), task]:
+        if node._role is not None and node._role.get_name() != role:
+            role = node._role.get_name()
+            if entered is None or role.rpartition(".")[2] != entered.rpartition(".")[2]:
+                frames.append(["role", values.text(role), "", site := _digest(site, role), ""])
+        where = sources.where(position(node))
+        site = _digest(site, where, node.action)
+        entered = None
+        if node is not task:
+            kind = "import" if node.statically_loaded else "include"
+            name = node.args.get("_raw_params") or node.args.get("file") or node.action
+            if isinstance(node, IncludeRole):
+                kind, name = "role", node._role_name
+                entered = str(name)
+            frames.append([kind, values.text(name), where, site, _item(node)])
+            site = _digest(site, frames[-1][-1])
+    return frames, site
+
+
+def _uses(task: Any, variables: Any) -> list[str]:
+    conditions = [task.when, task.changed_when, task.failed_when, task.until]
+    if task.action.rpartition(".")[2] in ("debug", "assert"):  # they take bare expressions
+        conditions += [task.args.get("var"), task.args.get("that")]
+    bare = " ".join(str(text) for _, text in learning.leaves(conditions) if isinstance(text, str))
+    names = learning.names_in([task.args, task.loop, task.environment, task.delegate_to])
+    names |= set(re.findall(r"[A-Za-z_]\w*", bare))
+    return sorted(learning.closure(names, variables))
+
+
+def describe(task: Any, play: Any, variables: Any = None, name: str | None = None) -> Message:
+    path, line = position(task)
+    stack, site = _stack(task, play)
+    tags = {str(tag) for _, tag in learning.leaves(task.tags)}
+    loop_var = getattr(task.loop_control, "loop_var", None) or "item"
+    register = task.register if isinstance(task.register, str) else None
+    return {
+        "key": "",
+        "site": site,
+        "name": values.text(name or task.name or task.action),
+        "action": values.text(task.action),
+        "path": sources.shown(path) if path else "",
+        "line": line,
+        "end": sources.last_line(path, line),
+        "source": sources.send(path) if path and play else "",
+        "stack": stack,
+        "tags": sorted(map(values.text, tags)),
+        "loop_var": str(loop_var) if task.loop is not None else None,
+        "register": register and str(register),
+        "uses": _uses(task, variables) if variables is not None else [],
+    }
+
+
+def _flatten(blocks: Any, rescue: bool = True) -> Iterator[Any]:
+    for node in blocks:
+        if isinstance(node, Block):
+            yield from _flatten(
+                [*node.block, *(node.rescue if rescue else ()), *node.always], rescue
+            )
+        else:
+            yield node
+
+
+class Sequence:
+    """Numbers the steps of one batch of one play."""
+
+    _batches: collections.Counter[str] = collections.Counter()  # noqa: RUF012
+
+    def __init__(self, iterator: Any) -> None:
+        self.play = iterator._play
+        self._iterator = iterator
+        where = sources.where(position(self.play))
+        self._batches[where] += 1
+        self._batch = self._batches[where]
+        self._number = sum(self._batches.values())
+        self._orders: dict[str, list[int]] = {}
+        self._times: collections.Counter[Any] = collections.Counter()
+        self._before: dict[str | None, Message] = {}
+        self.add(iterator._blocks)
+
+    def add(self, blocks: Any) -> None:
+        for index, task in enumerate(_flatten(blocks)):
+            if task._uuid not in self._orders:
+                above = [self._orders.get(each._uuid) for each in reversed(includes(task))]
+                self._orders[task._uuid] = [*next(filter(None, above), [self._number]), index]
+
+    def plan(self, blocks: Any) -> list[Message]:
+        tasks = [task for task in _flatten(blocks, rescue=False) if not task.implicit]
+        return [{**describe(task, self.play), "order": self._orders[task._uuid]} for task in tasks]
+
+    def next(self, task: Any, variables: Any, name: str | None, host: str | None) -> Message:
+        """The step for a task about to run. `host` is None where all hosts move together."""
+        step = describe(task, self.play, variables, name)
+        identity = [step["site"], self._batch]
+        step["order"] = self._orders.get(task._uuid, [self._number, _LAST])
+        if isinstance(task, Handler):
+            # One side may flush handlers where the other has none, so count from the task before.
+            before = self._before.get(host, {"key": "", "order": [self._number]})
+            identity.append(before["key"])
+            step["order"] = [*before["order"], _LAST, step["line"]]
+        self._times[(host, *identity)] += 1
+        step["key"] = _digest(*identity, self._times[(host, *identity)])
+        if not isinstance(task, Handler):
+            self._before[host] = step
+        return step

@@ -1,0 +1,104 @@
+from __future__ import annotations
+
+import fnmatch
+import os
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+from pbdebug.model import Step, UsageError
+
+_FILE_LINE = re.compile(r"(.*(?:\.\w+|/[^\s/]+)):(\d+)")
+
+
+def check_expression(expression: str) -> None:
+    import jinja2
+
+    try:
+        jinja2.Environment().parse("{{ " + expression + " }}")
+    except jinja2.TemplateSyntaxError as error:
+        raise UsageError(f"Not a Jinja expression: {error.message}.") from None
+
+
+def _like(text: str, pattern: str) -> bool:
+    return text == pattern or fnmatch.fnmatchcase(text.lower(), pattern.lower())
+
+
+@dataclass
+class Breakpoint:
+    number: int
+    spec: str
+    condition: str | None = None
+    enabled: bool = True
+    #: Whether its spec has matched a task that ran, whatever the condition said.
+    reached: bool = False
+    hits: int = 0
+
+    def __str__(self) -> str:
+        return f"{self.spec} if {self.condition}" if self.condition else self.spec
+
+    def matches(self, step: Step) -> bool:
+        kind, _, name = self.spec.partition(":")
+        if kind == "role":
+            roles = [frame.name for frame in step.stack if frame.kind == "role"]
+            return any(_like(role, name) or _like(role.rpartition(".")[2], name) for role in roles)
+        if kind == "tag":
+            return any(_like(tag, name) for tag in step.tags)
+        if kind == "module":
+            short = name.removeprefix("ansible.builtin.").removeprefix("ansible.legacy.")
+            return _like(step.action, name) or _like(step.module, short)
+        if found := _FILE_LINE.fullmatch(self.spec):
+            wanted, path = os.path.normpath(found[1]), os.path.abspath(step.path)
+            same = path == os.path.abspath(wanted) or path.endswith(os.sep + wanted)
+            if same and step.line <= int(found[2]) <= step.end:
+                return True
+        return _like(step.name, self.spec)
+
+
+class Breakpoints:
+    def __init__(self) -> None:
+        self._all: list[Breakpoint] = []
+        self._numbered = 0
+
+    def __iter__(self) -> Iterator[Breakpoint]:
+        return iter(list(self._all))
+
+    def add(self, text: str) -> Breakpoint:
+        """Parse `SPEC [if EXPR]`. Quote a task name that has the word "if" in it."""
+        text = text.strip()
+        quoted = re.fullmatch(r"""(["'])(.*?)\1(?:\s+(if)\b\s*(.*))?""", text)
+        spec, has_condition, condition = (
+            quoted.groups("")[1:] if quoted else (text + " ").partition(" if ")
+        )
+        spec, condition = spec.strip(), condition.strip()
+        if not spec or spec in ("role:", "tag:", "module:") or (has_condition and not condition):
+            raise UsageError("Usage: break FILE:LINE|NAME|role:NAME|tag:NAME|module:NAME [if EXPR]")
+        if condition:
+            check_expression(condition)
+        for existing in self._all:
+            if (existing.spec, existing.condition) == (spec, condition or None):
+                existing.enabled = True
+                return existing
+        self._numbered += 1
+        self._all.append(Breakpoint(self._numbered, spec, condition or None))
+        return self._all[-1]
+
+    def find(self, number: str) -> list[Breakpoint]:
+        found = [each for each in self._all if number in ("all", str(each.number))]
+        if not found and number != "all":
+            raise UsageError(
+                f"There is no breakpoint {number!r}. `breakpoints` lists them by number."
+            )
+        return found
+
+    def remove(self, breakpoint: Breakpoint) -> None:
+        self._all.remove(breakpoint)
+
+    def on(self, step: Step) -> list[Breakpoint]:
+        return [each for each in self._all if each.matches(step)]
+
+    def saved(self) -> list[tuple[str, bool]]:
+        return [
+            (f'"{each.spec}"' + (f" if {each.condition}" if each.condition else ""), each.enabled)
+            for each in self._all
+        ]

@@ -1,0 +1,169 @@
+"""A session on two recordings, with the live run of each as one side."""
+
+from __future__ import annotations
+
+import dataclasses
+import re
+from collections.abc import Sequence
+from pathlib import Path
+
+from pbdebug.compare.alignment import Pairing, align
+from pbdebug.compare.comparison import Comparison
+from pbdebug.compare.noise import Window
+from pbdebug.model import Cell, Event, Run, Side
+from pbdebug.session.base import Session
+from pbdebug.session.board import Board
+from pbdebug.session.recorded import RecordedSession
+from pbdebug.session.views import Variable
+
+_PLACES = re.compile(r"\S*/\S+|\d+")
+
+
+def _live_side(session: RecordedSession) -> int:
+    """Of a twin run, vanilla: it met the hosts as they were."""
+    return next((number for number, side in enumerate(session.board.run.sides) if side.live), 0)
+
+
+def _labels(sides: Sequence[Side], paths: Sequence[Path]) -> list[str]:
+    """Name the columns by what differs between them."""
+    if sides[0].engine != sides[1].engine:
+        return [side.engine for side in sides]
+    versions = {
+        "core": [side.ansible_core for side in sides],
+        "mitogen": [side.mitogen for side in sides],
+    }
+    differing = {name: both for name, both in versions.items() if both[0] != both[1]}
+    if differing:
+        return [
+            " ".join(f"{name} {both[side]}" for name, both in differing.items()) for side in (0, 1)
+        ]
+    names = [path.name.removesuffix(".pbd").removesuffix(".auto") for path in paths]
+    return names if names[0] != names[1] else ["first", "second"]
+
+
+class DiffSession(Session):
+    def __init__(self, first: Path, second: Path, silence: Sequence[str] = ()) -> None:
+        self._recordings = (RecordedSession.open(first), RecordedSession.open(second))
+        self._live = [_live_side(each) for each in self._recordings]
+        runs = [each.board.run for each in self._recordings]
+        sides = [run.sides[live] for run, live in zip(runs, self._live, strict=True)]
+        labels = _labels(sides, (first, second))
+        sides = [
+            dataclasses.replace(side, label=label, live=True, predicted=False)
+            for side, label in zip(sides, labels, strict=True)
+        ]
+        state = next((run.state for run in runs if run.state != "finished"), "finished")
+        errors = "\n".join(
+            f"{label}: {run.error}" for label, run in zip(labels, runs, strict=True) if run.error
+        )
+        run = dataclasses.replace(
+            runs[1],
+            compare="diff",
+            sides=(sides[0], sides[1]),
+            silence=tuple(silence),
+            state=state,
+            error=errors or None,
+        )
+        super().__init__(Board(run), None)
+        self._pairs: list[Pairing] = align(*(each.board.steps for each in self._recordings))
+        self._comparison = Comparison(
+            self.board.findings,
+            (labels[0], labels[1]),
+            "diff",
+            sides[0].ansible_core == sides[1].ansible_core,
+        )
+        self._comparison.noise.windows = (_window(runs[0]), _window(runs[1]))
+        for each in self._recordings:
+            for name in each.board.hosts:
+                self.board.add_host(name)
+        for pairing in self._pairs:
+            self._compare_step(pairing)
+        self._compare_events()
+
+    def _compare_step(self, pairing: Pairing) -> None:
+        board, hosts = self.board, set[int]()
+        seconds = [0.0, 0.0]
+        for side, number in enumerate(pairing):
+            if number is not None:
+                own = self._recordings[side].board
+                step = dataclasses.replace(
+                    own.steps[number], source=f"{side}:{own.steps[number].source}"
+                )
+                seconds[side] = own.seconds[number][self._live[side]] or max(own.seconds[number])
+                hosts.update(
+                    board.add_host(own.hosts[host])
+                    for group in own.groups(number)
+                    for host in group.hosts
+                )
+        row = board.add_step(step, seconds=seconds)
+        for host in sorted(hosts):
+            cells = self.cells(row, host)
+            ran = [(side, cell) for side, cell in enumerate(cells) if cell]
+            if len(ran) == 2:
+                found, coverage = self._comparison.compare(row, step, host, cells)
+            elif not ran:
+                continue
+            elif self._recordings[1 - ran[0][0]].board.run.state != "finished":
+                found, coverage = (), f"{board.run.sides[1 - ran[0][0]].label} ended before it"
+            else:
+                found = self._comparison.one_sided(row, step, host, *ran[0])
+                coverage = f"only {board.run.sides[ran[0][0]].label} ran it"
+            statuses = (
+                cells[0].status if cells[0] else None,
+                cells[1].status if cells[1] else None,
+            )
+            board.place(row, host, (statuses, found, coverage))
+
+    def _compare_events(self) -> None:
+        rows = [{pairing[side]: row for row, pairing in enumerate(self._pairs)} for side in (0, 1)]
+        seen = set()
+        for side, recording in enumerate(self._recordings):
+            for event in recording.board.events:
+                if (
+                    event.side not in (None, self._live[side])
+                    and recording.board.run.compare == "twin"
+                ):
+                    continue
+                row = rows[side].get(event.step, 0)
+                self.board.events.append(Event(event.kind, row, side, event.text))
+                wording = _PLACES.sub("", " ".join(event.text.split()))
+                if event.kind == "warning" and wording not in seen and side == 1 and self._pairs:
+                    host = next((group.hosts.first for group in self.board.groups(row)), 0)
+                    self._comparison.new_warning(row, host, event.text)
+                seen.add(wording)
+
+    def _own(self, step: int, host: int, side: int) -> tuple[int, int] | None:
+        number = self._pairs[step][side]
+        own_host = self._recordings[side].board.host_number(self.board.hosts[host])
+        return None if number is None or own_host is None else (number, own_host)
+
+    def cell(self, step: int, host: int, side: int) -> Cell | None:
+        recording, own = self._recordings[side], self._own(step, host, side)
+        found = recording.cell(*own, self._live[side]) if own else None
+        if own and not (found and found.status) and recording.board.run.compare != "twin":
+            found = recording.cell(*own, 1 - self._live[side])  # this play used the other engine
+        return found if found and found.status not in (None, "running") else None
+
+    def source(self, name: str) -> str | None:
+        side, _, own = name.partition(":")
+        return self._recordings[side == "1"].source(own)
+
+    def output_length(self, side: int) -> int:
+        return self._recordings[side].output_length(self._live[side])
+
+    def output(self, side: int, start: int, count: int) -> list[str]:
+        return self._recordings[side].output(self._live[side], start, count)
+
+    def variables(self, step: int, host: int) -> list[Variable]:
+        for side in (1, 0):
+            if own := self._own(step, host, side):
+                return self._recordings[side].variables(*own)
+        return []
+
+    def close(self) -> None:
+        for each in self._recordings:
+            each.close()
+
+
+def _window(run: Run) -> Window:
+    return Window(run.started, run.ended or run.started + 3600)

@@ -1,0 +1,1 @@
+"""Finds an Ansible, starts it through ansible-runner, talks to its probe, and stops it."""

@@ -1,0 +1,33 @@
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+
+@dataclass(frozen=True)
+class Options:
+    """What to run, and how."""
+
+    #: For ansible-playbook, unchanged.
+    arguments: Sequence[str]
+    compare: str = "shadow"
+    #: The live engine; None for whichever each play would use.
+    engine: str | None = None
+    #: An ansible-playbook, or the environment that holds one.
+    ansible: Path | None = None
+    record: Path | None = None
+    silence: Sequence[str] = ()
+    breakpoints: Sequence[str] = ()
+    #: Whether someone can answer prompts.
+    terminal: bool = False
+    #: Whether someone gives commands. Otherwise the play never pauses.
+    interactive: bool = False
+    #: Whether to report what running hosts wait for. An interactive run always does.
+    phases: bool = False
+    #: Whether breakpoints are kept between runs of this project.
+    remember: bool = False
+    #: Report the stack and its hooks, and run nothing.
+    doctor: bool = False
+    cwd: Path | None = None
+    env: Mapping[str, str] | None = None
