@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import os
 import sys
 from collections.abc import Sequence
@@ -15,10 +16,8 @@ def say(text: str) -> None:
     """To stderr, where everything but the report goes."""
     from pbdebug.model.text import printable
 
-    try:
+    with contextlib.suppress(OSError):  # the terminal has gone
         print(printable(text), file=sys.stderr, flush=True)
-    except OSError:  # the terminal has gone
-        pass
 
 
 def main(argv: Sequence[str] | None = None) -> int:

@@ -135,10 +135,10 @@ def parse(argv: Sequence[str]) -> argparse.Namespace:
     named = bool(argv) and argv[0] in _COMMANDS and argv[0] != "debug"
     command, rest = (argv[0], argv[1:]) if named else ("debug", argv)
     own = parser(command)
-    args, args.passed = (
+    args, passed = (
         own.parse_known_args(rest) if command in _PASS_THROUGH else (own.parse_args(rest), [])
     )
-    args.command = command
+    args.command, args.passed = command, passed
     if command in _PASS_THROUGH and not args.passed:
         raise UsageError(
             f"Name a playbook: `{own.prog} site.yml`. To look around first, try `pbdebug demo` or `pbdebug --help`."

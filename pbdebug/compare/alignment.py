@@ -29,7 +29,7 @@ def align(first: Sequence[Step], second: Sequence[Step]) -> list[Pairing]:
     identities = [[_identity(step) for step in steps] for steps in (first, second)]
     pairs: list[Pairing] = []
     for kind, a0, a1, b0, b1 in difflib.SequenceMatcher(
-        None, *identities, autojunk=False
+        None, identities[0], identities[1], autojunk=False
     ).get_opcodes():
         if kind == "equal":
             pairs += zip(range(a0, a1), range(b0, b1), strict=True)

@@ -95,7 +95,7 @@ class Comparison:
                 )
         if any(trace and trace.looked for trace in traces):
             lost = [
-                trace and async_jobs.mismatch(trace, self._starts[side])
+                async_jobs.mismatch(trace, self._starts[side]) if trace else None
                 for side, trace in enumerate(traces)
             ]
             hits += [(hit, False) for hit in [async_jobs.describe(self._labels, lost)] if hit]

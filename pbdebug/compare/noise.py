@@ -48,7 +48,7 @@ _TOUCHED = re.compile(r"diff\.(?:before|after)\.[am]time$")
 _UNORDERED = re.compile(
     r"(?:^|[._])(?:interfaces|all_ipv[46]_addresses|ipv[46]|virtualization_tech_\w+|locally_reachable_ips\.\w+)$"
 )
-_STAGED = re.compile(r"/ansible(?:-tmp-[\d.-]+|_mitogen_action_\w+)/")
+_STAGED = re.compile(r"(?=/)\S*/ansible(?:-tmp-[\d.-]+|_mitogen_action_\w+)/\S*")
 
 
 class Window(NamedTuple):
@@ -86,9 +86,8 @@ class Noise:
         return bool(_UNORDERED.search(path))
 
     def same_text(self, host: int, first: str, second: str) -> bool:
-        if first.startswith("/") and _STAGED.search(first) and _STAGED.search(second):
-            if not any(character.isspace() for character in first + second):
-                return True  # a file on its way to the target: each engine stages it elsewhere
+        if _STAGED.fullmatch(first) and _STAGED.fullmatch(second):
+            return True  # a file on its way to the target: each engine stages it elsewhere
         for theirs, ours in self._pairs.get(host, {}).items():
             second = second.replace(theirs, ours)
         first, second = self._scrub(first, self.windows[0]), self._scrub(second, self.windows[1])

@@ -157,7 +157,7 @@ def arguments(host: str) -> list[list[Any]]:
         ]
 
     items = [] if task.no_log else _loop_items(task, everything)
-    by_item = [
+    by_item: list[list[Any]] = [
         [steps.label(item), rows({**everything, here.step["loop_var"]: item})] for item in items
     ]
     return by_item or [[None, rows(everything)]]

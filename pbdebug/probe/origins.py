@@ -45,8 +45,8 @@ def _merged_layers(host: Any) -> list[tuple[str, Any]]:
         caller = sys._getframe(1)
         if (
             caller.f_code.co_name == "_combine_and_track"
-            and caller.f_back.f_code.co_name == "get_vars"
-        ):  # type: ignore[union-attr]
+            and sys._getframe(2).f_code.co_name == "get_vars"
+        ):
             layers.append((str(caller.f_locals["source"]), new))
         return combine(data, new, *args, **kwargs)
 

@@ -148,9 +148,7 @@ def locate(
         nearby = [n for n, _ in _index(path).get(key, ()) if line - 1 <= n <= line]
         return path, nearby[-1] if nearby else line  # a block value starts below its key
     scalar = isinstance(value, (str, int, float))
-    spellings = (
-        _BOOLEANS[value] if isinstance(value, bool) else (str(value).lower(),) if scalar else ()
-    )
+    spellings = _BOOLEANS[value] if isinstance(value, bool) else (str(value).lower(),)
 
     def fits(text: str) -> bool:
         exact = text.lower() in spellings

@@ -122,7 +122,7 @@ class _Walk:
         return str(native) if isinstance(native, float) and not math.isfinite(native) else native
 
     def sequence(self, items: list[Any], depth: int) -> list[Any]:
-        kept = []
+        kept: list[Any] = []
         for at, item in enumerate(items):
             if at >= MAX_ENTRIES or self.left <= 0:
                 return [*kept, _cut(f"{len(items) - at:,} more items", items[at:])]

@@ -6,7 +6,7 @@ import difflib
 import json
 import re
 from collections.abc import Callable
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple, TypeVar
 
 from pbdebug.model import Step, UsageError
 from pbdebug.session.views import Origin, Reply
@@ -16,6 +16,7 @@ if TYPE_CHECKING:
     from pbdebug.session.debugger import Debugger
 
 Handler = Callable[["Session", str], "Reply | str | None"]
+_H = TypeVar("_H", bound=Handler)
 
 
 class Command(NamedTuple):
@@ -35,12 +36,10 @@ class Command(NamedTuple):
 COMMANDS: dict[str, Command] = {}
 
 
-def _command(
-    group: str, signature: str, help: str, key: str | None = None
-) -> Callable[[Handler], Handler]:
+def _command(group: str, signature: str, help: str, key: str | None = None) -> Callable[[_H], _H]:
     name, _, usage = signature.partition(" ")
 
-    def register(handler: Handler) -> Handler:
+    def register(handler: _H) -> _H:
         COMMANDS[name] = Command(name, usage, help, group, key, handler)
         return handler
 

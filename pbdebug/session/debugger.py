@@ -204,7 +204,8 @@ class Debugger:
             raise UsageError(
                 "A task cannot be reloaded in the middle of its loop. Use `arg`, or `finish` first."
             )
-        path, line = [gate.peer.request("task_file") for gate in gates][0]
+        for gate in gates:  # each side notes how the file stands before the edit
+            path, line = gate.peer.request("task_file")
         session.editor(path, line)
         changes: list[dict[str, Any]] = [gate.peer.request("reload_task") for gate in gates]
         session.catch_up()

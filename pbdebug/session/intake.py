@@ -91,8 +91,8 @@ class Intake:
         return self.numbers[message["key"]], self.host(message["host"]), self.sides[process]
 
     def _place(self, step: int, host: int, statuses: dict[int, str], *compared: Any) -> None:
-        before, *rest = self.board.behaviour(step, host)
-        findings, coverage = compared or rest
+        before, findings, coverage = self.board.behaviour(step, host)
+        findings, coverage = compared or (findings, coverage)
         pair = (statuses.get(0, before[0]), statuses.get(1, before[1]))
         self.board.place(step, host, (pair, findings, coverage))
         self._dirty.add(step)

@@ -74,9 +74,9 @@ class Pair:
         """The side that alone failed at this stage, where the other is known to have got further."""
         for side, trace in enumerate(self.traces):
             other = self.traces[1 - side]
-            if trace.fault and trace.fault.stage == stage and not other.fault:
-                if trace.fault.early or not other.predicted:
-                    return side
+            fault = None if other.fault else trace.fault
+            if fault and fault.stage == stage and (fault.early or not other.predicted):
+                return side
         return None
 
     def setting(self, *names: str) -> dict[str, Any]:

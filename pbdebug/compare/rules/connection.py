@@ -7,7 +7,15 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from pbdebug.compare import ssh
-from pbdebug.compare.rules.base import FAILURE, Hit, Pair, hit, is_jinja, vanilla_for_this_play
+from pbdebug.compare.rules.base import (
+    EVERYTHING,
+    FAILURE,
+    Hit,
+    Pair,
+    hit,
+    is_jinja,
+    vanilla_for_this_play,
+)
 from pbdebug.model import Connection
 
 SSH_ARGS = ("ansible_ssh_common_args", "ansible_ssh_extra_args", "ansible_ssh_args")
@@ -186,7 +194,7 @@ def _overridden(pair: Pair, name: str, values: list[str | None], asked: str | No
         evidence=_command_lines(pair),
         cause=f"You set {option} in {'an ssh config file' if asked is None else 'the ssh arguments'}. {pair.title(loser)} {why}.",
         fix=fix or f"Drop the {option} option, or silence this finding if either value will do.",
-        **({} if core else {"explains": FAILURE}),
+        explains=EVERYTHING if core else FAILURE,
         **pair.setting(*(SSH_ARGS if asked is not None else ())),
     )
 

@@ -20,5 +20,5 @@ def one_sided(step: Step, labels: tuple[str, str], side: int, status: str, key: 
         cause=cause,
         fix="Mend the first difference before it, and the sides take one path again.",
         keys=(key,),
-        defined_at=step.where or None,  # type: ignore[arg-type]
+        defined_at=step.where or None,
     )

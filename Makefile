@@ -1,0 +1,40 @@
+# Every target sets up what it needs inside this checkout.
+PYTHON ?= python3
+BIN := .venv/bin
+export PIP_CACHE_DIR := $(CURDIR)/.cache/pip
+export UV_CACHE_DIR := $(CURDIR)/.cache/uv
+
+.PHONY: demo test test-all lint screenshots benchmarks
+
+demo: .venv/installed
+	@$(BIN)/pbdebug demo $$(test -t 0 -a -t 1 || echo --format text) ; status=$$?; test $$status -eq 0 -o $$status -eq 10 -o $$status -eq 130
+
+test: .venv/installed-dev
+	$(BIN)/pytest -q -n 2 --dist worksteal -m "not matrix"
+
+test-all: .venv/installed-dev
+	$(BIN)/pytest -q -n 2 --dist worksteal
+
+lint: .venv/installed-dev
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy pbdebug
+	$(BIN)/lint-imports
+
+screenshots: .venv/installed-dev
+	$(BIN)/python screenshots/make.py
+
+benchmarks: .venv/installed-dev
+	$(BIN)/python benchmarks/run.py
+
+$(BIN)/python:
+	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "pbdebug needs Python 3.11 or later: make PYTHON=python3.11")'
+	$(PYTHON) -m venv .venv
+
+.venv/installed: pyproject.toml | $(BIN)/python
+	$(BIN)/python -m pip install --quiet --editable .
+	@touch $@
+
+.venv/installed-dev: pyproject.toml | $(BIN)/python
+	$(BIN)/python -m pip install --quiet --editable '.[dev]'
+	@touch $@ .venv/installed

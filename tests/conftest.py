@@ -1,0 +1,52 @@
+import tempfile
+from pathlib import Path
+
+import lab
+import pytest
+from hypothesis import settings
+
+settings.register_profile(
+    "seeded", derandomize=True, deadline=None, max_examples=200, database=None
+)
+settings.load_profile("seeded")
+
+
+def _shared_folder():
+    """pytest's own folders are closed to the accounts that ssh logs in to."""
+    with tempfile.TemporaryDirectory(prefix="pbt", ignore_cleanup_errors=True) as name:
+        folder = Path(name).resolve()
+        folder.chmod(0o755)
+        yield folder
+
+
+@pytest.fixture
+def project():
+    """A project with one local host."""
+    for folder in _shared_folder():
+        yield lab.Project(folder)
+
+
+@pytest.fixture(scope="session")
+def server():
+    for folder in _shared_folder():
+        with lab.sshd(folder) as values:
+            yield values
+
+
+@pytest.fixture
+def remote(project, server):
+    """A project with one host behind a real sshd."""
+    project.use(server)
+    return project
+
+
+@pytest.fixture
+def accounts():
+    if not lab.has_accounts():
+        lab.lacking("needs root, sudo, and the accounts that `.ci/accounts up` makes")
+
+
+@pytest.fixture(params=[lab.OLDEST, lab.DEFAULT, lab.NEWEST])
+def any_stack(request, project):
+    project.stack = request.param
+    return request.param

@@ -1,0 +1,314 @@
+"""Real things for tests to run against: Ansible stacks, an sshd on loopback, and projects."""
+
+import contextlib
+import functools
+import json
+import os
+import pwd
+import re
+import shutil
+import socket
+import subprocess
+import sys
+import textwrap
+import time
+from dataclasses import dataclass
+from pathlib import Path
+
+import pytest
+
+ROOT = Path(__file__).parent.parent
+PBDEBUG = str(Path(sys.executable).with_name("pbdebug"))
+OLDEST, DEFAULT, NEWEST = "2.14.9-0.3.7", "2.19.15-0.3.54", "2.22.0-0.3.54"
+#: Made by .ci/accounts: with passwordless sudo, with nothing, and with a password for both.
+ALICE, BOB, CAROL = "pbdtest_alice", "pbdtest_bob", "pbdtest_carol"
+CAROLS_PASSWORD = "Canary-carol-7391"
+
+
+def lacking(reason):
+    """CI provides everything, so there a skip would hide a test that never ran."""
+    if os.environ.get("PBDEBUG_NO_SKIPS"):
+        pytest.fail(f"would skip: {reason}")
+    pytest.skip(reason)
+
+
+@functools.cache
+def stack(name):
+    """The environment for CORE-MITOGEN, built once and kept in the checkout's .cache."""
+    core, mitogen = name.split("-")
+    code = "import sys; from pbdebug.runners import stacks; print(stacks.build(sys.argv[1], len))"
+    cache = {"XDG_CACHE_HOME": ROOT / ".cache", "UV_PYTHON_INSTALL_DIR": ROOT / ".cache/python"}
+    built = subprocess.run(
+        [sys.executable, "-c", code, f"ansible-core=={core},mitogen=={mitogen}"],
+        env={**os.environ, **cache},
+        capture_output=True,
+        text=True,
+    )
+    if built.returncode:
+        lacking(f"cannot build the stack {name}: {built.stderr.splitlines()[-1]}")
+    return Path(built.stdout.strip())
+
+
+def until(condition, seconds=60):
+    deadline = time.monotonic() + seconds
+    while not (found := condition()):
+        assert time.monotonic() < deadline, "waited too long"
+        time.sleep(0.02)
+    return found
+
+
+def free_ports():
+    with socket.socket() as first, socket.socket() as second:
+        first.bind(("127.0.0.1", 0))
+        second.bind(("127.0.0.1", 0))
+        return first.getsockname()[1], second.getsockname()[1]
+
+
+def has_accounts():
+    names = {account.pw_name for account in pwd.getpwall()}
+    return (
+        os.geteuid() == 0
+        and {ALICE, BOB, CAROL} <= names
+        and Path("/etc/sudoers.d/pbdtest").exists()
+    )
+
+
+@contextlib.contextmanager
+def sshd(folder):
+    """Serves the test accounts where they exist, and otherwise only whoever runs the tests."""
+    program = shutil.which("sshd", path=f"/usr/sbin:/usr/local/sbin:{os.environ['PATH']}")
+    if not (program and shutil.which("ssh") and Path("/usr/bin/python3").exists()):
+        lacking("needs sshd, ssh and /usr/bin/python3")
+    if os.geteuid() == 0 and not Path("/run/sshd").is_dir():
+        lacking("as root, sshd needs /run/sshd")
+    user = ALICE if has_accounts() else pwd.getpwuid(os.getuid()).pw_name
+    for key in ("host", "id"):
+        subprocess.run(["ssh-keygen", "-qt", "ed25519", "-N", "", "-f", folder / key], check=True)
+    port, port2 = free_ports()
+    settings = f"""\
+        ListenAddress 127.0.0.1:{port}
+        ListenAddress 127.0.0.2:{port}
+        ListenAddress 127.0.0.1:{port2}
+        HostKey {folder}/host
+        PidFile {folder}/pid
+        AuthorizedKeysFile {folder}/id.pub
+        AllowUsers {user} {BOB} {CAROL}
+        StrictModes no
+        UsePAM no
+        MaxStartups 100
+        PasswordAuthentication no
+        Subsystem sftp internal-sftp
+        Match User {CAROL}
+            PasswordAuthentication yes
+            PubkeyAuthentication no
+    """
+    (folder / "sshd_config").write_text(textwrap.dedent(settings))
+    (folder / "ssh_config").write_text(
+        f"Port {port}\nUserKnownHostsFile /dev/null\nStrictHostKeyChecking no\nLogLevel ERROR\n"
+    )
+    server = subprocess.Popen([program, "-Df", folder / "sshd_config", "-E", folder / "log"])
+    try:
+        until(lambda: (folder / "pid").exists() or server.poll() is not None)
+        assert server.poll() is None, (folder / "log").read_text()
+        yield {
+            "PORT": str(port),
+            "PORT2": str(port2),
+            "USER": user,
+            "USER2": BOB,
+            "KEY": f"{folder}/id",
+            "SSH_CONFIG": f"{folder}/ssh_config",
+            "SSHD_LOG": f"{folder}/log",
+        }
+    finally:
+        server.terminate()
+        server.wait()
+
+
+@dataclass
+class Done:
+    code: int
+    out: str
+    err: str
+
+    @functools.cached_property
+    def report(self):
+        assert self.out.startswith("{"), f"exit {self.code}: {self.err}"
+        return json.loads(self.out)
+
+    @property
+    def problems(self):
+        return [each for each in self.report["findings"] if each["severity"] == "problem"]
+
+    @property
+    def rules(self):
+        return [each["rule"] for each in self.problems]
+
+    @property
+    def recap(self):
+        return next(run["recap"] for run in self.report["runs"] if run["live"])
+
+    def statuses(self, label):
+        return [(s["task"], s["host"], s["status"][label]) for s in self.report["steps"]]
+
+
+class Project:
+    """A playbook folder with its own HOME and TMPDIR. Files may use @NAME@ for `values`."""
+
+    def __init__(self, root):
+        self.root = root
+        self.dir, self.scratch, self.home, self.tmp = (
+            root / n for n in ("project", "scratch", "home", "tmp")
+        )
+        for folder in (self.dir, self.home, self.tmp):
+            folder.mkdir()
+        self.reset_hosts()
+        self.values = {"DIR": str(self.dir), "SCRATCH": str(self.scratch), "PYTHON": sys.executable}
+        self.env = {
+            "PATH": "/usr/bin:/bin",
+            "HOME": str(self.home),
+            "TMPDIR": str(self.tmp),
+            "LANG": "C.UTF-8",
+            "USER": pwd.getpwuid(os.getuid()).pw_name,
+            "ANSIBLE_REMOTE_TMP": f"{self.scratch}/tmp-$USER",
+            "ANSIBLE_TIMEOUT": "90",  # a busy machine trips Mitogen's default of 10 s
+            "PBDEBUG_TRACEBACK": "1",
+        }
+        #: The stack to run on; None for pbdebug's own Ansible.
+        self.stack = None
+        self.local_hosts("web1")
+
+    def reset_hosts(self):
+        shutil.rmtree(self.scratch, ignore_errors=True)
+        self.scratch.mkdir()
+        self.scratch.chmod(0o1777)
+
+    def fill(self, text):
+        return re.sub(r"@([A-Z][A-Z_2]+)@", lambda found: self.values[found[1]], text)
+
+    def write(self, name, text):
+        path = self.dir / name
+        path.parent.mkdir(parents=True, exist_ok=True)
+        path.write_text(self.fill(textwrap.dedent(text).lstrip("\n")))
+        return path
+
+    def copy(self, folder):
+        for path in folder.rglob("*"):
+            if path.is_file() and "__pycache__" not in path.parts:
+                self.write(path.relative_to(folder), path.read_text())
+
+    def play(self, tasks, **keywords):
+        """Write site.yml with one play over all hosts."""
+        head = "".join(
+            f"  {k}: {json.dumps(v)}\n" for k, v in {"gather_facts": False, **keywords}.items()
+        )
+        body = textwrap.indent(textwrap.dedent(tasks).strip("\n"), "    ")
+        return self.write("site.yml", f"- hosts: all\n{head}  tasks:\n{body}\n")
+
+    def inventory(self, hosts, variables):
+        lines = ["all:", "  hosts:", *(f"    {host}:" for host in hosts), "  vars:"]
+        self.write(
+            "inventory.yml",
+            "\n".join([*lines, *(f"    {k}: {json.dumps(v)}" for k, v in variables.items()), ""]),
+        )
+
+    def local_hosts(self, *hosts, **variables):
+        self.inventory(
+            hosts,
+            {"ansible_connection": "local", "ansible_python_interpreter": "@PYTHON@", **variables},
+        )
+
+    def ssh_hosts(self, *hosts, **variables):
+        settings = {
+            "ansible_host": "127.0.0.1",
+            "ansible_port": int(self.values["PORT"]),
+            "ansible_user": "@USER@",
+            "ansible_ssh_private_key_file": "@KEY@",
+            "ansible_python_interpreter": "/usr/bin/python3",
+            "ansible_pipelining": True,
+            **variables,
+        }
+        self.inventory(
+            hosts, {name: value for name, value in settings.items() if value is not None}
+        )
+
+    def use(self, server):
+        self.values.update(server)
+        self.env.update(
+            ANSIBLE_HOST_KEY_CHECKING="False", ANSIBLE_SSH_ARGS=f"-F {server['SSH_CONFIG']}"
+        )
+        self.ssh_hosts("web1")
+
+    def call(self, *command, stdin="", **env):
+        done = subprocess.run(
+            command,
+            cwd=self.dir,
+            env={**self.env, **env},
+            input=stdin,
+            capture_output=True,
+            text=True,
+            errors="surrogateescape",
+            timeout=240,
+            start_new_session=True,
+        )
+        return Done(done.returncode, done.stdout, done.stderr)
+
+    def pbdebug(self, *arguments, **env):
+        return self.call(PBDEBUG, *arguments, **env)
+
+    @property
+    def environment(self):
+        return stack(self.stack) if self.stack else Path(sys.prefix)
+
+    def command(self, *arguments, playbook="site.yml"):
+        chosen = ["--ansible", str(self.environment)]
+        return [
+            PBDEBUG,
+            "run",
+            playbook,
+            "-i",
+            "inventory.yml",
+            *chosen,
+            "--format",
+            "json",
+            *map(str, arguments),
+        ]
+
+    def run(self, *arguments, playbook="site.yml", script=None, **env):
+        if script is not None:
+            arguments += ("--commands", self.write("../script.txt", script))
+        done = self.call(*self.command(*arguments, playbook=playbook), **env)
+        assert "Traceback" not in done.err and "The probe failed" not in done.err, done.err
+        return done
+
+    def plain(self, *arguments, engine="vanilla", playbook="site.yml", **env):
+        """ansible-playbook alone."""
+        env.update(self.mitogen_settings if engine == "mitogen" else {})
+        return self.call(
+            self.environment / "bin/ansible-playbook",
+            playbook,
+            "-i",
+            "inventory.yml",
+            *arguments,
+            **env,
+        )
+
+    @property
+    def mitogen_settings(self):
+        plugins = next(
+            self.environment.glob("lib/*/site-packages/ansible_mitogen/plugins/strategy")
+        )
+        return {"ANSIBLE_STRATEGY": "mitogen_linear", "ANSIBLE_STRATEGY_PLUGINS": str(plugins)}
+
+    def encrypt(self, text, name=None):
+        """Vault text under vault-pass.txt: a whole file, or with `name`, one inline value."""
+        self.write("../vault-pass.txt", "Canary-vault-password\n")
+        vault = [self.environment / "bin/ansible-vault"]
+        vault += ["encrypt_string", "--stdin-name", name] if name else ["encrypt", "--output", "-"]
+        done = self.call(*vault, "--vault-password-file", "../vault-pass.txt", stdin=text)
+        assert done.code == 0, done.err
+        return done.out.rstrip() + "\n"
+
+    def lines(self, name):
+        """What tasks have appended to a file in the scratch folder."""
+        path = self.scratch / name
+        return path.read_text().split() if path.exists() else []
