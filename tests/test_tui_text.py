@@ -45,4 +45,4 @@ def test_huge_and_deep_values_are_cut_with_a_mark():
 def test_problems_get_room_before_equal_rows():
     connection, payload, quiet = (2, 1, 2, 20), (2, 9, 10, 40), (2, 1, 2, 2)
     assert share([connection, payload, quiet], 14) == [2, 10, 2]
-    assert sum(share([quiet, quiet, quiet], 14)) == 14
+    assert share([quiet, quiet, quiet], 14) == [2, 2, 2]

@@ -63,6 +63,7 @@ class DebuggerApp(App[None]):
             self.focused.replace(event.character, *self.focused.selection)
         elif not await self._check_bindings(event.key, priority=True):
             await self._check_bindings(event.key)
+            self.main.catch_up()
 
     def _signalled(self, number: int) -> None:
         if number == signal.SIGINT and self._edited:  # Ctrl-C, meant for the editor

@@ -103,7 +103,7 @@ class Findings(Listing):
         steps = finding.steps or (finding.step,)
         tasks = f"task {steps[0] + 1}" + f" +{len(steps) - 1}" * (len(steps) > 1)
         where = f"  {tasks}  {clip(marks.host_names(board, finding.hosts), width // 5)}"
-        right = [Span(where if width >= 100 else f"  {tasks}", "dim")]
+        right = [Span(where if width >= 100 else f"  {tasks}", "dim"), Span(" ")]
         if finding.predicted and width >= 100:
             right.insert(0, Span("  predicted", "violet italic"))
         if finding.parent is not None:
@@ -124,9 +124,13 @@ class Findings(Listing):
             setting = f"  ({finding.setting})" if finding.setting else ""
             parts.append(("Defined at", finding.defined_at + setting, ""))
         parts += [("Cause", finding.cause, ""), ("Fix", finding.fix, "good")]
-        pairs = finding.differences or ((finding.field, *finding.values),)
+        pairs = finding.differences
+        if not pairs and None not in finding.values:  # else the evidence says it all
+            pairs = ((finding.field, *finding.values),)
         for number, (path, first, second) in enumerate(pairs[:_MOST]):
-            text = f"{path}:  {labels[0]} {_value(first)}  │  {labels[1]} {_value(second)}"
+            both = (f"{labels[0]}: {_value(first)}", f"{labels[1]}: {_value(second)}")
+            text = "   ".join((path, *both))
+            text = text if len(text) < width - 16 else "\n  ".join((path, *both))
             parts.append(("Differs" * (number == 0), text, ""))
         if len(pairs) > _MOST:
             parts.append(("", f"… and {len(pairs) - _MOST:,} more", "dim"))
@@ -137,7 +141,7 @@ class Findings(Listing):
             parts.append(("In full", finding.title, "dim"))
         for label, text, tone in parts:
             if text:
-                yield from labelled(Span(f"    {label:11}", "dim"), text, width, tone)
+                yield from labelled(Span(f"    {label:12}", "dim"), text, width, tone)
 
     def action_choose(self) -> None:
         if self.subject is None:

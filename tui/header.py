@@ -16,8 +16,6 @@ def _state(view: View) -> list[Span]:
         kind = "diff" if board.run.compare == "diff" else "recording"
         early = {"running": "cut short", "stopped": "stopped early"}.get(board.run.state, "")
         text, tone, reason = f"{kind} {view.cursor.step + 1}/{done}", "violet", early
-    elif session.state == "paused" and pause and pause.kind == "end":
-        text, tone, reason = "paused at the end", "warn", pause.reason
     elif session.state == "paused" and pause:
         word = {"before": "before", "item": "in"}.get(pause.kind, "at")
         text, tone = f"paused {word} {pause.step + 1}/{total}", "warn"

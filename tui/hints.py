@@ -65,9 +65,9 @@ def advice(view: View) -> Line:
         return hint(f" {over}{found}. `p` and `n` move, `q` quits.")
     pause = session.pause
     if pause and view.cursor.step < pause.step:
+        if board.severity(board.behaviour(*view.cursor[:2])[1]) == "problem":
+            return hint(" This task has a problem. `d` goes on to the next one, `c` to the end.")
         return hint(" Looking back; nothing is undone. `n` moves forward, `c` continues the play.")
-    if pause and pause.kind == "end":
-        return hint(" Every task has run. `c` ends the play.")
     if len(board.steps) <= 1 and view.waiting:
         return hint(
             " Nothing has run yet. `n` runs this task, `d` runs to a problem, `c` runs all."

@@ -68,7 +68,7 @@ def rule(left: Line, right: Line, width: int) -> list[Span]:
 
 
 def wrap(text: str, width: int) -> list[str]:
-    """Break at spaces where there are any, and mark what is left off past `LONGEST`."""
+    """Break at a space, a slash or a dot if there is one, and mark what is left off past `LONGEST`."""
     width = max(width, 4)
     lines = [
         piece
@@ -84,8 +84,10 @@ def _pieces(text: str, width: int) -> Iterator[str]:
     while cell_len(text[: width * 4]) > width:
         piece = chop_cells(text[: width * 4], width)[0] or text[0]
         space = text.rfind(" ", len(piece) // 2, len(piece) + 1)
-        yield text[:space] if space > 0 else piece
-        text = text[space + 1 if space > 0 else len(piece) :]
+        joint = piece.rfind("/", len(piece) // 2) + 1 or piece.rfind(".", len(piece) // 2) + 1
+        end = space if space > 0 else joint or len(piece)
+        yield text[:end]
+        text = text[end + (space > 0) :]
     yield text
 
 

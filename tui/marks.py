@@ -38,6 +38,8 @@ def _name(status: str | None) -> str:
 
 
 def _verdict(board: Board, group: Group, side: int) -> str:
+    if group.statuses[side] is None and board.run.sides[side].predicted:
+        return "nothing" if group.statuses[1 - side] not in (None, "running") else ""
     if group.statuses[side] != "predicted":
         return _name(group.statuses[side])
     coverage = {"compared": "same", "": "nothing"}.get(group.coverage, "gap")
@@ -88,5 +90,6 @@ def initials(board: Board) -> list[Span]:
 
 
 def host_names(board: Board, hosts: HostSet, most: int = 2) -> str:
+    most += len(hosts) == most + 1
     names = " ".join(board.hosts[number] for number in islice(hosts, most))
     return names + (f" +{len(hosts) - most:,}" if len(hosts) > most else "")

@@ -47,7 +47,7 @@ class Panels(Vertical):
         ]
         self.map = HostMap(view, worker)
         self.all = [self.tasks, self.source, self.hosts, *self.panes, *self.lower, self.map]
-        self.tab: Rows = self.result if view.board.run.compare == "off" else self.findings
+        self.tab: Rows = self.findings if view.board.roots() else self.result
         self.pane = self.panes[0]
         self.zoom: Rows | None = None
         self._seen: object = None

@@ -31,9 +31,9 @@ def problems(pane: Pane) -> int:
 
 
 def share(needs: Sequence[Sequence[int]], height: int) -> list[int]:
-    """Split a height between panes. Each has wishes, from the most to the least pressing."""
+    """Split up to `height` between panes. Each has wishes, from the most to the least pressing."""
     heights = [1] * len(needs)
-    for wishes in (*zip(*needs, strict=True), [height, *[0] * (len(needs) - 1)]):
+    for wishes in zip(*needs, strict=True):
         while sum(heights) < height:
             short = [n for n, wish in enumerate(wishes) if heights[n] < wish]
             if not short:

@@ -54,7 +54,7 @@ class MainScreen(Screen[None]):
         self.commander = Commander(self.view, self.worker, self.panels.console, script, self._reply)
         self.prompt = PromptLine(self.panels, self.commander)
         self.banner = Bar(lambda _: [Span(f" {header.warnings(session)}", "warn")], "caution")
-        self.status = Bar(self._status, id="status")
+        self.status = Bar(self._status, "here")
         self.bars = [
             Bar(partial(header.header, self.view), "band"),
             self.banner,
@@ -62,7 +62,7 @@ class MainScreen(Screen[None]):
             Bar(lambda w: self.prompt.footer() if self.prompt.display else hints.footer(w), "band"),
         ]
         self._thread = threading.get_ident()
-        self._wanted = 0
+        self._wanted = self._problems = 0
         self._leaving = False
         self._asked: Prompt | None = None
         self._moment: object = None
@@ -86,10 +86,10 @@ class MainScreen(Screen[None]):
         want = _NOW if ours or session.prompts or session.state in ("paused", "ended") else _SOON
         if want > self._wanted:
             self._wanted = want
-            later = partial(self.set_timer, _PACE, self._catch_up)
-            self.call_later(self._catch_up if want == _NOW else later)
+            later = partial(self.set_timer, _PACE, self.catch_up)
+            self.call_later(self.catch_up if want == _NOW else later)
 
-    def _catch_up(self) -> None:
+    def catch_up(self) -> None:
         if self._wanted:
             self.sync()
 
@@ -119,14 +119,19 @@ class MainScreen(Screen[None]):
         """The play has paused, gone on or ended."""
         session, panels = self.session, self.panels
         self.view.peek = None
-        failed = session.state == "paused" and session.pause and session.pause.kind == "failed"
+        if session.state not in ("paused", "ended"):
+            return
+        before, self._problems = self._problems, len(session.board.roots("problem"))
+        failed = session.pause is not None and session.pause.kind == "failed"
         if failed:
             self.commander.said = None
-            explained = self.view.board.behaviour(*self.view.cursor[:2])[1]
-            if not self.prompt.display and panels.zoom is None:
-                problem = self.view.board.severity(explained) == "problem"
-                panels.bring(panels.findings if problem else panels.result)
-        elif session.state == "ended" and session.board.run.error:
+            self.view.select_failed_item()
+        if not self.prompt.display and panels.zoom is None:
+            if self._problems > before:
+                panels.bring(panels.findings)
+            elif failed:
+                panels.bring(panels.result)
+        if session.state == "ended" and session.board.run.error:
             self.commander.say(session.board.run.error, "bad")
 
     def _status(self, width: int) -> Line:
@@ -182,7 +187,9 @@ class MainScreen(Screen[None]):
             self.app.push_screen(Secret(reply.secret))
         elif reply.origins and not scripted:
             self.commander.said = None
-            self.app.push_screen(Why(reply.origins, self.view.host), self._jump)
+            pause = self.session.pause
+            where = self.view.host + (f", as of task {pause.step + 1}" if pause else "")
+            self.app.push_screen(Why(reply.origins, where), self._jump)
         elif reply.action == "help" and not scripted:
             self.action_help()
         elif "\n" in reply.text:
@@ -215,7 +222,11 @@ class MainScreen(Screen[None]):
         elif name == "break":
             self.action_breakpoint()
         else:
-            self.view.peek = None
+            self.view.peek, panels = None, self.panels
+            if panels.zoom is None and name == "divergence":
+                panels.bring(panels.findings)
+            elif panels.zoom is None and panels.tab is panels.console:
+                panels.bring(panels.result)
             self.commander.run(name, echo=False)
 
     def action_help(self) -> None:
@@ -223,8 +234,10 @@ class MainScreen(Screen[None]):
 
     def action_breakpoint(self) -> None:
         source, peek = self.panels.source, self.view.peek
-        if source.has_focus or peek:
+        if source.has_focus:
             self.commander.run(f"toggle {source.where}")
+        elif peek:
+            self.commander.run(f"toggle {peek.path}:{peek.line}")
         else:
             self.commander.run("break")
 

@@ -18,7 +18,7 @@ class Table(NamedTuple):
 
     @classmethod
     def across(cls, width: int, sides: Sequence[int], widest: int = 40) -> Table:
-        label = min(max(width // 4, 18), widest)
+        label = min(max(width // 4, 26), width // 3, widest)
         return cls(label, max((width - label) // len(sides) - 2, 4), sides)
 
     @classmethod

@@ -73,6 +73,8 @@ class Tasks(Rows):
             if item > 0 or item < 0 or self.cursor != here + 1:
                 self.cursor = here + (item + 1 if item > 0 else 0)
             self._followed = followed
+            if not view.cursor.item:
+                self.reveal(here + min(self._item_count, self.page - 3), margin=0)
             self.reveal(self.cursor)
 
     def _grow(self) -> None:

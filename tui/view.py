@@ -9,6 +9,7 @@ from pbdebug.model import Cell, Group, Step
 from pbdebug.session.base import Session
 from pbdebug.session.panes import Pane, panes
 from pbdebug.session.views import Cursor
+from pbdebug.tui.marks import failed
 
 
 class Place(NamedTuple):
@@ -41,6 +42,7 @@ class View:
         #: Changes whenever `cells` may have.
         self.version: Hashable = None
         self._rested = session.cursor
+        self._read: Hashable = None
         self._cells: tuple[Cell | None, Cell | None] | None = None
         self._panes: tuple[Pane, ...] | None = None
 
@@ -62,20 +64,17 @@ class View:
         behind = self.waiting and cursor.step > 0
         self.shown = Cursor(cursor.step - 1, cursor.host) if behind else cursor
         behaviour = board.behaviour(*self.shown[:2])
-        version = (self.shown, behaviour, session.pause, len(board.findings), len(board.events))
-        if version != self.version:
-            if not isinstance(self.version, tuple) or (
-                (self.version[0][:2], *self.version[1:]) != (self.shown[:2], *version[1:])
-            ):
-                self._cells = None
-            self.version, self._panes = version, None
+        read = (self.shown[:2], behaviour, session.pause, len(board.findings), len(board.events))
+        if read != self._read:
+            self._read, self._cells = read, None
+        if (read, self.shown.item) != self.version:
+            self.version, self._panes = (read, self.shown.item), None
 
     @property
     def waiting(self) -> bool:
         """Whether the play is paused on the selected step, before it has run."""
-        pause = self.session.pause
-        paused = self.session.state == "paused" and pause is not None
-        return bool(paused and pause and pause.kind == "before" and pause.step == self.cursor.step)
+        pause = self.session.pause if self.session.state == "paused" else None
+        return pause is not None and (pause.kind, pause.step) == ("before", self.cursor.step)
 
     @property
     def host(self) -> str:
@@ -96,6 +95,12 @@ class View:
         if self._panes is None:
             self._panes = panes(self.session, *self.shown) if self.step else ()
         return self._panes
+
+    def select_failed_item(self) -> None:
+        items = (pair for cell in self.cells if cell for pair in enumerate(cell.items))
+        number = next((number for number, item in items if failed(item.status)), 0)
+        if number and not self.cursor.item:
+            self.select(item=number)
 
     def select(self, step: int | None = None, host: int | None = None, item: int = 0) -> None:
         self.peek = None

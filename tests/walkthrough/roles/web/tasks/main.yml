@@ -1,5 +1,5 @@
 - name: Write the configuration
-  ansible.builtin.copy:
-    dest: "{{ web_config }}"
-    content: "{{ app_nmae }}:{{ app_port }}"
-    mode: "0644"
+  ansible.builtin.lineinfile:
+    path: "{{ web_config }}"
+    line: "{{ app_nmae }}:{{ app_port }}"
+    create: true
