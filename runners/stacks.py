@@ -21,9 +21,11 @@ def build(spec: str, progress: Progress) -> Path:
     """
     wanted = {CORE: SpecifierSet(), MITOGEN: SpecifierSet(), **parse(spec)}
     core, mitogen = pinned(wanted[CORE]), pinned(wanted[MITOGEN])
+    exact = bool(core and mitogen)
     if core and mitogen and (home := stack_cache.find(core, mitogen)):
         return home
-    progress(f"Looking up {spec}")
+    if not exact:
+        progress(f"Looking for the newest releases that fit {spec}")
     refusals = []
     for core in _cores(wanted[CORE]):
         try:
@@ -32,7 +34,8 @@ def build(spec: str, progress: Progress) -> Path:
         except Unfit as refusal:
             refusals.append(refusal)
         else:
-            progress(f"Using ansible-core {core} and Mitogen {mitogen}")
+            if not exact:
+                progress(f"Using ansible-core {core} and Mitogen {mitogen}")
             return home
     raise refusals[0] if refusals else _unpublished(CORE, wanted[CORE])
 

@@ -95,8 +95,8 @@ def _trial(span: Range, release: str, options: Options, reset: str | None) -> Be
         trial = dataclasses.replace(options, ansible=environment, record=Path(folder, "trial.pbd"))
         try:
             with play(trial, quiet=True) as session:
-                if session.exit_status() == STOPPED:
-                    raise KeyboardInterrupt
+                if session.failed:  # half a run would pass for a change
+                    raise CannotRun(session.board.run.error or "pbdebug failed.")
                 return behaviour(session.board, hosts_reset=bool(reset))
         except (Failure, UsageError) as error:
             raise CannotRun(str(error)) from None

@@ -40,7 +40,8 @@ def render(report: Report) -> Iterator[str]:
     environment = jinja2.Environment(
         loader=jinja2.FileSystemLoader(Path(__file__).parent),
         autoescape=True,
-        finalize=lambda value: printable(value) if isinstance(value, str) else value,
+        # A macro's output is a subclass of str, and has been through this already.
+        finalize=lambda value: printable(value) if type(value) is str else value,
         undefined=jinja2.StrictUndefined,
         trim_blocks=True,
         lstrip_blocks=True,

@@ -10,11 +10,11 @@ from pbdebug.reports import context, wording
 from pbdebug.reports.content import Json, Report
 
 # An underscore inside a word means nothing to Markdown, and variable names are full of them.
-_SPECIAL = re.compile(r"[\\`*\[\]<>|&~#$]|(?<![^\W_])_|_(?![^\W_])|^[-+]|(?<=^\d)[.)]")
+_SPECIAL = re.compile(r"[\\`*\[\]<>|&~#$]|(?<![^\W_])_|_(?![^\W_])|^[-+]")
 
 
 def _prose(text: str) -> str:
-    return _SPECIAL.sub(r"\\\g<0>", printable(text.strip().replace("\n", " ")))
+    return _SPECIAL.sub(r"\\\g<0>", printable(text.replace("\n", " ")))
 
 
 def _ticks(text: str, least: int) -> str:
@@ -26,6 +26,12 @@ def _code(text: str) -> str:
     ticks = _ticks(text, 1)
     padding = " " if text[:1] in "` " or text[-1:] in "` " else ""
     return f"{ticks}{padding}{text}{padding}{ticks}" if text else ""
+
+
+def _advice(text: str) -> str:
+    """Causes and fixes quote settings in backticks."""
+    parts = re.split(r"(?<![^\s(])`([^`\n]+)`(?!`)", text.strip())
+    return "".join(_code(part) if n % 2 else _prose(part) for n, part in enumerate(parts))
 
 
 def _block(text: str, language: str = "text") -> str:
@@ -96,23 +102,17 @@ def _finding(report: Report, finding: Finding, entry: Json) -> Iterator[str]:
     yield _bullets(f"{name}: {_code(text)}" for name, text in facts.items() if text)
     if source := context.source(report, finding.step):
         yield _block(source, "yaml")
-    differences = entry["differences"]
-    rows = [
-        [each["path"], *wording.values(each["values"], quoted=True).values()]
-        for each in differences[: wording.SHOWN]
-    ]
-    yield _table(
-        ["Field", *labels], rows or [[entry["field"], *wording.values(entry["values"]).values()]]
-    )
-    if len(differences) > wording.SHOWN:
-        yield wording.rest(len(differences))
+    rows, rest = wording.compared(entry)
+    yield _table(["Field", *labels], ([field, *values.values()] for field, values in rows))
+    if rest:
+        yield rest
     yield _table(["Outcome on", *labels], context.outcomes(report, finding.step, finding.hosts))
     if entry["evidence"]:
         yield "**Evidence**"
         yield _block("\n".join(map(wording.shorten, wording.first(entry["evidence"]))))
     for name in ("cause", "fix"):
         if entry[name]:
-            yield f"**{name.title()}:** {_prose(entry[name])}"
+            yield f"**{name.title()}:** {_advice(entry[name])}"
     if following := [wording.consequence(each) for each in entry["consequences"]]:
         yield "**Leads to**"
         yield _bullets(map(_prose, wording.first(following)))

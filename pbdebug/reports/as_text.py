@@ -69,15 +69,17 @@ def _finding(finding: Json, width: int) -> Iterator[Line]:
     ]
     yield _field("Task", _inline(wording.tasks(finding)))
     yield _field("Hosts", _inline(wording.hosts(finding["hosts"])))
-    differences = finding["differences"]
-    for difference in differences[: wording.SHOWN]:
-        yield _field("Differs", _inline(difference["path"]))
-        yield from _pair(wording.values(difference["values"], quoted=True))
-    if len(differences) > wording.SHOWN:
-        yield _field("", wording.rest(len(differences)))
-    if not differences:
-        yield _field("Field", _inline(finding["field"]))
-        yield from _pair(wording.values(finding["values"]))
+    rows, rest = wording.compared(finding)
+    for number, (field, values) in enumerate(rows):
+        name = "" if number else "Field" if len(rows) == 1 else "Fields"
+        brief = ", ".join(f"{label} {text}" for label, text in values.items())
+        if len(rows) > 1 and len(field) + len(brief) < 80:
+            yield _field(name, _inline(f"{field}: {brief}"))
+        else:
+            yield _field(name, _inline(field))
+            yield from _pair(values)
+    if rest:
+        yield _field("", rest)
     for number, evidence in enumerate(wording.first(finding["evidence"])):
         yield _field("" if number else "Evidence", wording.shorten(evidence))
     if origin := wording.origin(finding):

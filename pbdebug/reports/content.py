@@ -65,14 +65,15 @@ class Report:
     @cached_property
     def document(self) -> Json:
         """All but `steps`, which can run to millions."""
-        run, board = self.run, self.board
+        run, board, path = self.run, self.board, self.session.path
         silenced = [self._finding(finding) for finding in board.silenced()]
         return {
             "format": FORMAT,
             "compare": run.compare,
             "state": run.state,
             "error": self.clean(run.error),
-            "recording": self.clean(str(self.session.path)) if self.session.path else None,
+            # A run in which no task ran is not kept.
+            "recording": self.clean(str(path)) if path and board.steps else None,
             "playbooks": self.clean(run.playbooks),
             "runs": [self._side(run.sides[side]) for side in self.labels],
             "findings": [self._root(finding) for finding in board.roots()],

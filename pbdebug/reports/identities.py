@@ -30,6 +30,7 @@ _USER_OPTION = re.compile(
 )
 _JUMP_OPTION = re.compile(r"""(?:-J\s*|proxyjump[= ])["']?([^\s"']+)""", re.IGNORECASE)
 _DESTINATION = re.compile(r"(?<![\w.-])([\w.-]+)@(?!openssh\.com|libssh\.org)([\w.-]+)")
+_DOT_FOLDER = re.compile(r"""(/[^\s"'=]+?)/\.(?:ansible|ssh)(?:_async)?\b""")
 _DOTTED = re.compile(r"(?<!\S)[\w-]+(?:\.[\w-]+)+(?!\S)")
 _PROXY_HOST = re.compile(
     r"""(?:-W\s*\S+(?:\s+-[a-zA-Z])*\s+([\w][\w.-]*)|([\w][\w.-]*)\s+(?:-W|nc)\s)"""
@@ -78,8 +79,7 @@ def _learn_trace(aliases: Aliases, trace: Trace) -> None:
         aliases.user(trace.become.user)
     for job in (*trace.started, *trace.looked):
         aliases.user(job.account)
-        if (folder := job.folder.partition("/.ansible_async"))[1]:
-            aliases.home(folder[0])
+        _learn_options(aliases, [job.folder])
     if connection := trace.connection:
         aliases.user(connection.local_user)
         resolved = connection.resolved or {}
@@ -103,6 +103,8 @@ def _learn_options(aliases: Aliases, words: Iterable[str]) -> None:
     text = " ".join(words)
     for user in _USER_OPTION.findall(text):
         aliases.user(user)
+    for home in _DOT_FOLDER.findall(text):
+        aliases.home(home)
     for hops in _JUMP_OPTION.findall(text):
         for hop in hops.split(","):
             _learn_destination(aliases, hop)

@@ -58,6 +58,19 @@ def values(pair: Json, quoted: bool = False) -> dict[str, str]:
     return texts
 
 
+def compared(finding: Json) -> tuple[list[tuple[str, dict[str, str]]], str]:
+    """Each field with its values by label, and a word on any left out."""
+    pair = finding["values"]
+    if finding["differences"]:
+        rows = [(d["path"], values(d["values"], quoted=True)) for d in finding["differences"]]
+    elif pair and all(isinstance(each, dict) and each for each in pair.values()):
+        keys = dict.fromkeys(key for each in pair.values() for key in each)
+        rows = [(key, values({side: each.get(key) for side, each in pair.items()})) for key in keys]
+    else:
+        rows = [(finding["field"], values(pair))]
+    return rows[:SHOWN], rest(len(rows)) if len(rows) > SHOWN else ""
+
+
 def task(entry: Json) -> str:
     return f"{entry['task']} ({entry['path']})" if entry["path"] else str(entry["task"])
 
@@ -110,7 +123,8 @@ def verdict(document: Json) -> str:
         parts.append(count(notes, "note"))
     if silenced := document["silenced"]["count"]:
         parts.append(f"{silenced:,} silenced")
-    return ", ".join(parts) + "."
+    failed = {(each["task"], each["path"]) for each in document["failures"] if not each["handled"]}
+    return ", ".join(parts) + (f"; {count(len(failed), 'task')} failed." if failed else ".")
 
 
 def coverage(document: Json) -> str:
@@ -175,7 +189,8 @@ def lists(document: Json) -> dict[str, list[str]]:
     def event(entry: Json) -> str:
         where = [entry["task"] and task(entry), entry["run"] if several else None]
         place = ", ".join(filter(None, where))
-        return shorten(entry["text"], 6, 600) + (f" [{place}]" if place else "")
+        unwrapped = " ".join(filter(None, map(str.strip, entry["text"].split("\n"))))
+        return shorten(unwrapped, characters=600) + (f" [{place}]" if place else "")
 
     sections = {
         "Interventions": list(map(event, document["interventions"])),
