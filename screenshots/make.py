@@ -94,7 +94,7 @@ async def the_walkthrough() -> None:
             terminal=True,
             interactive=True,
             cwd=folder,
-            env={**os.environ, "HOME": name},
+            env={**os.environ, "HOME": name, "ANSIBLE_REMOTE_TMP": f"{name}/tmp"},
         )
         title = "pbdebug site.yml -i inventory.yml"
         with LiveSession.start(options) as session:

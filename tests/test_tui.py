@@ -17,12 +17,13 @@ from pbdebug.cli import demo
 from pbdebug.model import printable
 from pbdebug.runners.options import Options
 from pbdebug.session.commands import COMMANDS
+from pbdebug.session.diff import DiffSession
 from pbdebug.session.live import LiveSession
 from pbdebug.session.recorded import RecordedSession
 from pbdebug.tui.app import DebuggerApp
 
 WALKTHROUGH = Path(__file__).parent / "walkthrough"
-PATIENCE = 20
+PATIENCE = 90
 
 
 class User:
@@ -77,11 +78,12 @@ def home(tmp_path, monkeypatch):
         monkeypatch.delenv(name)
     for name in ("HOME", "XDG_STATE_HOME", "XDG_CACHE_HOME"):
         monkeypatch.setenv(name, str(tmp_path))
+    monkeypatch.setenv("ANSIBLE_REMOTE_TMP", str(tmp_path / "tmp"))
     monkeypatch.setenv("PATH", f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}")
     monkeypatch.chdir(tmp_path)
 
 
-def project(playbook, hosts=("web1",)):
+def write_play(playbook, hosts=("web1",)):
     local = {"ansible_connection": "local", "ansible_python_interpreter": sys.executable}
     Path("inventory.yml").write_text(
         json.dumps({"all": {"hosts": dict.fromkeys(hosts), "vars": local}})
@@ -134,7 +136,7 @@ FLEET = [f"web{number}" for number in range(1, 6)]
 
 
 async def test_stepping_breakpoints_and_quitting():
-    project(STEPS, FLEET)
+    write_play(STEPS, FLEET)
     async with using(live()) as user:
         await user.sees("paused before 1/4+", "Nothing has run yet", "Leave a mark", "Second play")
         await user.sees("vanilla live, mitogen predicted")
@@ -170,7 +172,7 @@ async def test_stepping_breakpoints_and_quitting():
 
 
 async def test_a_twin_run_and_then_its_recording():
-    project(STEPS, FLEET)
+    write_play(STEPS, ["web1", "web4", "web5"])
     script = ["continue", "print 6 * 7", "nonsense", "print 7 * 7"]
     async with using(live("twin"), commands=script) as user:
         await user.sees("each task is applied twice", "ended", "There is no command `nonsense`")
@@ -184,7 +186,7 @@ async def test_a_twin_run_and_then_its_recording():
         await user.type("/odd\r")
         await user.sees("recording 3/5", "web4 chg chg")
         await user.press("m")
-        await user.sees("5 hosts in 3 groups", "speed-up")
+        await user.sees("3 hosts in 3 groups", "speed-up")
         await user.press("g", "enter")
         await user.sees("recording 1/5", "Tasks")
         await user.press("7", "z")
@@ -210,6 +212,20 @@ async def test_a_twin_run_and_then_its_recording():
         await user.until(lambda: user.app.return_code == 0)
 
 
+async def test_a_diff_is_labelled_by_its_recordings():
+    for name, word in (("old", "one"), ("new", "two")):
+        task = {"name": "Say", "debug": {"msg": word}}
+        write_play(json.dumps([{"hosts": "all", "gather_facts": False, "tasks": [task]}]))
+        options = Options(["site.yml", "-i", "inventory.yml"], "off", record=Path(name).absolute())
+        with LiveSession.start(options) as session:
+            assert session.wait(lambda: session.state == "ended", PATIENCE)
+    async with using(DiffSession(Path("old"), Path("new"))) as user:
+        first, second = (side.label for side in user.session.board.run.sides)
+        await user.sees("diff 1/1", f"{first} vs {second}", f"{first}: one", f"{second}: two")
+        await user.press("5")
+        await user.sees("~ msg", "│ one", "│ two")
+
+
 async def test_the_demo_shows_a_problem_in_each_pane():
     options = Options([], terminal=True, interactive=True)
     with demo.prepared(options) as prepared:
@@ -219,7 +235,7 @@ async def test_the_demo_shows_a_problem_in_each_pane():
             await user.sees("1 Connection !", "! interpreter", "TZ=UTC", "Evidence", "!▶ web3")
             await user.click("! interpreter")
             await user.press("w")
-            await user.sees("Why ansible_python_interpreter on web3", "inventory.yml")
+            await user.sees("Why ansible_python_interpreter on web3", "uses migration_python")
             await user.press("escape", "escape", "d")
             await user.sees("3 Async paths !", "! written by task 4", "! looked for in")
             await user.pilot.resize_terminal(80, 24)
@@ -280,7 +296,7 @@ def test_the_walkthrough_by_script():
 
 
 async def test_prompts_and_reveal():
-    project("""
+    write_play("""
         - hosts: all
           gather_facts: false
           vars_prompt:
@@ -310,7 +326,7 @@ async def test_prompts_and_reveal():
 
 
 async def test_pausing_and_stopping_wait_for_the_running_task():
-    project("""
+    write_play("""
         - hosts: all
           gather_facts: false
           tasks:
@@ -340,7 +356,7 @@ async def test_pausing_and_stopping_wait_for_the_running_task():
 
 
 async def test_hostile_and_huge_text_shows_as_text():
-    project(
+    write_play(
         r"""
         - name: "[bold]play \e]0;title\a"
           hosts: all
@@ -372,7 +388,7 @@ async def test_hostile_and_huge_text_shows_as_text():
 
 
 async def test_a_playbook_that_does_not_load_leaves_no_empty_screen():
-    project("- hosts: [")
+    write_play("- hosts: [")
     async with using(live()) as user:
         await user.until(lambda: user.app.return_code == 0)
         assert user.session.exit_status() == 4

@@ -30,6 +30,7 @@ def terminal(tmp_path):
     environment = {
         "PATH": f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}",
         "HOME": str(tmp_path),
+        "ANSIBLE_REMOTE_TMP": str(tmp_path / "tmp"),
         "EDITOR": str(editor),
         "TERM": "xterm-256color",
         "LANG": os.environ.get("LANG", "C.UTF-8"),

@@ -30,6 +30,7 @@ class Commander:
         #: The last thing said, for the status line.
         self.said: Span | None = None
         self._running = self._messages = 0
+        self._unavailable: set[str] = set()
         self._names: Fetched[list[Variable]] = Fetched(worker, lambda: None)
 
     def run(self, line: str, echo: bool = True, scripted: bool = False) -> None:
@@ -84,6 +85,10 @@ class Commander:
         self._messages += len(fresh)
         for text in fresh:
             self.say(text, "warn")
+        for name, reason in self._session.board.run.unavailable.items():
+            if name not in self._unavailable:  # the banner may be too short for the reason
+                self._unavailable.add(name)
+                self._log.write(f"Unavailable: {name}: {reason}", "warn")
         if self.script and not self._running and self._session.state in ("paused", "ended"):
             self.run(self.script.popleft(), scripted=True)
 

@@ -95,7 +95,7 @@ class CommandLine(Typed):
             self._edited(0)
 
     async def action_submit(self) -> None:
-        self._entered(self.value.strip())
+        self._entered(self.value.strip() if self.searching else self.value.strip().lstrip(":"))
 
     def remember(self, line: str) -> None:
         if self._history[-1:] != [line]:

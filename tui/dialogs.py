@@ -117,8 +117,8 @@ class Leave(Dialog[bool]):
 class Definitions(Body):
     SCROLLS = False
 
-    def __init__(self, origins: Sequence[Origin], where: str) -> None:
-        super().__init__(f"Why {origins[0].name} on {where}", self._list)
+    def __init__(self, origins: Sequence[Origin], host: str) -> None:
+        super().__init__(f"Why {origins[0].name} on {host}", self._list)
         self._origins = origins
 
     def _list(self, width: int) -> list[Entry]:
@@ -156,6 +156,6 @@ class Definitions(Body):
 class Why(Dialog[Definition]):
     HINT = "The strongest is first. `Enter` shows the source  `Esc` closes"
 
-    def __init__(self, origins: Sequence[Origin], where: str) -> None:
-        super().__init__(Definitions(origins, where))
+    def __init__(self, origins: Sequence[Origin], host: str) -> None:
+        super().__init__(Definitions(origins, host))
         self.add_class("wide")

@@ -107,7 +107,7 @@ class Findings(Listing):
         if finding.predicted and width >= 100:
             right.insert(0, Span("  predicted", "violet italic"))
         if finding.parent is not None:
-            return spread([Span("    └ so ", "dim"), Span(finding.title)], right, width)
+            return spread([Span("    └ ", "dim"), Span(finding.title)], right, width)
         problem = finding.severity == "problem"
         left = [
             Span("! ", "problem") if problem else Span("~ ", "warn"),

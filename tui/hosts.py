@@ -5,6 +5,7 @@ from __future__ import annotations
 import time
 from collections.abc import Hashable
 from functools import partial
+from itertools import islice
 
 from pbdebug.model import Group, HostSet
 from pbdebug.tui import marks
@@ -24,6 +25,9 @@ def _groups(view: View) -> list[Group]:
 
 def activity(view: View, host: int) -> str:
     found = view.session.activity(view.cursor.step, host)
+    pause = view.session.pause
+    if found and pause and pause.kind == "item":
+        return "paused"
     return f"{found.phase} {int(time.monotonic() - found.since)}s" if found else ""
 
 
@@ -91,13 +95,14 @@ class Hosts(Listing):
             small = len(group.hosts) <= (_FEW if roomy else 2)
             whole = small or group[:3] in self._unfolded or (self.zoomed and roomy)
             first = chosen if chosen in group.hosts else group.hosts.first
-            for host in group.hosts if whole else [first]:
-                entries.append(Entry(partial(self._host, group, host), host))
-            if not whole:
-                agree = "that agree" if any(group.statuses) else "more"
-                entries.append(
-                    Entry([Span(f"   ▸ +{len(group.hosts) - 1:,} {agree}", "dim")], group[:3])
-                )
+            listed = list(group.hosts) if whole else [first]
+            if not whole and "running" in group.statuses:  # each has a phase of its own
+                listed = sorted({first, *islice(group.hosts, max(self.page - 3, 1))})
+            entries += [Entry(partial(self._host, group, host), host) for host in listed]
+            if hidden := len(group.hosts) - len(listed):
+                settled = any(group.statuses) and "running" not in group.statuses
+                text = f"   ▸ +{hidden:,} {'that agree' if settled else 'more'}"
+                entries.append(Entry([Span(text, "dim")], group[:3]))
             elif group[:3] in self._unfolded:
                 fold = f"   ▴ fold {plural(len(group.hosts), 'host')}"
                 entries.append(Entry([Span(fold, "dim")], group[:3]))

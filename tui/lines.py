@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 from collections.abc import Iterable, Iterator, Sequence
 from typing import NamedTuple
 
@@ -28,7 +29,12 @@ def clip(text: str, width: int) -> str:
     """At most `width` cells on one line, at a cost that does not grow with the text."""
     if width <= 0:
         return ""
-    safe = printable(text[: width * 4 + 1], one_line=True)
+    return _clipped(text[: width * 4 + 1], width)
+
+
+@functools.lru_cache(4096)
+def _clipped(text: str, width: int) -> str:
+    safe = printable(text, one_line=True)
     return safe if cell_len(safe) <= width else set_cell_size(safe, width - 1) + "…"
 
 

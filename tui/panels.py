@@ -121,7 +121,8 @@ class Panels(Vertical):
         for pane in self.panes:
             pane.tabbed = small
         if small or zoom:
-            heights: list[int] = [middle] * 3
+            problem_rows = self.pane.needs(self.size.width)[1] + 1
+            heights = [max(middle, min(problem_rows, height * 38 // 100))] * 3
         else:
             heights = share([pane.needs(self.size.width) for pane in self.panes], middle)
         for pane, each in zip(self.panes, heights, strict=True):

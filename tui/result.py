@@ -80,7 +80,9 @@ class Result(Listing):
             )
         if cells:
             entries += self._results(cells, width)
-        return entries or [Entry([Span(f"  No result on {view.host} for this task.", "dim")])]
+        running = "running" in view.board.behaviour(*view.shown[:2])[0]
+        text = f"  {'Still running' if running else 'No result'} on {view.host}."
+        return entries or [Entry([Span(text, "dim")])]
 
     def _ahead(self, width: int) -> Iterator[Line]:
         view, fetched = self.view, self._arguments

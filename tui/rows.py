@@ -84,6 +84,7 @@ class Rows(ScrollView, can_focus=True, inherit_bindings=False):
         self.tabs: Callable[[int], Line] | None = None
         self.zoomed = False
         self._painted: dict[int, Painted] = {}
+        self._painted_for = (1, 0, False)
 
     def heading(self, width: int) -> Line:
         return []
@@ -137,9 +138,11 @@ class Rows(ScrollView, can_focus=True, inherit_bindings=False):
         self.rebuild()
         self.cursor = max(min(self.cursor, self.count() - 1), 0)
         self.measure()
-        for y in range(self.size.height):
-            if self._line(y) != self._painted.get(y):
-                self.refresh(Region(0, y, self.size.width, 1))
+        size, before = self.size, self._painted
+        self._painted, self._painted_for = {}, self._framing()
+        changed = [y for y in range(size.height) if self._line(y) != before.get(y)]
+        if changed:
+            self.refresh(Region(0, changed[0], size.width, changed[-1] + 1 - changed[0]))
 
     def measure(self) -> None:
         size = Size(self.columns, self.count() + 1)
@@ -195,14 +198,20 @@ class Rows(ScrollView, can_focus=True, inherit_bindings=False):
                 return True
         return not text
 
+    def _framing(self) -> tuple[int, int, bool]:
+        return self.columns, self.top, self.has_focus
+
     def _line(self, y: int) -> Painted:
-        spans, ground = self._inside(y)
-        if self.BESIDE and not self.zoomed:
-            spans = (Span("│" if y else "┌", "rule paper"), *spans)
-        return spans, ground
+        if y not in self._painted:
+            spans, ground = self._inside(y)
+            if self.BESIDE and not self.zoomed:
+                spans = (Span("│" if y else "┌", "rule paper"), *spans)
+            self._painted[y] = spans, ground
+        return self._painted[y]
 
     def _inside(self, y: int) -> Painted:
-        width, index = self.columns, self.top + y - 1
+        width, top, _ = self._painted_for
+        index = top + y - 1
         if y == 0:
             return tuple(fit((self.tabs or self.heading)(width), width)), ""
         if index >= self.count():
@@ -213,9 +222,13 @@ class Rows(ScrollView, can_focus=True, inherit_bindings=False):
             ground = "cursor" if active else "here" if self.MARKED else ground
         return tuple(fit(self.row(index, width), width)), ground
 
+    def render_lines(self, crop: Region) -> list[Strip]:
+        if self._framing() != self._painted_for:
+            self._painted, self._painted_for = {}, self._framing()
+        return super().render_lines(crop)
+
     def render_line(self, y: int) -> Strip:
-        self._painted[y] = line = self._line(y)
-        return paint(*line, self.app.current_theme.dark)
+        return paint(*self._line(y), self.app.current_theme.dark)
 
     def on_resize(self) -> None:
         self.sync()

@@ -123,8 +123,10 @@ class MainScreen(Screen[None]):
             return
         before, self._problems = self._problems, len(session.board.roots("problem"))
         failed = session.pause is not None and session.pause.kind == "failed"
-        if failed:
+        said = self.commander.said
+        if failed or (said and not said.tone):  # a plain reply to the command that led here
             self.commander.said = None
+        if failed:
             self.view.select_failed_item()
         if not self.prompt.display and panels.zoom is None:
             if self._problems > before:
@@ -187,9 +189,7 @@ class MainScreen(Screen[None]):
             self.app.push_screen(Secret(reply.secret))
         elif reply.origins and not scripted:
             self.commander.said = None
-            pause = self.session.pause
-            where = self.view.host + (f", as of task {pause.step + 1}" if pause else "")
-            self.app.push_screen(Why(reply.origins, where), self._jump)
+            self.app.push_screen(Why(reply.origins, self.view.host), self._jump)
         elif reply.action == "help" and not scripted:
             self.action_help()
         elif "\n" in reply.text:
@@ -197,6 +197,8 @@ class MainScreen(Screen[None]):
 
     def _jump(self, definition: Definition | None) -> None:
         if definition:
+            if self.prompt.display:
+                self.prompt.close()
             path = definition.where.rpartition(":")[0] or definition.where
             self.view.peek = Place(definition.source, path, definition.line, definition.line)
             self.panels.bring(self.panels.source)

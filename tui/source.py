@@ -70,7 +70,7 @@ class Source(Rows):
             self.scroll_row(self.cursor - max(spare // 2, min(1, self.page // 4)))
 
     def on_resize(self) -> None:
-        self._place = None
+        self._place = None  # so that the task is centred again
 
     def count(self) -> int:
         return len(self._lines) or 1
