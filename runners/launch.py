@@ -96,8 +96,6 @@ class Launch:
         )
         if self.options.cwd:
             env["PWD"] = self.cwd
-        if side:
-            env["ANSIBLE_SSH_CONTROL_PATH_DIR"] = str(self._workspace.path / "cp")
         return {
             "command": [
                 *self.command,

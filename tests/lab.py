@@ -8,10 +8,12 @@ import pwd
 import re
 import shutil
 import socket
+import sqlite3
 import subprocess
 import sys
 import textwrap
 import time
+import zlib
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -312,3 +314,31 @@ class Project:
         """What tasks have appended to a file in the scratch folder."""
         path = self.scratch / name
         return path.read_text().split() if path.exists() else []
+
+
+def contents(path):
+    """A file's bytes; for a recording, with its compressed values unpacked too."""
+    data = path.read_bytes()
+    if data.startswith(b"SQLite format 3"):
+        with contextlib.closing(sqlite3.connect(f"{path.as_uri()}?mode=ro", uri=True)) as database:
+            blobs = [blob for (blob,) in database.execute("SELECT data FROM blobs")]
+        data += b"\n".join(zlib.decompress(blob) for blob in blobs if blob[:1] == b"x")
+    return data
+
+
+def leaks(project, pattern):
+    """Every match in every file that a run can have left, with the text around it."""
+    folders = [project.home, project.tmp]
+    paths = [
+        *project.root.glob("*.pbd*"),
+        *(path for folder in folders for path in folder.rglob("*")),
+    ]
+    around = re.compile(rb"(?s).{0,60}(?:%s).{0,30}" % pattern.encode())
+    found = re.compile(pattern.encode())
+    files = {path: contents(path) for path in paths if path.is_file()}
+    return [
+        (path.name, hit)
+        for path, data in files.items()
+        if found.search(data)
+        for hit in around.findall(data)
+    ]

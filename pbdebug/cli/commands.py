@@ -66,9 +66,20 @@ def _print_report(session: Session, args: Namespace) -> None:
     )
 
 
+def _listing(options: Options) -> int:
+    import subprocess
+
+    from pbdebug.runners import finding
+
+    command = finding.ansible_playbook(options.ansible, os.environ)
+    return subprocess.call([*command, *options.arguments], close_fds=False)
+
+
 def run(args: Namespace, options: Options) -> int:
     from pbdebug.cli import headless
 
+    if _LISTINGS.intersection(options.arguments):
+        return _listing(options)
     with headless.play(options, _script(args.commands), script_name=str(args.commands)) as session:
         headless.last_words(session)
         if session.board.steps or args.format not in (None, "text"):
@@ -84,7 +95,7 @@ def run(args: Namespace, options: Options) -> int:
 
 def debug(args: Namespace, options: Options) -> int:
     if _LISTINGS.intersection(options.arguments):
-        return run(args, options)
+        return _listing(options)
     if not _on_terminal():
         instead = "demo --format text" if args.command == "demo" else "run"
         raise UsageError(

@@ -134,18 +134,8 @@ def last_words(session: LiveSession) -> None:
     """What the user must not miss, whether or not they read the report."""
     run = session.board.run
     if not session.board.steps and not run.error and run.state == "finished":
-        # A listing, or no host matched: what Ansible printed is all there is to say.
-        listing = any(
-            word.startswith(("--list-", "--syntax")) for word in session.options.arguments
-        )
-        from pbdebug.model.text import printable
-
-        print(
-            printable("\n".join(session.processes[0].tail).strip()),
-            file=sys.stdout if listing else sys.stderr,
-        )
-        if not listing:
-            say("pbdebug: no task ran.")
+        say("\n".join(session.processes[0].tail).strip())  # no host matched, most likely
+        say("pbdebug: no task ran.")
     elif run.error:
         say(f"pbdebug: {run.error}" if session.failed else run.error)
     if jobs := session.unfinished_jobs() if run.state != "finished" else []:

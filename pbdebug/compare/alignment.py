@@ -27,6 +27,7 @@ def align(first: Sequence[Step], second: Sequence[Step]) -> list[Pairing]:
         if all(_identity(first[a]) == _identity(second[b]) for a, b in same):
             return list(same)
     identities = [[_identity(step) for step in steps] for steps in (first, second)]
+    in_both = set(identities[0]) & set(identities[1])
     pairs: list[Pairing] = []
     for kind, a0, a1, b0, b1 in difflib.SequenceMatcher(
         None, identities[0], identities[1], autojunk=False
@@ -34,27 +35,28 @@ def align(first: Sequence[Step], second: Sequence[Step]) -> list[Pairing]:
         if kind == "equal":
             pairs += zip(range(a0, a1), range(b0, b1), strict=True)
         else:
-            pairs += _renamed(first, second, range(a0, a1), range(b0, b1))
+            left = [a for a in range(a0, a1) if identities[0][a] not in in_both]
+            right = [b for b in range(b0, b1) if identities[1][b] not in in_both]
+            renamed = dict(_renamed(first, second, left, right))
+            pairs += [(a, renamed.get(a)) for a in range(a0, a1)]
+            pairs += [(None, b) for b in sorted(set(range(b0, b1)) - set(renamed.values()))]
     return _moved(pairs, identities)
 
 
 def _renamed(
-    first: Sequence[Step], second: Sequence[Step], left: range, right: range
-) -> Iterator[Pairing]:
+    first: Sequence[Step], second: Sequence[Step], left: list[int], right: list[int]
+) -> Iterator[tuple[int, int]]:
     """A name can hold a variable. Between two matches, pair tasks that stand in the same place."""
-    rest = list(right)
+    alone = len(left) == len(right) == 1
     for a in left:
-        twin = next((b for b in rest if second[b].site == first[a].site), None)
-        if (
-            twin is None
-            and len(left) == len(right) == 1
-            and first[a].module == second[rest[0]].module
-        ):
-            twin = rest[0]
-        while twin is not None and rest[0] != twin:
-            yield None, rest.pop(0)
-        yield a, None if twin is None else rest.pop(0)
-    yield from ((None, b) for b in rest)
+        same = (
+            b
+            for b in right
+            if first[a].module == second[b].module and (alone or first[a].site == second[b].site)
+        )
+        if (twin := next(same, None)) is not None:
+            right.remove(twin)
+            yield a, twin
 
 
 def _moved(pairs: list[Pairing], identities: list[list[Hashable]]) -> list[Pairing]:

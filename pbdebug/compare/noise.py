@@ -78,7 +78,8 @@ class Noise:
         beside = _BESIDE.get(key)
         if beside is not None and any(not beside or beside in holder for holder in holders):
             return True
-        if key == "discovered_interpreter_python":  # vanilla reports it once, Mitogen every time
+        # Vanilla reports the interpreter once and Mitogen every time; Mitogen names no job file.
+        if key in ("discovered_interpreter_python", "results_file"):
             return not all(key in holder for holder in holders)
         return bool(_FACTS.search(path) or _TOUCHED.search(path))
 

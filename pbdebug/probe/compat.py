@@ -163,22 +163,26 @@ class Result:
         return [(each.get(each["ansible_loop_var"]), each) for each in looped]
 
 
+def registered(task: Any) -> list[str]:
+    """From 2.21 a task can register several names, and one is stored as a mapping too."""
+    names = task.register if isinstance(task.register, dict) else [task.register]
+    return [str(name) for name in names if isinstance(name, str)]
+
+
 def will_be_rescued(iterator: Any, host: Any) -> bool:
     state = iterator.host_states.get(host.name)
     return state is not None and bool(iterator.is_any_block_rescuing(state))
 
 
-def keep_facts_in_memory(manager: Any) -> None:
+def keep_facts_in_memory(manager: Any, hosts: list[str]) -> None:
     """Start from what the user's fact cache holds, but never write to it."""
     from ansible.plugins.loader import cache_loader
 
     holder, name = (manager, "_fact_cache") if TAGGED else (manager._fact_cache, "_plugin")
     shared, private = getattr(holder, name), cache_loader.get("memory")
-    for host in list(shared.keys()):
-        try:
+    for host in hosts:
+        if shared.contains(host):
             private.set(host, shared.get(host))
-        except KeyError:
-            continue  # expired
     setattr(holder, name, private)
 
 

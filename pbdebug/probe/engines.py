@@ -6,14 +6,13 @@ import functools
 import importlib
 import importlib.util
 import os
-import runpy
 import sys
 from typing import Any
 
 from ansible.errors import AnsibleError
 from ansible.plugins.loader import strategy_loader
 
-from . import compat, patching, values
+from . import patching, values
 from .link import link, only_looking
 from .patching import hook
 
@@ -38,7 +37,11 @@ def _find_mitogen() -> str:
     if "ansible_mitogen" in sys.modules:
         return "yours"
     if configured := strategy_loader.find_plugin("mitogen_linear"):
-        runpy.run_path(os.path.realpath(configured))  # it puts its own package on the path
+        path = os.path.realpath(configured)
+        with open(path, "rb") as file:  # it puts its own package on the path
+            exec(
+                compile(file.read(), path, "exec"), {"__file__": path, "__name__": "mitogen_linear"}
+            )
     elif not importlib.util.find_spec("ansible_mitogen"):
         sys.path.append(link.settings["lend"])
         return "lent"
@@ -94,13 +97,6 @@ def confirm(strategy: Any) -> None:
         load_mitogen()
     if link.settings["engine"] not in (None, live):
         raise AnsibleError(f"This play's strategy cannot run as {link.settings['engine']}.")
-
-
-@hook("ansible.vars.manager:VariableManager.__init__", "twin")
-def _own_fact_cache(original: Any, manager: Any, *args: Any, **kwargs: Any) -> None:
-    original(manager, *args, **kwargs)
-    if link.settings["second"]:
-        compat.keep_facts_in_memory(manager)
 
 
 @hook("mitogen.ssh:Connection.get_boot_command", "twin")

@@ -56,8 +56,11 @@ def _shown(value: Any, names: set[str], variables: Any) -> Any:
 
 
 @request
-def evaluate(host: str, expression: str, lookups: bool = True, reveal: bool = False) -> Any:
-    variables, loader = _variables(host), here.strategy._loader
+def evaluate(
+    host: str, expression: str, key: str | None = None, lookups: bool = True, reveal: bool = False
+) -> Any:
+    with here.at(key):
+        variables, loader = _variables(host), here.strategy._loader
     if lookups:
         value = compat.evaluate(loader, variables, expression)
     else:

@@ -148,6 +148,9 @@ def set_argument(host: str | None, name: str, text: str) -> Any:
 
 def _apply_arguments(task: Any, given: dict[str, Any]) -> None:
     arguments = dict(task.args)
+    if "cmd" in given and task.action.rpartition(".")[2] in ("command", "shell", "raw", "script"):
+        given = {"_raw_params" if name == "cmd" else name: value for name, value in given.items()}
+        arguments.pop("cmd", None)
     if "_raw_params" in arguments and given.keys() & {"cmd", "argv", "file"}:
         del arguments["_raw_params"]  # the free-form spelling of the same argument
     task.args = {**arguments, **given}

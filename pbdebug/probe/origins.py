@@ -51,7 +51,7 @@ def _merged_layers(host: Any) -> list[tuple[str, Any]]:
         return combine(data, new, *args, **kwargs)
 
     with replaced(vars_manager, "combine_vars", watch):
-        compat.variables_for(here.strategy, here.iterator._play, host, here.task)
+        compat.variables_for(here.strategy, here.play, host, here.task)
     return layers
 
 
@@ -101,6 +101,27 @@ def _task_layers() -> Iterator[_Layer]:
         yield _written_in(f"{kind} vars", node.vars, node)
 
 
+def _role_layers(kind: str, merged: Mapping[str, Any]) -> Iterator[_Layer]:
+    """A role arrives merged with its dependencies, and without its name."""
+    roles = [*here.play.roles, *filter(None, [here.task._role])]
+    losing, winning = [], []
+    for role in (each for top in roles for each in (*top.get_all_dependencies(), top)):
+        own = role._default_vars if kind == "defaults" else role._role_vars
+        if own and own.keys() <= merged.keys():
+            layer = _Layer(
+                f"role {role.get_name()} {kind}", own, _files(f"{role._role_path}/{kind}/")
+            )
+            losing.append(layer)
+            winning.append(
+                layer._replace(data={k: v for k, v in own.items() if snapshots.same(v, merged[k])})
+            )
+    rest = merged.keys() - {name for layer in winning for name in layer.data}
+    yield from (*losing, *winning)
+    yield _Layer(
+        f"role {kind}", {name: merged[name] for name in rest}, [steps.position(here.play)[0]]
+    )
+
+
 def _layers(host: Any) -> Iterator[_Layer]:
     for name, data in _merged_layers(host):
         quoted = "".join(re.findall(r"'(.*)'", name)[:1])
@@ -109,7 +130,7 @@ def _layers(host: Any) -> Iterator[_Layer]:
         elif name == "task vars":
             yield from _task_layers()
         elif name == "play vars":
-            yield _written_in(name, data, here.iterator._play)
+            yield _written_in(name, data, here.play)
         elif name.startswith("host vars"):
             yield _Layer(f"inventory host {quoted}", data, sources.inventory_files(), quoted)
         elif "host_vars" in name:
@@ -117,12 +138,7 @@ def _layers(host: Any) -> Iterator[_Layer]:
                 f"{name.split()[0]} host_vars/{quoted}", data, _files(f"host_vars/{quoted}"), quoted
             )
         elif name.startswith("role '"):
-            kind = "defaults" if name.endswith("defaults") else "vars"
-            yield _Layer(
-                f"role {quoted} {kind}",
-                data,
-                _files(f"/{os.path.basename(quoted).rpartition('.')[2]}/{kind}/"),
-            )
+            yield from _role_layers("defaults" if name.endswith("defaults") else "vars", data)
         elif "vars_files" in name:
             yield _Layer(f"vars_files {quoted}", data, _files(os.path.basename(quoted)))
         elif name == "extra vars":
@@ -179,7 +195,12 @@ def _definitions(name: str, host: Any, layers: list[_Layer]) -> list[list[Any]]:
 
 
 @request
-def why(host: str, name: str) -> list[list[Any]]:
+def why(host: str, name: str, key: str) -> list[list[Any]]:
+    with here.at(key):
+        return _origins(host, name)
+
+
+def _origins(host: str, name: str) -> list[list[Any]]:
     if not re.fullmatch(r"[A-Za-z_]\w*", name):
         raise Refusal("`why` takes the name of one variable.")
     variables, real = here.variables_of(host), here.host(host)

@@ -99,6 +99,8 @@ def _offer(strategy: Any) -> None:
         for result in list(_held)
         if here.queued[_identity(result)]["key"] == here.step["key"]
     ]
+    started = list(stepping.originals)
+    failed.sort(key=lambda result: started.index(_identity(result)))  # not in the order of a race
     here.task, here.variables = stepping.originals[_identity(failed[0])][1], {}
     here.failures = {result.host.name: result for result in failed}
     order = stepping.gate("failed", [result.host.name for result in failed])

@@ -40,7 +40,7 @@ def visible(variables: Any) -> dict[str, Any]:
     return found
 
 
-def _same(old: Any, new: Any) -> bool:
+def same(old: Any, new: Any) -> bool:
     try:
         return type(old) is type(new) and bool(old == new)
     except Exception:  # too deep, or a vault value without its password
@@ -52,7 +52,7 @@ def changed_since_last_task(host: str, now: dict[str, Any]) -> dict[str, Any]:
     return {
         name: value
         for name, value in now.items()
-        if (old := before.get(name, _ABSENT)) is not value and not _same(old, value)
+        if (old := before.get(name, _ABSENT)) is not value and not same(old, value)
     }
 
 

@@ -3,13 +3,14 @@
 from __future__ import annotations
 
 import functools
+import json
 import os
 import re
 from collections.abc import Iterable
 from typing import Any
 
 from . import compat, values
-from .link import link
+from .link import link, shielded
 from .patching import hook
 from .secrets import learning, no_log
 from .secrets.masking import masker
@@ -29,8 +30,49 @@ _sent: dict[str, tuple[int, ...]] = {}
 @hook("ansible.parsing.dataloader:DataLoader.load_from_file", "variables")
 def _note_file(original: Any, loader: Any, file_name: Any, *args: Any, **kwargs: Any) -> Any:
     data = original(loader, file_name, *args, **kwargs)
-    loaded[os.fsdecode(loader.path_dwim(file_name))] = None
+    with shielded("noting a file"):
+        path = os.fsdecode(loader.path_dwim(file_name))
+        loaded[path] = None
+        if isinstance(data, list) and _is_json(path):
+            _place_json(path, data)
     return data
+
+
+_json_places: dict[int, tuple[Any, str, int]] = {}
+
+
+@functools.cache
+def _is_json(path: str) -> bool:
+    try:
+        json.loads("\n".join(lines(path)))
+    except (ValueError, RecursionError):
+        return False
+    return True
+
+
+def _place_json(path: str, data: Any) -> None:
+    """Ansible keeps no line numbers for JSON. Its objects come in the order of the file's braces."""
+    outside_strings = (re.sub(r'"(?:[^"\\]|\\.)*"', "", line) for line in lines(path))
+    numbers = iter(
+        [number for number, line in enumerate(outside_strings, 1) for _ in range(line.count("{"))]
+    )
+    pending = [data]
+    while pending:
+        item = pending.pop()
+        if isinstance(item, dict):
+            _json_places[id(item)] = (
+                item,
+                path,
+                next(numbers, 1),
+            )  # held, so that the id stays its own
+            pending += reversed(item.values())
+        elif isinstance(item, list):
+            pending += reversed(item)
+
+
+def json_position(data: Any) -> tuple[str, int] | None:
+    found = _json_places.get(id(data))
+    return found and found[1:]
 
 
 def shown(path: str) -> str:
@@ -143,7 +185,10 @@ def locate(
     Of several lines, the first from line `after`, or from the one that names `owner` (a host or
     group). Between files that it cannot tell apart, it says nothing instead of guessing.
     """
-    if tagged := compat.position(value):
+    tagged = compat.position(value)
+    if tagged and tagged[1] == 1 and _is_json(tagged[0]):
+        files = [tagged[0]]
+    elif tagged:
         path, line = tagged
         nearby = [n for n, _ in _index(path).get(key, ()) if line - 1 <= n <= line]
         return path, nearby[-1] if nearby else line  # a block value starts below its key

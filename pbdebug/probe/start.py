@@ -13,6 +13,7 @@ from ansible import constants, context, release
 
 # Importing a module declares its hooks and requests.
 from . import (  # noqa: F401
+    compat,
     engines,
     inspecting,
     origins,
@@ -92,6 +93,10 @@ def _run_playbooks(original: Any, executor: Any) -> Any:
         learning.learn_passwords(executor._variable_manager.extra_vars)
         for holder in (*inventory.groups.values(), *inventory.hosts.values()):
             learning.learn_passwords(holder.vars)
+    if link.settings["second"]:
+        compat.keep_facts_in_memory(
+            executor._variable_manager, [*executor._inventory.hosts, "localhost"]
+        )
     if link.settings["doctor"]:
         engines.load_mitogen()
         raise SystemExit(0)

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import contextlib
+from collections.abc import Iterator
 from typing import Any, Callable
 
 from . import compat, steps, values
@@ -26,7 +28,10 @@ class Here:
         self.strategy: Any = None
         self.iterator: Any = None
         self.sequence: steps.Sequence
+        self.play: Any = None
         self.task: Any = None
+        #: Step key to its play and task.
+        self.visited: dict[str, tuple[Any, Any]] = {}
         self.step: Message = {}
         #: Variables already worked out at this pause, by host.
         self.variables: dict[str, Any] = {}
@@ -44,6 +49,17 @@ class Here:
         self.setters: dict[str, list[Any]] = {}
         self.stopping = False
 
+    @contextlib.contextmanager
+    def at(self, key: str | None) -> Iterator[None]:
+        """Look from an earlier step's task, with its own variables and today's facts."""
+        now = (self.play, self.task, self.variables)
+        if key in self.visited and key != self.step["key"]:
+            (self.play, self.task), self.variables = self.visited[key], {}
+        try:
+            yield
+        finally:
+            self.play, self.task, self.variables = now
+
     def host(self, shown: str) -> Any:
         name = steps.real_host_name(shown)
         found = self.strategy and self.strategy._inventory.get_host(name)
@@ -55,7 +71,7 @@ class Here:
         host = self.host(shown)
         if host.name not in self.variables:
             with only_looking():
-                found = compat.variables_for(self.strategy, self.iterator._play, host, self.task)
+                found = compat.variables_for(self.strategy, self.play, host, self.task)
             self.variables[host.name] = found
         return self.variables[host.name]
 

@@ -112,13 +112,19 @@ def _arrive(host: Any, task: Any, variables: Any) -> Message:
                 "words": [values.text(masker.mask_source(word)) for word in sys.argv[1:]],
             }
         )
-    hosts = [each.name for each, next_task in current.pairs if next_task is task]
+    hosts = [
+        each.name
+        for each, next_task in current.pairs
+        if next_task and next_task._uuid == task._uuid
+    ]
     hosts = hosts if current.lockstep and hosts else [host.name]
     current.step = here.step = here.sequence.next(
         task, variables, current.name, None if current.lockstep else host.name
     )
     for name in [here.step["register"], *(task.args if task.action.endswith("set_fact") else ())]:
         here.setters.setdefault(name, []).append(task)
+    here.play = here.iterator._play
+    here.visited[here.step["key"]] = (here.play, task)
     here.task, here.variables = task, {host.name: variables} if variables else {}
     if _unplanned and link.settings["interactive"]:
         with shielded("listing the tasks"):

@@ -13,7 +13,7 @@ from ansible.playbook.handler import Handler
 from ansible.playbook.role_include import IncludeRole
 from ansible.playbook.task_include import TaskInclude
 
-from . import sources, values
+from . import compat, sources, values
 from .link import link, shielded
 from .patching import hook
 from .secrets import learning, no_log
@@ -57,6 +57,8 @@ def real_host_name(shown: str) -> str:
 
 
 def position(node: Any) -> tuple[str, int]:
+    if in_json := sources.json_position(getattr(node, "_ds", None)):
+        return in_json
     path, _, line = str(node.get_path() or "").rpartition(":")
     return (path, int(line)) if line.isdigit() else ("", 0)
 
@@ -130,7 +132,6 @@ def describe(task: Any, play: Any, variables: Any = None, name: str | None = Non
     stack, site = _stack(task, play)
     tags = {str(tag) for _, tag in learning.leaves(task.tags)}
     loop_var = getattr(task.loop_control, "loop_var", None) or "item"
-    register = task.register if isinstance(task.register, str) else None
     return {
         "key": "",
         "site": site,
@@ -143,7 +144,7 @@ def describe(task: Any, play: Any, variables: Any = None, name: str | None = Non
         "stack": stack,
         "tags": sorted(map(values.text, tags)),
         "loop_var": str(loop_var) if task.loop is not None else None,
-        "register": register and str(register),
+        "register": next(iter(compat.registered(task)), None),
         "uses": _uses(task, variables) if variables is not None else [],
     }
 

@@ -122,7 +122,7 @@ for _name, _key, _help in (
     ("finish", "f", "Run to the end of this loop, include or role"),
     ("continue", "c", "Run to a breakpoint, an unhandled failure or the end"),
 ):
-    _command("Move", _name, _help, _key)(lambda session, _, how=_name: _forward(session, how))  # type: ignore[misc]
+    _command("Move", _name, _help, _key)(lambda session, _, how=_name: _forward(session, how))
 
 
 @_command("Move", "divergence", "Run to the next problem, or move to it", "d")
@@ -345,7 +345,7 @@ for _name, _key, _help in (
     ("ignore", "", "Treat the failure as ignored, then pause"),
 ):
     _command("Mend", f"{_name} [HOST]", _help, _key or None)(
-        lambda session, host, how=_name: _debugger(session).settle(how, host)  # type: ignore[misc]
+        lambda session, host, how=_name: _debugger(session).settle(how, host)
     )
 
 

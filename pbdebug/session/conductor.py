@@ -42,7 +42,7 @@ class Conductor:
         session = self._session
         while self.gate is None and session.state != "stopping":
             self._settle()
-            gate = self.item_gates[0] if self.item_gates else self.lockstep.next()
+            gate = self._next_gate()
             if gate is None:
                 return
             session.intake.step(gate.step)
@@ -55,6 +55,18 @@ class Conductor:
                     self._pause(gate, *reason)
                     return
             self._release(gate)
+
+    def _next_gate(self) -> Gate | None:
+        if self.item_gates:
+            return self.item_gates[0]
+        # In twin mode, the second side acts on a verdict before the first side's next failure shows.
+        judged = [
+            gate for gate in self.lockstep.gates if gate.kind == "failed" and gate in self._passed
+        ]
+        if judged and self.lockstep.idle:
+            return judged[0]
+        gate = self.lockstep.next()
+        return None if judged and gate not in judged else gate
 
     def resume(self) -> None:
         """Leave the pause. Gates that it showed are not asked about again."""

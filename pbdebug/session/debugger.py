@@ -45,6 +45,11 @@ class Debugger:
             )
         return self._paused().peer
 
+    def _look(self, request: str, /, **arguments: Any) -> Any:
+        """Ask about the task under the cursor."""
+        step = self._session.board.steps[self._session.cursor.step]
+        return self.peer().request(request, key=step.key, **arguments)
+
     def _host(self) -> str:
         self.peer()
         return self._session.board.hosts[self._session.cursor.host]
@@ -118,7 +123,7 @@ class Debugger:
     def evaluate(self, expression: str) -> str:
         expression = _bare(expression)
         shown = {
-            host: show(self.peer().request("evaluate", host=host, expression=expression))
+            host: show(self._look("evaluate", host=host, expression=expression))
             for host in self._hosts()
         }
         return "\n".join(
@@ -127,13 +132,11 @@ class Debugger:
         )
 
     def reveal(self, expression: str) -> str:
-        value = self.peer().request(
-            "evaluate", host=self._host(), expression=_bare(expression), reveal=True
-        )
+        value = self._look("evaluate", host=self._host(), expression=_bare(expression), reveal=True)
         return value if isinstance(value, str) else show(value)
 
     def why(self, name: str) -> list[Origin]:
-        found = self.peer().request("why", host=self._host(), name=name)
+        found = self._look("why", host=self._host(), name=name)
         self._session.catch_up()  # the files that it names are on their way into the recording
         return [
             Origin(each, [Definition(*row) for row in rows], depth) for each, rows, depth in found
@@ -238,6 +241,10 @@ class Debugger:
                 conductor.verdicts[gate.process] = {
                     host: how if everyone or host == only else "hold" for host in gate.hosts
                 }
+                self._expect_again(
+                    gate,
+                    [host for host in gate.hosts if how != "ignore" and (everyone or host == only)],
+                )
             else:
                 gate.peer.request("skip", host=None if everyone else only)
         whom = (
@@ -246,6 +253,12 @@ class Debugger:
         text = self._record(f"{how} {paused.item or paused.step.name!r} on {whom}")
         self.resume("next")
         return text
+
+    def _expect_again(self, gate: Gate, hosts: list[str]) -> None:
+        """Or a twin side's new result would be compared with the other's old failure."""
+        with self._session.lock:
+            for host in hosts:
+                self._session.intake.on_start(gate.process, {"key": gate.step.key, "host": host})
 
 
 def _bare(expression: str) -> str:

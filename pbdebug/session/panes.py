@@ -51,6 +51,8 @@ def panes(session: Session, step: int, host: int, item: int = 0) -> tuple[Pane, 
         idle = "Running." if "running" in statuses else "This task has not run on this host."
     elif all(cell is None or cell.status == "skipped" for cell in cells):
         idle = "The task was skipped."
+    elif any(cell and cell.explanation for cell in cells):
+        idle = "The task failed before it connected."
 
     def pane(title: str, name: str, rows: Iterator[Row], empty: str) -> Pane:
         if not any(traces):
@@ -249,7 +251,7 @@ def _call_rows(
     # The calls that carry the task stay in view; the rest fold away.
     mark = (
         "differs"
-        if worst == "equal" and label.startswith(("run_module", "exec_command"))
+        if worst == "equal" and label.endswith((" arguments", "run_module", "exec_command"))
         else worst
     )
     return [Row(label, (heads[0], heads[1]), mark), *rows]

@@ -46,6 +46,8 @@ class Recording:
         self._database = database
         self._execute = database.execute
         self._blobs = Blobs(database)
+        #: A front end asks for the same cells again and again, and a long loop is slow to read.
+        self.cell = functools.lru_cache(8)(self._read_cell)
         self._trace = functools.lru_cache(512)(self._read_trace)
 
     @classmethod
@@ -112,6 +114,7 @@ class Recording:
 
     def put_cell(self, step: int, host: int, side: int, cell: Json) -> None:
         """`cell` has the fields of `Cell`, as the probe sends them."""
+        self.cell.cache_clear()
         put = self._blobs.put
         items = []
         for item in cell["items"]:
@@ -126,6 +129,7 @@ class Recording:
         self._execute("REPLACE INTO cells VALUES (?, ?, ?, ?, ?, ?, ?, ?)", values)
 
     def put_status(self, step: int, host: int, side: int, status: str) -> None:
+        self.cell.cache_clear()
         query = "UPDATE cells SET status = ? WHERE step = ? AND host = ? AND side = ?"
         self._execute(query, (status, step, host, side))
 
@@ -133,6 +137,7 @@ class Recording:
         """Remove text that was stored before it was known to be secret."""
         self._blobs.replace_text(secret, token)
         self._trace.cache_clear()
+        self.cell.cache_clear()
         old, new = dumps(secret)[1:-1], dumps(token)[1:-1]
         self._execute("UPDATE output SET text = replace(text, ?, ?)", (old, new))
 
@@ -191,7 +196,7 @@ class Recording:
             rows = self._execute(query + " ORDER BY step", (side, host, until)).fetchall()
             return [(step, self._blobs.get(changes)) for step, changes in rows]
 
-    def cell(self, step: int, host: int, side: int) -> Cell | None:
+    def _read_cell(self, step: int, host: int, side: int) -> Cell | None:
         query = "SELECT status, seconds, result, explanation, items FROM cells"
         get = self._blobs.get
         with _readable(self.path):

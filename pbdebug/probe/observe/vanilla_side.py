@@ -9,6 +9,7 @@ import sys
 from typing import Any
 
 from .. import compat
+from ..link import link
 from ..patching import hook, wrap
 from ..secrets.masking import masker
 from . import boundary, tracing
@@ -48,6 +49,8 @@ def _prepare(trace: Trace) -> None:
         return
     if trace.engine == "mitogen":
         trace.unknown.setdefault("all", unhandled(trace.connection_name))
+    if hasattr(connection, "_bare_run") and link.settings["second"]:  # plain ssh on both twin sides
+        connection.set_option("ssh_args", f"-o ControlPath=none {trace.option('ssh_args') or ''}")
     if hasattr(connection, "_bare_run") and not vars(connection).get("_pbdebug_watched"):
         wrap(connection, "_bare_run", _bare_run)
         wrap(connection, "_send_initial_data", _after("executing"))

@@ -82,6 +82,10 @@ def names_in(value: Any) -> set[str]:
     return {name for block in blocks for name in _IDENTIFIER.findall(block)}
 
 
+def without_jinja(text: str) -> str:
+    return _BLOCK.sub(" ", text)
+
+
 def closure(names: set[str], variables: Mapping[str, Any]) -> set[str]:
     """The defined ones among `names`, and all that their values are templated from."""
     found: set[str] = set()
@@ -104,7 +108,10 @@ def learn_passwords(value: Any) -> None:
 def learn_argument(value: Any) -> None:
     """Learn a password that is written out, or the variable that it comes from."""
     if isinstance(value, str) and is_template(value):
-        password_names.update(re.findall(r"\{\{-?\s*\(?\s*([A-Za-z_]\w*)(?![\w.\[(])", value))
+        no_log_names.update(names_in(value))
+        password_names.update(
+            re.findall(r"^\{\{-?\s*\(?\s*([A-Za-z_]\w*)(?![\w.\[(])[^{]*\}\}$", value)
+        )
     else:
         learn(value, password=True)
 

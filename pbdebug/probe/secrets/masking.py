@@ -40,6 +40,8 @@ def _spellings(secret: str) -> Iterator[str]:
     yield from (secret, json.dumps(secret)[1:-1], json.dumps(secret, ensure_ascii=False)[1:-1])
     yield from (repr(secret)[1:-1], secret.replace("'", "'\"'\"'"), secret.replace("'", "''"))
     yield from (quote(raw), quote_plus(raw))
+    # Quoting nests to any depth, but leaves the stretches between quotes as they are.
+    yield from (part for part in re.split(r"""['"\\]""", secret) if len(part.strip()) >= LONG)
     for padding in range(3):  # inside longer base64 text, it can start at any of three offsets
         encoded = base64.b64encode(b"\0" * padding + raw).decode()
         yield encoded[(padding * 4 + 2) // 3 : (padding + len(raw)) * 4 // 3]

@@ -10,6 +10,7 @@ import functools
 import re
 from typing import Any
 
+from .. import compat
 from . import learning
 from .masking import masker
 
@@ -54,7 +55,8 @@ def secret_parameters(action: str) -> frozenset[str]:
         if isinstance(name, str) and _declares_no_log(spec):
             aliases = getattr(dict(_entries(spec)).get("aliases"), "elts", ())
             names |= {name, *(str(getattr(alias, "value", name)) for alias in aliases)}
-    return frozenset(names)
+    # copy marks its content only to keep it out of logs: --diff prints it, and it is seldom secret.
+    return frozenset(names - ({"content"} if action.rpartition(".")[2] == "copy" else set()))
 
 
 def study(task: Any) -> bool:
@@ -69,8 +71,14 @@ def study(task: Any) -> bool:
     inputs = [task.args, task.loop, task.vars, task.environment]
     learning.no_log_names.update(learning.names_in(inputs))
     learning.learn_distinctive(inputs)
-    if isinstance(task.register, str):
-        masker.names.add(str(task.register))
+    for _, text in learning.leaves(task.args):  # a command line's words come back one by one
+        words = (
+            re.findall(r"""(?<![^\s="'])[^\s="'-][^\s="']*""", learning.without_jinja(text))
+            if isinstance(text, str)
+            else []
+        )
+        learning.learn_distinctive(words[:200])
+    masker.names.update(compat.registered(task))
     if str(task.action).endswith("set_fact"):
         masker.names.update(map(str, task.args))
     return True

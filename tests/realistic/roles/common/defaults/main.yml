@@ -1,0 +1,1 @@
+folders: [etc, log, srv]

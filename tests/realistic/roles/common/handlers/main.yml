@@ -1,0 +1,2 @@
+- name: Reload the logger
+  command: touch {{ root }}/log/reloaded

@@ -1,0 +1,2 @@
+- name: Restart the database
+  command: echo restarted

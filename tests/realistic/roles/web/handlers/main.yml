@@ -1,0 +1,2 @@
+- name: Reload the server
+  shell: echo reload >> {{ root }}/log/server

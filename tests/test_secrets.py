@@ -1,0 +1,196 @@
+"""Canaries are planted wherever a secret can come from, and looked for in every byte left behind."""
+
+import re
+import stat
+import subprocess
+
+import lab
+import pytest
+
+from pbdebug.runners.control import Listener
+from pbdebug.session.recorded import RecordedSession
+
+CANARY = "Canary-"
+MODULE = """
+    #!/usr/bin/python
+    from ansible.module_utils.basic import AnsibleModule
+    module = AnsibleModule({"licence": {"no_log": True}})
+    module.exit_json(seen="it is " + module.params["licence"])
+"""
+SITE = """
+    - hosts: all
+      gather_facts: false
+      vars_files: [vault.yml]
+      vars:
+        ansible_become_password: "{{ sudo_word }}"
+        sudo_word: Canary-indirect
+        quiet: Canary-no-log-variable
+        for_later: Canary-known-late
+        for_module: Canary-module-variable
+        longer: "before {{ from_file }} after"
+      tasks:
+        - debug: {msg: "{{ longer }} {{ inline }} {{ ansible_password }} {{ ansible_become_password }}"}
+        - command: echo {{ from_file }} {{ nested.list[0] | quote }} {{ from_file | b64encode }}
+          environment: {WORD: "{{ inline }}"}
+        - {name: Fails with it, command: "/no/{{ from_file }}", ignore_errors: true}
+        - name: Quiet
+          command: echo {{ quiet }} Canary-no-log-literal
+          no_log: true
+          register: hushed
+        - name: Made on the host
+          shell: echo Canary-$(echo made-here)
+          no_log: true
+          register: made
+        - debug: {var: made.stdout}
+        - {debug: {msg: "{{ item }}"}, loop: [Canary-item], no_log: true}
+        - licensed: {licence: Canary-module-literal}
+        - licensed: {licence: "{{ for_module }}"}
+        - include_tasks: later.yml
+        - debug: {var: vars.nested}
+        - copy: {src: key.pem, dest: "@SCRATCH@/key.pem"}
+          diff: true
+"""
+SCRIPT = """
+    vars ansible
+    args
+    print longer
+    print nested
+    print hostvars.web1.ansible_password
+    why ansible_become_password
+    why inline
+    why quiet
+    set ansible_ssh_pass=Canary-typed
+    break Quiet
+    continue
+    args
+    continue
+    vars
+"""
+
+
+@pytest.mark.parametrize(
+    ("stack", "mode"),
+    [
+        (lab.OLDEST, "twin"),
+        (lab.DEFAULT, "shadow"),
+        (lab.NEWEST, "twin"),
+        ("2.18.19-0.3.54", "shadow"),
+    ],
+)
+def test_no_canary_is_left_anywhere(project, stack, mode):
+    project.stack = stack
+    project.local_hosts(
+        "web1", ansible_password="Canary-inventory", ansible_python_interpreter="/usr/bin/python3"
+    )
+    project.write("site.yml", SITE)
+    project.write("library/licensed.py", MODULE)
+    project.write("later.yml", "- {command: 'echo {{ for_later }}', no_log: true}\n")
+    project.write(
+        "vault.yml",
+        project.encrypt('from_file: Canary-file\nnested: {list: ["Canary-it\'s nested"]}\n'),
+    )
+    project.write("group_vars/all.yml", project.encrypt("Canary-inline", name="inline"))
+    project.write(
+        "key.pem", project.encrypt("-----BEGIN-----\nCanary-key-material\n-----END-----\n")
+    )
+    project.write("../become.txt", "Canary-become-file\n")
+    recording = project.root / "run.pbd"
+    done = project.run(
+        "--compare",
+        mode,
+        "--record",
+        recording,
+        "--vault-password-file",
+        "../vault-pass.txt",
+        "-vvv",
+        "--become-password-file",
+        "../become.txt",
+        "-e",
+        "ansible_sudo_pass=Canary-extra",
+        script=SCRIPT,
+        ANSIBLE_LOG_PATH=str(project.home / "ansible.log"),
+    )
+    assert done.recap["web1"]["failed"] == 0, done.err
+    reports = [
+        project.pbdebug("report", recording, "--format", name).out
+        for name in ("text", "markdown", "html", "junit")
+    ]
+    assert re.findall(r".{0,60}Canary-.{0,30}", "\n".join([done.out, done.err, *reports])) == []
+    assert lab.leaks(project, CANARY + "|Q2FuYXJ5LWZpbG") == []
+    assert b"before <secret:" in lab.contents(recording)
+    ciphertext = (project.dir / "group_vars/all.yml").read_text().split()[-2]
+    assert ciphertext.encode() not in lab.contents(recording), "it could be guessed at offline"
+
+
+def test_tokens_compare_within_a_run_only(project):
+    project.write(
+        "group_vars/all.yml", project.encrypt("a: same-secret\nb: same-secret\nc: other-secret\n")
+    )
+    project.play("- debug:")
+    runs = [
+        project.run(
+            "--vault-password-file", "../vault-pass.txt", script="print a\nprint b\nprint c\n"
+        )
+        for _ in "12"
+    ]
+    (a, b, c), (again, _, _) = (re.findall(r"<secret:\w+>", done.err) for done in runs)
+    assert a == b != c
+    assert a != again
+
+
+def test_a_short_vault_value_blanks_no_unrelated_text(project):
+    project.write("group_vars/all.yml", project.encrypt("flag: true\npin: 22\n"))
+    project.play("- debug: {msg: 'port 22 is open: true'}\n- debug: {msg: 'the pin is {{ pin }}'}")
+    done = project.run(
+        "--vault-password-file",
+        "../vault-pass.txt",
+        "--record",
+        "../run.pbd",
+        script="print pin\nprint flag\nvars pin\n",
+    )
+    assert done.err.count("<secret:") == 3
+    with RecordedSession.open(project.root / "run.pbd") as session:
+        assert session.cell(0, 0, 0).result["msg"] == "port 22 is open: true"
+        assert session.cell(1, 0, 0).result["msg"].startswith("the pin is <secret:")
+        output = "\n".join(session.output(0, 0, 100))
+    assert "port 22 is open" in output
+    assert "the pin is 22" not in output
+
+
+def test_files_and_the_socket_are_private(project):
+    project.play("- shell: until test -e @SCRATCH@/go; do touch @SCRATCH@/waiting; sleep 0.1; done")
+    arguments = project.command("-e", "ansible_password=Canary-extra")
+    with subprocess.Popen(
+        arguments, cwd=project.dir, env=project.env, stdout=subprocess.DEVNULL, umask=0
+    ) as running:
+        try:
+            lab.until((project.scratch / "waiting").exists)
+            (workspace,) = project.tmp.glob("pbdebug-run-*")
+            state = project.home / ".local/state/pbdebug"
+            paths = [workspace, workspace / "control", state, *state.rglob("*")]
+            modes = {
+                stat.S_IMODE(path.stat().st_mode) for path in paths if "journal" not in path.name
+            }
+            written = [path.read_bytes() for path in workspace.rglob("*") if path.is_file()]
+        finally:
+            (project.scratch / "go").touch()
+    assert modes == {0o600, 0o700}
+    assert written and not any(b"Canary" in data or b"ANSIBLE_TIMEOUT" in data for data in written)
+    assert running.returncode == 0
+    assert not workspace.exists()
+
+
+def test_another_user_is_turned_away_even_through_an_open_folder(project, accounts):
+    heard = []
+    listener = Listener(project.root / "control", lambda peer, message: heard.append(message))
+    listener.path.chmod(0o666)
+    client = "import socket,sys\ns=socket.socket(socket.AF_UNIX); s.connect(sys.argv[1]); print(s.recv(1))"
+    done = subprocess.run(
+        ["/usr/bin/python3", "-c", client, listener.path],
+        user=lab.BOB,
+        cwd="/",
+        capture_output=True,
+        timeout=30,
+    )
+    listener.close()
+    assert (done.stdout, heard) == (b"b''\n", [])

@@ -1,0 +1,2 @@
+- name: From a role
+  mark: {text: role-handler}

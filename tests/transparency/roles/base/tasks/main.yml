@@ -1,0 +1,3 @@
+- name: In a role
+  mark: {text: "{{ base_word }}"}
+  notify: From a role
