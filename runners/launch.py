@@ -10,7 +10,6 @@ import threading
 from collections.abc import Sequence
 
 import pbdebug
-from pbdebug.model import ENGINES
 from pbdebug.runners import finding
 from pbdebug.runners.control import Listener, Message, Peer
 from pbdebug.runners.options import Options
@@ -115,7 +114,7 @@ class Launch:
             "t": "settings",
             "side": side,
             "second": side == 1,
-            "engine": ENGINES[side] if options.compare == "twin" else options.engine,
+            "engine": ("vanilla", "mitogen")[side] if options.compare == "twin" else options.engine,
             "shadow": options.compare == "shadow",
             "terminal": options.terminal,
             "interactive": options.interactive,

@@ -119,7 +119,6 @@ def sshd(folder):
             "USER2": BOB,
             "KEY": f"{folder}/id",
             "SSH_CONFIG": f"{folder}/ssh_config",
-            "SSHD_LOG": f"{folder}/log",
         }
     finally:
         server.terminate()

@@ -1,7 +1,6 @@
 """The replay has no effect, and no fault in it reaches the live task."""
 
 import collections
-import os
 
 import lab
 import pytest
@@ -12,11 +11,13 @@ ENGINES = pytest.mark.parametrize("engine", ["vanilla", "mitogen"])
 
 
 @ENGINES
-def test_lookups_and_fetch_happen_as_often_as_without_us(remote, any_stack, engine):
+@pytest.mark.parametrize("stack", ["2.16.7-0.3.16", lab.NEWEST])  # 0.3.7 renders no ssh setting
+def test_lookups_and_fetch_happen_as_often_as_without_us(remote, stack, engine):
+    remote.stack = stack
+
     def counted(name, value):
         return f"{{{{ lookup('pipe', 'echo {name} >> @SCRATCH@/count; echo {value}') }}}}"
 
-    # Mitogen 0.3.7 renders ssh arguments, but not the host.
     remote.ssh_hosts(
         "web1",
         ansible_ssh_common_args=counted("connection", "-4"),
@@ -43,14 +44,10 @@ def test_lookups_and_fetch_happen_as_often_as_without_us(remote, any_stack, engi
 
 def test_the_prediction_logs_in_nowhere(remote):
     remote.play("- ping:")
-    log = remote.values["SSHD_LOG"]
-    logins = []
-    for arguments in (["--compare", "off"], []):
-        before = os.path.getsize(log)
-        remote.run("--engine", "mitogen", *arguments)
-        with open(log) as file:
-            logins.append(file.read()[before:].count("Accepted publickey"))
-    assert logins == [1, 1]
+    wrapper = remote.write("ssh", '#!/bin/sh\necho x >> @SCRATCH@/logins\nexec /usr/bin/ssh "$@"\n')
+    wrapper.chmod(0o755)
+    assert remote.run("--engine", "mitogen", ANSIBLE_SSH_EXECUTABLE=str(wrapper)).code == 0
+    assert remote.lines("logins") == ["x"]
 
 
 def test_random_settings_agree(remote):

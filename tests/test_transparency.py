@@ -8,7 +8,7 @@ import pytest
 VARIANTS = {
     "whole": [],
     "check-diff-tags": ["--check", "--diff", "--tags", "chosen"],
-    "start-at-task": ["--start-at-task", "Late start", "--skip-tags", "chosen,never"],
+    "start-at-task": ["--start-at-task", "Late start"],
 }
 
 

@@ -26,7 +26,7 @@ def examine(options: Options) -> int:
             record=Path(folder, "none.pbd"),
         )
         with headless.play(options, quiet=True) as session:
-            run, hooks = session.board.run, session.hooks
+            run, hooks = session.board.run, session.reception.hooks
     side = run.sides[1]
     lent = " (pbdebug's own, lent: this Ansible has none)" if side.lent else ""
     lines = [

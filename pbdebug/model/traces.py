@@ -69,8 +69,8 @@ class Job(NamedTuple):
     folder: str
     #: The become user, or "" for the login user.
     account: str
-    #: Whether a look found it finished. None for a start, and for a prediction.
-    finished: bool | None = None
+    #: What a look found: running, finished or missing. None for a start, and for a prediction.
+    state: str | None = None
 
 
 class Fault(NamedTuple):

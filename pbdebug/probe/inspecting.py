@@ -82,6 +82,11 @@ def evaluate(
 
 
 @request
+def find_host(name: str) -> str:
+    return steps.host_name(here.host(name).name)
+
+
+@request
 def holds(hosts: list[str], condition: str) -> list[Any]:
     """The first host for which a breakpoint's condition is true, and the first error met."""
     problem = None

@@ -147,7 +147,7 @@ def _callback(original: Any, manager: Any, name: str, *args: Any, **kwargs: Any)
     elif name == "v2_playbook_on_start":
         stepping.announce_playbook(args[0])
     elif name in ("v2_playbook_on_task_start", "v2_playbook_on_handler_task_start"):
-        stepping.current.name = args[0].name
+        stepping.current.names[args[0]._uuid] = args[0].name
     elif name == "v2_playbook_on_stats":
         recap = {
             steps.host_name(host): args[0].summarize(host) for host in sorted(args[0].processed)

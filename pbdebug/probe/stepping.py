@@ -5,12 +5,11 @@ Under a lockstep strategy there is one gate for all hosts; under any other, one 
 
 from __future__ import annotations
 
-import gc
 import sys
 import time
 from typing import Any, NoReturn
 
-from . import compat, engines, mending, snapshots, sources, steps, values
+from . import compat, engines, mending, snapshots, sources, steps, values, warming
 from .link import link, shielded
 from .patching import hook, wrap
 from .secrets.masking import masker
@@ -27,8 +26,9 @@ class _Round:
     def __init__(self) -> None:
         self.lockstep = False
         self.pairs: list[tuple[Any, Any]] = []
-        self.step: Message | None = None
-        self.name: str | None = None  # as templated for the banner
+        #: By task id: when it flushes handlers, 2.14 can put two tasks in one round.
+        self.steps: dict[str, Message] = {}
+        self.names: dict[str, str] = {}  # as templated for the banner
 
 
 current = _Round()
@@ -75,7 +75,7 @@ def _new_strategy(original: Any, strategy: Any, *args: Any, **kwargs: Any) -> No
 
 
 def _new_round(original: Any, *args: Any, **kwargs: Any) -> Any:
-    current.pairs, current.step, current.name = original(*args, **kwargs), None, None
+    current.pairs, current.steps, current.names = original(*args, **kwargs), {}, {}
     return current.pairs
 
 
@@ -100,8 +100,8 @@ _planned: set[str] = set()
 
 def _arrive(host: Any, task: Any, variables: Any) -> Message:
     """Wait at the step's gate if this host is the first to come to it."""
-    if current.step is not None and current.lockstep:
-        return current.step
+    if current.lockstep and task._uuid in current.steps:
+        return current.steps[task._uuid]
     steps.study_new_tasks()
     with shielded("looking for secrets in variables"):
         snapshots.learn_secrets(host.name, variables or {})
@@ -118,8 +118,8 @@ def _arrive(host: Any, task: Any, variables: Any) -> Message:
         if next_task and next_task._uuid == task._uuid
     ]
     hosts = hosts if current.lockstep and hosts else [host.name]
-    current.step = here.step = here.sequence.next(
-        task, variables, current.name, None if current.lockstep else host.name
+    current.steps[task._uuid] = here.step = here.sequence.next(
+        task, variables, current.names.get(task._uuid), None if current.lockstep else host.name
     )
     for name in [here.step["register"], *(task.args if task.action.endswith("set_fact") else ())]:
         here.setters.setdefault(name, []).append(task)
@@ -132,8 +132,7 @@ def _arrive(host: Any, task: Any, variables: Any) -> Message:
     _unplanned.clear()
     order = gate("before", hosts, engine=engines.live)
     here.by_item[here.step["key"]] = set(map(steps.real_host_name, order.get("by_item", ())))
-    # Every worker is a fork, and its first collection would otherwise copy most of the heap.
-    gc.freeze()
+    warming.before_fork(here.strategy._loader)
     return here.step
 
 
@@ -174,7 +173,6 @@ def _execute_meta(
 ) -> Any:
     if task.implicit:
         return original(strategy, task, play_context, iterator, target_host)
-    current.name = None
     step = _arrive(target_host, task, None)
     task = mending.task_for(step["key"], target_host.name, task)
     results = original(strategy, task, play_context, iterator, target_host)

@@ -132,6 +132,10 @@ def describe(task: Any, play: Any, variables: Any = None, name: str | None = Non
     stack, site = _stack(task, play)
     tags = {str(tag) for _, tag in learning.leaves(task.tags)}
     loop_var = getattr(task.loop_control, "loop_var", None) or "item"
+    source, uses = "", []
+    with shielded("recording a task's source"):
+        uses = _uses(task, variables) if variables is not None else []
+        source = sources.send(path) if path and play else ""
     return {
         "key": "",
         "site": site,
@@ -140,12 +144,12 @@ def describe(task: Any, play: Any, variables: Any = None, name: str | None = Non
         "path": sources.shown(path) if path else "",
         "line": line,
         "end": sources.last_line(path, line),
-        "source": sources.send(path) if path and play else "",
+        "source": source,
         "stack": stack,
         "tags": sorted(map(values.text, tags)),
         "loop_var": str(loop_var) if task.loop is not None else None,
         "register": next(iter(compat.registered(task)), None),
-        "uses": _uses(task, variables) if variables is not None else [],
+        "uses": uses,
     }
 
 

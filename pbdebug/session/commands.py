@@ -294,6 +294,8 @@ def _host(session: Session, name: str) -> str:
         session.all_hosts = True
         return "Selected all hosts."
     number = session.board.host_number(name)
+    if number is None and session.debugger:
+        number = session.debugger.find_host(name)
     if number is None:
         near = difflib.get_close_matches(name, session.board.hosts, 5, 0.3)
         raise UsageError(

@@ -73,6 +73,15 @@ class Debugger:
         session.wake()
         return text
 
+    def find_host(self, name: str) -> int | None:
+        """A host of the inventory that no task has reached yet."""
+        try:
+            shown = self.peer().request("find_host", name=name)
+        except UsageError:
+            return None
+        with self._session.lock:
+            return self._session.intake.host(shown)
+
     def echo(self, line: str) -> str:
         """A typed command with its secrets masked."""
         for peer in self._session.peers.values():

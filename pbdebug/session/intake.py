@@ -126,7 +126,7 @@ class Intake:
             message = next(kept, {**message, "status": "ok", "result": None, "traces": {}})
         for trace in message["traces"].values():
             for job in trace.get("looked", ()):
-                if job[3]:
+                if job[3] == "finished":
                     self.jobs.pop(job[0], None)
         self.running[address].items.append(message)
         self.running[address].retry = ""

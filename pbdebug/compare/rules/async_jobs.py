@@ -51,8 +51,8 @@ def _machine(trace: Trace) -> str | None:
 def mismatch(trace: Trace, starts: Mapping[str, Start]) -> Mismatch | None:
     for look in trace.looked:
         start = starts.get(look.id)
-        # A job that was seen to finish was found, whatever the two paths look like.
-        if start and not look.finished:
+        # A job that was found is no fault, whatever the two paths look like.
+        if start and look.state in (None, "missing"):
             elsewhere = start.trace.delegate != trace.delegate and _machine(
                 start.trace
             ) != _machine(trace)

@@ -59,6 +59,7 @@ _ENGINES_OWN = frozenset(
 )
 #: Connection sharing and ssh's own log never change what a task does.
 _HARMLESS = frozenset({"controlpath", "controlmaster", "controlpersist", "host", "configfile"})
+_TEMPLATE = re.compile(r"\S*\{\{.*?\}\}")
 _TIMED_OUT = re.compile(r"(?i)timed out|timeout")
 _OVERRIDES = {
     "stricthostkeychecking": "Put the hosts' keys in known_hosts beforehand and drop the option.",
@@ -79,7 +80,16 @@ def check(pair: Pair) -> Iterator[Hit]:
             pair, "transport", [first.transport, second.transport], ("ansible_connection",)
         )
     elif first.argv and second.argv:
-        yield from _options(pair, first, second)
+        # A template among the ssh arguments is split at its spaces, and spoils the rest of the line.
+        stray = [" ".join(each.argv) if "}}" in each.argv else None for each in (first, second)]
+        if stray.count(None) == 1:
+            raw = [
+                " ".join(_TEMPLATE.findall(text)) if text else " ".join(each.user_args)
+                for text, each in zip(stray, (first, second), strict=True)
+            ]
+            yield _untemplated(pair, "ssh arguments", [*raw])
+        else:
+            yield from _options(pair, first, second)
         yield from _beside_options(pair, first, second)
 
 
@@ -102,7 +112,9 @@ def _options(pair: Pair, first: Connection, second: Connection) -> Iterator[Hit]
     harmless: dict[str, list[str | None]] = {}
     for name in {**options[0], **options[1]}:
         values = [each.get(name) for each in options]
-        if values[0] == values[1]:
+        if values[0] == values[1] or (
+            name == "identityfile" and _keys(values[0]) == _keys(values[1])
+        ):
             continue
         written = [each.get(name) for each in stated]
         core = CORE.get(name)
@@ -142,6 +154,10 @@ def _options(pair: Pair, first: Connection, second: Connection) -> Iterator[Hit]
             fix="Nothing to change.",
             note=True,
         )
+
+
+def _keys(files: str | None) -> set[str]:
+    return set((files or "").split())
 
 
 def _untemplated(pair: Pair, name: str, values: list[str | None]) -> Hit:

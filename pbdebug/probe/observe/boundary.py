@@ -4,14 +4,14 @@ from __future__ import annotations
 
 import copy
 import os
-import traceback
 from typing import Any, Callable, NamedTuple
 
-from .. import compat, values
+from .. import compat
 from ..link import link
 from ..patching import arguments, hook, wrap
 from ..secrets import learning
-from . import payload, tracing
+from . import jobs, payload, tracing
+from .faults import note_fault
 from .tracing import Trace
 
 _EXECUTOR = "ansible.executor.task_executor:TaskExecutor"
@@ -29,7 +29,6 @@ _ACTION_METHODS = (
     "_remote_chown",
 )
 _CONNECTION_METHODS = ("exec_command", "put_file", "fetch_file")
-_BECOME_WORDS = ("become", "sudo", "privilege escalation", "su password", "doas")
 
 #: Engines add functions here, to be called with the trace once its connection is set up.
 on_connection: list[Callable[[Trace], None]] = []
@@ -186,7 +185,7 @@ def _cross(
             )
             payload.note_arguments(trace, given["module_name"], given["module_args"])
         with trace.watching("async"):
-            _note_look(trace, given)
+            jobs.note_look(trace, given)
     with trace.watching("connection"):
         if outermost and link.settings["shadow"] and not trace.predicted:
             crossing = _keep(trace, method, given, task)
@@ -204,15 +203,11 @@ def _cross(
     finally:
         trace.within.pop()
     if crossing:
-        crossing.answer.append(answer if isinstance(answer, str) else _job_id(answer))
+        crossing.answer.append(answer if isinstance(answer, str) else jobs.job_id(answer))
     if method == "_execute_module":
         with trace.watching("async"):
-            _note_job(trace, given, answer)
+            jobs.note_job(trace, given, answer)
     return answer
-
-
-def _job_id(answer: Any) -> Any:
-    return answer.get("ansible_job_id") if isinstance(answer, dict) else None
 
 
 def _keep(trace: Trace, method: str, given: dict[str, Any], task: Any) -> Crossing:
@@ -222,71 +217,6 @@ def _keep(trace: Trace, method: str, given: dict[str, Any], task: Any) -> Crossi
     stat = os.stat(source) if source and os.path.exists(source) else None
     trace.crossings.append(Crossing(method, given, task, bool(trace.connection.become), [], stat))
     return trace.crossings[-1]  # type: ignore[no-any-return]
-
-
-def _account(trace: Trace) -> str:
-    become = trace.connection.become
-    return str(become.get_option("become_user") or "root") if become else ""
-
-
-def _note_look(trace: Trace, given: dict[str, Any]) -> None:
-    module_args = given["module_args"]
-    if given.get("wrap_async") or "_async_dir" in module_args:
-        trace.async_dir = str(trace.connection._shell.get_option("async_dir"))
-    if "_async_dir" in module_args:
-        trace.looked[:] = [job for job in trace.looked if job[0] != module_args.get("jid")]
-        trace.looked.append(
-            [module_args.get("jid"), module_args["_async_dir"], _account(trace), None]
-        )
-        trace.phase("polling")
-
-
-def _note_job(trace: Trace, given: dict[str, Any], answer: Any) -> None:
-    if "_async_dir" in given["module_args"] and not trace.predicted:
-        lost = "could not find job" in str(answer.get("msg"))
-        trace.looked[-1][3] = not lost and bool(answer.get("finished") or answer.get("erased"))
-    if not given.get("wrap_async"):
-        return
-    if trace.predicted:  # vanilla hands the configured folder to its wrapper, to be expanded there
-        trace.started.append(["", trace.job_folder or trace.async_dir, _account(trace), None])
-    elif job := _job_id(answer):
-        folder = trace.job_folder or os.path.dirname(answer["results_file"])
-        trace.started.append([job, folder, _account(trace), None])
-        link.send({"t": "job", **tracing.about, "job": values.described([job, folder])})
-
-
-def note_fault(trace: Trace, error: Exception, given: dict[str, Any]) -> None:
-    """Work out which stage of the engine raised, if any did."""
-    with trace.watching("connection"):
-        frames = [frame for frame, _ in traceback.walk_tb(error.__traceback__)]
-        functions = {frame.f_code.co_name for frame in frames}
-        text = f"{type(error).__name__}: {error}".strip()
-        early = bool(functions & {"_build_stack", "_get_connection"}) and not functions & {
-            "_connect_stack",
-            "exec_command",
-        }
-        kinds = {cls.__name__ for cls in type(error).__mro__}
-        become = getattr(trace.connection, "become", None)
-        words = (*_BECOME_WORDS, become._load_name, become.name) if become else _BECOME_WORDS[:1]
-        about_become = any(
-            word in text.lower() or f"_{word}_" in "_ ".join(functions)
-            for word in words
-            if len(word) > 2
-        )
-        if trace.fault or (not early and payload.note_unsendable(trace, error, frames, given)):
-            return
-        if early:
-            trace.fault = ["become" if about_become else "connection", text, True]
-        elif "AnsibleConnectionFailure" in kinds and "privilege escalation" not in text:
-            trace.fault = ["connection", text, False]
-        elif "_connect_stack" in functions or (
-            "exec_command" in functions and "CallError" not in kinds
-        ):
-            trace.fault = [
-                "become" if about_become or "AnsibleModuleError" in kinds else "connection",
-                text,
-                False,
-            ]
 
 
 @hook("ansible.plugins.action:discover_interpreter", "connection", optional=True)

@@ -146,6 +146,12 @@ def note_unsendable(
         *_children("env", environment),
         *_children("", others),
     ]
+    stacks = [
+        frame.f_locals["stack"]
+        for frame in frames
+        if frame.f_code.co_name.endswith(("_stack", "_from_spec")) and "stack" in frame.f_locals
+    ]
+    roots += _children("stack", stacks[-1]) if stacks else []  # a connection setting
     guilty = [node for node in nodes(roots, culprit=is_it) if node[3]]
     for node in guilty:
         node[1] = _class_name(value)

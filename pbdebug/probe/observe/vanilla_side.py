@@ -162,7 +162,7 @@ def _crossing(trace: Trace, method: str, given: dict[str, Any]) -> None:
                 else "executing"
             )
         )
-        if (not chores and not trace.looked) or trace.command is None:
+        if (not chores and not trace.started) or trace.command is None:  # not a job's polls
             trace.command = _RANDOM.sub("*", os.fsdecode(given["cmd"]))
 
 

@@ -10,6 +10,7 @@ from collections.abc import Iterator
 from typing import Any
 
 import ansible_mitogen.mixins
+import ansible_mitogen.planner
 import ansible_mitogen.process
 import ansible_mitogen.strategy
 import ansible_mitogen.target
@@ -123,7 +124,7 @@ def engine() -> Iterator[None]:
         return make_msg(chain, function, *args, **kwargs)
 
     # The controller's half of a fetch would write the file. The name stays, as it is pickled.
-    no_fetch = functools.wraps(ansible_mitogen.target.transfer_file)(_no_transfer)
+    no_fetch = functools.wraps(ansible_mitogen.target.transfer_file)(_nothing)
     wrappers = ansible_mitogen.strategy.AnsibleWrappers()
     with contextlib.ExitStack() as stack:
         for owner, name, value in (
@@ -131,6 +132,8 @@ def engine() -> Iterator[None]:
             (ansible_mitogen.process.MuxProcess, "cls_original_env", dict(os.environ)),
             (ansible_mitogen.target, "transfer_file", no_fetch),
             (mitogen.parent.CallChain, "make_msg", make_and_answer),
+            # Listing the collections makes a temporary folder.
+            (ansible_mitogen.planner, "_load_collections", _nothing),
             (mitogen.core, "Receiver", _Reply),
             (mitogen.select, "Select", _Select),
         ):
@@ -140,7 +143,7 @@ def engine() -> Iterator[None]:
         yield
 
 
-def _no_transfer(*_: Any, **__: Any) -> None:
+def _nothing(*_: Any, **__: Any) -> None:
     pass
 
 

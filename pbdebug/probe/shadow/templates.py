@@ -19,7 +19,12 @@ def _template(original: Any, templar: Any, *args: Any, **kwargs: Any) -> Any:
     _skip_stackwalk = True
     trace = tracing.current
     text = args[0] if args else kwargs.get("variable")
-    if trace is None or not isinstance(text, str) or "{" not in text or "mode" in kwargs:
+    if (
+        trace is None
+        or not isinstance(text, str)
+        or "{" not in text
+        or "STOP" in str(kwargs.get("mode"))
+    ):
         return original(templar, *args, **kwargs)
     key = (str(text), "ansible_delegated_vars" in templar.available_variables)
     if trace.predicted:
