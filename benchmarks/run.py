@@ -25,8 +25,14 @@ BIN = Path(sys.executable).parent
 Sample = tuple[float, float]  # wall and CPU seconds
 
 
+def _busy() -> float:
+    """CPU seconds of the whole machine, which alone counts sshd and detached processes too."""
+    user, nice, system = map(int, Path("/proc/stat").read_text().split()[1:4])
+    return (user + nice + system) / os.sysconf("SC_CLK_TCK")
+
+
 def timed(command: Sequence[object], folder: Path, **env: str) -> Sample:
-    before, began = os.times(), time.perf_counter()
+    before, began = _busy(), time.perf_counter()
     done = subprocess.run(
         list(map(str, command)),
         cwd=folder,
@@ -36,10 +42,10 @@ def timed(command: Sequence[object], folder: Path, **env: str) -> Sample:
         stderr=subprocess.PIPE,
         text=True,
     )
-    wall, after = time.perf_counter() - began, os.times()
+    wall, after = time.perf_counter() - began, _busy()
     if done.returncode not in (0, 10):
         sys.exit(f"{command} exited with {done.returncode}: {done.stderr[-2000:]}")
-    return wall, after[2] + after[3] - before[2] - before[3]
+    return wall, after - before
 
 
 def interleaved(

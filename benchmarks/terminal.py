@@ -49,7 +49,6 @@ def main(what: str) -> dict[str, float]:
     else:
         tui.terminate()
     tui.expect(pexpect.EOF)
-    tui.isalive()  # reaps it, so that its CPU time is counted
     return found
 
 

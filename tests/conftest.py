@@ -46,7 +46,7 @@ def accounts():
         lab.lacking("needs root, sudo, and the accounts that `.ci/accounts up` makes")
 
 
-@pytest.fixture(params=[lab.OLDEST, lab.DEFAULT, lab.NEWEST])
+@pytest.fixture(params=[lab.OLDEST, lab.rest(lab.DEFAULT), lab.NEWEST])
 def any_stack(request, project):
     project.stack = request.param
     return request.param

@@ -27,6 +27,11 @@ ALICE, BOB, CAROL = "pbdtest_alice", "pbdtest_bob", "pbdtest_carol"
 CAROLS_PASSWORD = "Canary-carol-7391"
 
 
+def rest(*values):
+    """Parameters that only `make test-all` runs."""
+    return pytest.param(*values, marks=pytest.mark.matrix)
+
+
 def lacking(reason):
     """CI provides everything, so there a skip would hide a test that never ran."""
     if os.environ.get("PBDEBUG_NO_SKIPS"):

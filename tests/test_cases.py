@@ -12,7 +12,8 @@ def _trials():
         first = "twin" if "twin" in spec["modes"] else "diff"
         for mode in spec["modes"]:
             for stack in filter(None, (spec["stack"], spec["agrees_on"])):
-                marks = [] if mode == first else [pytest.mark.matrix]
+                quick = mode == first and (stack == spec["stack"] or name.startswith("templated"))
+                marks = [] if quick else [pytest.mark.matrix]
                 yield pytest.param(name, mode, stack, marks=marks, id=f"{name}-{mode}-{stack}")
 
 

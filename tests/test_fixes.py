@@ -173,7 +173,9 @@ def _edit(project, name, old, new):
 
 
 @pytest.mark.parametrize(
-    ("name", "mode", "rule", "words", "edits"), FIXES, ids=[row[0] for row in FIXES]
+    ("name", "mode", "rule", "words", "edits"),
+    [row if row[1].startswith("shadow") else lab.rest(*row) for row in FIXES],
+    ids=[row[0] for row in FIXES],
 )
 def test_the_fix_for_a_known_case(remote, accounts, name, mode, rule, words, edits):
     spec = known_cases.load(remote, name)
@@ -259,15 +261,45 @@ def test_a_script_for_a_become_exe_with_arguments(remote, accounts):
     assert remote.run("--compare", "twin").code == 0
 
 
-def test_a_literal_become_user(remote, accounts):
-    remote.stack = lab.OLDEST
-    remote.play("- {command: id -un, become: true}")
-    remote.ssh_hosts("web1", ansible_become_exe="{{ program }}", program="sudo")
-    assert remote.run().rules in (["become-differs"], [])
-    remote.ssh_hosts("web1", ansible_become_flags="-H -P")
+def test_literal_become_settings_and_flags_that_mitogen_knows(remote, accounts):
+    remote.stack = "2.16.9-0.3.8"
+    remote.play("- {raw: id -un, become: true}")
+    remote.ssh_hosts("web1", ansible_become_user="{{ account }}", account="@USER2@")
+    assert remote.run().rules == ["become-differs"]
+    remote.ssh_hosts("web1", ansible_become_user="@USER2@", ansible_become_flags="-H -P")
     assert remote.run().rules == ["become-crashed"]
-    remote.ssh_hosts("web1", ansible_become_flags="-H")
-    assert remote.run().code == 0
+    remote.ssh_hosts("web1", ansible_become_user="@USER2@", ansible_become_flags="-H")
+    assert remote.run("--engine", "mitogen").code == 0
+
+
+def test_a_missing_key_file_is_no_difference(remote):
+    remote.play("- raw: 'true'")
+    remote.ssh_hosts("web1", ansible_ssh_private_key_file="@DIR@/missing")
+    assert remote.run().problems == []
+
+
+def test_the_linear_strategy_gets_past_a_become_that_only_mitogen_fails(remote, accounts):
+    sudo = '#!/bin/sh\ncase "$*" in *"/bin/sh -c"*) exec sudo "$@";; esac\necho not allowed >&2; exit 1\n'
+    remote.write("../scratch/sudo", sudo).chmod(0o755)
+    task = "- {command: id -un, become: true, become_exe: '@SCRATCH@/sudo'}"
+    remote.play(task)
+    (problem,) = remote.run("--compare", "twin").problems
+    assert (problem["rule"], "`strategy: linear`" in problem["fix"]) == ("become-failed", True)
+    remote.play(task, strategy="linear")
+    assert remote.run(**remote.mitogen_settings).code == 0
+
+
+def test_settings_that_differ_between_two_runs(remote, accounts):
+    remote.play(
+        "- {name: Own, raw: 'true'}\n- {name: Delegated, raw: 'true', delegate_to: db, become: '{{ up }}'}"
+    )
+    runs = {"a": ("@PORT@", "true"), "b": ("@PORT2@", "false"), "c": ("@PORT@", "true")}
+    for name, (port, up) in runs.items():
+        remote.ssh_hosts("web1", "db", ansible_port=port)
+        remote.run("-l", "web1", "-e", f"up={up}", "--record", f"../{name}.pbd")
+    rules = remote.pbdebug("diff", "../a.pbd", "../b.pbd", "--format", "json").rules
+    assert rules == ["setting-differs", "wrong-delegate", "become-skipped"]
+    assert remote.pbdebug("diff", "../a.pbd", "../c.pbd").code == 0
 
 
 def test_the_same_delegate_for_both_async_tasks(remote):

@@ -117,6 +117,7 @@ def test_a_huge_result_is_cut_but_still_compared(project):
     assert "[cut: 50,000,001 characters, digest" in problem["values"]["a"]
 
 
+@pytest.mark.matrix
 def test_a_loop_of_5000_items(project):
     project.play("- {debug: {msg: '{{ item }}'}, loop: '{{ range(5000) | list }}'}")
     assert _capped(project).code == 0

@@ -72,9 +72,9 @@ SCRIPT = """
     ("stack", "mode"),
     [
         (lab.OLDEST, "twin"),
-        (lab.DEFAULT, "shadow"),
-        (lab.NEWEST, "twin"),
-        ("2.18.19-0.3.54", "shadow"),
+        lab.rest(lab.DEFAULT, "shadow"),
+        (lab.NEWEST, "shadow"),
+        lab.rest("2.18.19-0.3.54", "shadow"),
     ],
 )
 def test_no_canary_is_left_anywhere(project, stack, mode):

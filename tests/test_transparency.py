@@ -16,7 +16,10 @@ def _trials():
     for stack in (lab.OLDEST, lab.DEFAULT, lab.NEWEST):
         for engine in ("vanilla", "mitogen"):
             for variant in VARIANTS:
-                marks = [pytest.mark.matrix] * (variant != "whole" and engine == "mitogen")
+                quick = (engine == "mitogen") == (stack == lab.DEFAULT) and (
+                    variant == "whole" or stack == lab.DEFAULT
+                )
+                marks = [pytest.mark.matrix] * (not quick)
                 yield pytest.param(stack, engine, variant, marks=marks)
 
 

@@ -143,7 +143,9 @@ def test_mitogen_is_lent_to_an_ansible_that_has_none(project):
 
 
 @pytest.mark.parametrize(
-    "mode", [TWIN, (), ("--engine", "mitogen")], ids=["twin", "shadow-vanilla", "shadow-mitogen"]
+    "mode",
+    [TWIN, lab.rest(()), lab.rest(("--engine", "mitogen"))],
+    ids=["twin", "shadow-vanilla", "shadow-mitogen"],
 )
 def test_a_realistic_playbook_raises_no_false_alarm(remote, accounts, mode):
     remote.copy(lab.ROOT / "tests/realistic")

@@ -74,8 +74,11 @@ class Pair:
         """The side that alone failed at this stage, where the other is known to have got further."""
         for side, trace in enumerate(self.traces):
             other = self.traces[1 - side]
-            fault = None if other.fault else trace.fault
-            if fault and fault.stage == stage and (fault.early or not other.predicted):
+            if trace.fault is None or trace.fault.stage != stage:
+                continue
+            if trace.fault.early and not (other.fault and other.fault.early):
+                return side
+            if not (other.fault or other.predicted):
                 return side
         return None
 

@@ -30,7 +30,7 @@ VARIABLES = {
     "flags": "ansible_become_flags",
     "password": "ansible_become_password",
 }
-_TEMPLATED_SINCE = "0.3.17"
+_TEMPLATED_SINCE = "0.3.16"
 
 
 def flags(become: Become) -> list[str]:
@@ -82,7 +82,7 @@ def check(pair: Pair) -> Iterator[Hit]:
             values,
             evidence=evidence,
             cause=f"{pair.title(side)} raises before it runs anything. Mitogen knows only sudo, su and doas, and only some of sudo's flags.",
-            fix="Use the short name `sudo`, `su` or `doas` (Mitogen takes qualified names from 0.3.22), with flags among -H, -E, -i, -r and -t. "
+            fix="Use the short name `sudo`, `su` or `doas` (Mitogen takes qualified names from 0.3.18), with flags among -H, -E, -i, -r and -t. "
             + vanilla_for_this_play(),
             **pair.setting(VARIABLES["method"], VARIABLES["flags"]),
         )
@@ -152,7 +152,7 @@ def _settings(pair: Pair, first: Become, second: Become, evidence: list[str]) ->
             cause="It is a template, and one side uses its raw text."
             if raw
             else "The sides read this setting from different places.",
-            fix=f"Set {VARIABLES[field]} to a literal value, or upgrade Mitogen: it renders become settings from {_TEMPLATED_SINCE}.",
+            fix=f"Set {VARIABLES[field]} to a literal value, or upgrade Mitogen: it renders the become user and executable from {_TEMPLATED_SINCE}.",
             **pair.setting(VARIABLES[field]),
         )
     used = [flags(first), flags(second)]

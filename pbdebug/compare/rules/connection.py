@@ -29,14 +29,14 @@ class Setting(NamedTuple):
 
 #: The options that decide where a task runs, and as whom.
 CORE = {
-    "hostname": Setting("host", ("ansible_ssh_host", "ansible_host"), "0.3.19"),
-    "port": Setting("port", ("ansible_ssh_port", "ansible_port"), "0.3.12"),
+    "hostname": Setting("host", ("ansible_ssh_host", "ansible_host"), "0.3.17"),
+    "port": Setting("port", ("ansible_ssh_port", "ansible_port"), "0.3.13"),
     "user": Setting("user", ("ansible_ssh_user", "ansible_user"), "0.3.13"),
     "identityfile": Setting(
-        "key", ("ansible_ssh_private_key_file", "ansible_private_key_file"), "0.3.17"
+        "key", ("ansible_ssh_private_key_file", "ansible_private_key_file"), "0.3.36"
     ),
 }
-_ARGS_TEMPLATED_SINCE = "0.3.14"
+_ARGS_TEMPLATED_SINCE = "0.3.10"
 #: Each engine picks these for its own use; they matter only if the user chose otherwise.
 _ENGINES_OWN = frozenset(
     {
@@ -112,11 +112,12 @@ def _options(pair: Pair, first: Connection, second: Connection) -> Iterator[Hit]
     harmless: dict[str, list[str | None]] = {}
     for name in {**options[0], **options[1]}:
         values = [each.get(name) for each in options]
+        written = [each.get(name) for each in stated]
+        # ssh drops a missing key file given by -i but not by -o, so go by the keys that are named.
         if values[0] == values[1] or (
-            name == "identityfile" and _keys(values[0]) == _keys(values[1])
+            name == "identityfile" and any(written) and _keys(written[0]) == _keys(written[1])
         ):
             continue
-        written = [each.get(name) for each in stated]
         core = CORE.get(name)
         if is_jinja(written[0]) != is_jinja(written[1]):
             yield _untemplated(pair, name, written)
@@ -223,7 +224,7 @@ def _wrong_delegate(pair: Pair, setting: Setting, values: list[str | None]) -> H
         setting.field,
         values,
         evidence=_command_lines(pair),
-        cause=f"The sides take the {setting.field} from different hosts' variables: one from {delegate}'s, the other from those of the host that delegates.",
+        cause=f"The sides find a different {setting.field} for {delegate}. Usually one reads it from the host that delegates instead.",
         fix=f"Set {setting.variables[-1]} to a literal value on {delegate} itself, and upgrade Mitogen if it is old.",
         **pair.setting(*setting.variables),
     )

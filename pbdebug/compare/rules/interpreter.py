@@ -59,7 +59,7 @@ def _compare(pair: Pair, first: Interpreter, second: Interpreter) -> Iterator[Hi
             values,
             evidence=evidence,
             cause=f"{both[1 - side].source} names an interpreter, but {pair.name(side)} discovers its own.",
-            fix="Set the variable ansible_python_interpreter instead, or upgrade Mitogen: it reads the configuration from 0.3.19.",
+            fix="Set the variable ansible_python_interpreter instead, or upgrade Mitogen: it reads the configuration from 0.3.20.",
             note=not both[side].argv,  # discovery may yet find the same one
             **where,
         )

@@ -25,12 +25,12 @@ def _advice(node: Node) -> tuple[str, str]:
     if "Unsafe" in name and node.path.rpartition(".")[2] in ("cwd", "chdir"):
         return (
             "The playbook's folder comes from a lookup, so it is an unsafe string, and a local task sends it as its working directory.",
-            "Import the playbook by a relative path, or upgrade Mitogen to 0.3.22 or later.",
+            "Import the playbook by a relative path, or upgrade to ansible-core 2.19, which has no unsafe strings.",
         )
     if "Unsafe" in name:
         return (
             "Text from a lookup, a with_* loop, a fact or a result is marked unsafe, and so is what is built from it.",
-            "Write the value literally (`loop` leaves literal items unmarked), or upgrade Mitogen to 0.3.10 or later.",
+            "Write the value literally (`loop` leaves literal items unmarked), or upgrade to ansible-core 2.19, which has no unsafe strings.",
         )
     return (
         f"Mitogen carries only plain types, and this is a {name}.",

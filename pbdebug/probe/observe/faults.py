@@ -9,37 +9,33 @@ from . import payload
 from .tracing import Trace
 
 _BECOME_WORDS = ("become", "sudo", "privilege escalation", "su password", "doas")
+_BEFORE_CONNECTING = ("_build_stack", "_get_connection")
+_CONNECTING = ("_connect_stack", "exec_command")
 
 
 def note_fault(trace: Trace, error: Exception, given: dict[str, Any]) -> None:
     """Work out which stage of the engine raised, if any did."""
     with trace.watching("connection"):
         frames = [frame for frame, _ in traceback.walk_tb(error.__traceback__)]
-        functions = {frame.f_code.co_name for frame in frames}
-        text = f"{type(error).__name__}: {error}".strip()
-        early = bool(functions & {"_build_stack", "_get_connection"}) and not functions & {
-            "_connect_stack",
-            "exec_command",
-        }
-        kinds = {cls.__name__ for cls in type(error).__mro__}
-        become = getattr(trace.connection, "become", None)
-        words = (*_BECOME_WORDS, become._load_name, become.name) if become else _BECOME_WORDS[:1]
-        about_become = any(
-            word in text.lower() or f"_{word}_" in "_ ".join(functions)
-            for word in words
-            if len(word) > 2
-        )
         if trace.fault or payload.note_unsendable(trace, error, frames, given):
             return
-        if early:
-            trace.fault = ["become" if about_become else "connection", text, True]
-        elif "AnsibleConnectionFailure" in kinds and "privilege escalation" not in text:
-            trace.fault = ["connection", text, False]
-        elif "_connect_stack" in functions or (
-            "exec_command" in functions and "CallError" not in kinds
-        ):
-            trace.fault = [
-                "become" if about_become or "AnsibleModuleError" in kinds else "connection",
-                text,
-                False,
-            ]
+        functions = [frame.f_code.co_name for frame in frames]
+        # The deepest one: Mitogen connects inside a command, and discovers inside its connecting.
+        stage = next(
+            (f for f in reversed(functions) if f in _BEFORE_CONNECTING + _CONNECTING), None
+        )
+        text = f"{type(error).__name__}: {error}".strip()
+        kinds = {cls.__name__ for cls in type(error).__mro__}
+        if "AnsibleConnectionFailure" in kinds and "privilege escalation" not in text:
+            trace.fault = ["connection", text, stage in _BEFORE_CONNECTING]
+        elif stage == "_connect_stack" or (stage and "CallError" not in kinds):
+            become = "AnsibleModuleError" in kinds or _is_about_become(trace, text, functions)
+            trace.fault = ["become" if become else "connection", text, stage in _BEFORE_CONNECTING]
+
+
+def _is_about_become(trace: Trace, text: str, functions: list[str]) -> bool:
+    plugin = getattr(trace.connection, "become", None)
+    if plugin is None:
+        return "become" in text.lower()
+    named = f"'{plugin._load_name}'" in text or any(word in text.lower() for word in _BECOME_WORDS)
+    return named or any(name.endswith("_" + plugin.name) or "become" in name for name in functions)
