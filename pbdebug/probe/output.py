@@ -3,12 +3,15 @@
 from __future__ import annotations
 
 import contextlib
+import json
 import os
 import re
+import socket
 import sys
+import threading
 from typing import Any
 
-from . import values
+from . import stepping, values
 from .link import link, looking
 from .patching import hook
 from .secrets.masking import masker
@@ -16,6 +19,9 @@ from .secrets.masking import masker
 _DISPLAY = "ansible.utils.display:Display"
 _COLOUR = re.compile(r"\x1b\[[0-9;]*m")
 _WARNING = re.compile(r"\s*\[(?:DEPRECATION )?WARNING\]")
+_MITOGEN_LOG = re.compile(r"\[(?:mux|task|top|\?)[^\]]*\d\] ")
+_LONGEST = 100_000
+_relay: list[socket.socket] = []
 
 
 class _Stream:
@@ -43,13 +49,47 @@ def mask_streams() -> None:
     sys.stdout, sys.stderr = _Stream(sys.stdout), _Stream(sys.stderr)
 
 
+@hook("ansible_mitogen.process:MuxProcess.start", "masking")
+def _before_multiplexer(original: Any, *args: Any, **kwargs: Any) -> Any:
+    """Mitogen's multiplexer forks before most secrets are known, so it prints through us."""
+    if not _relay:
+        _relay.extend(socket.socketpair(socket.AF_UNIX, socket.SOCK_DGRAM))
+        _relay[1].settimeout(1)
+        threading.Thread(target=_print_for_multiplexer, daemon=True).start()
+    return original(*args, **kwargs)
+
+
+def _send_to_main(msg: str, args: Any, kwargs: Any) -> None:
+    data = json.dumps([msg, args, kwargs]).encode()
+    if len(data) > _LONGEST:  # not cut, which could leave half a secret
+        data = json.dumps(
+            [f"[a message of {len(msg):,} characters from Mitogen is left out]", [], {}]
+        ).encode()
+    with contextlib.suppress(OSError):
+        _relay[1].send(data)
+
+
+def _print_for_multiplexer() -> None:
+    from ansible.utils.display import Display
+
+    while data := _relay[0].recv(_LONGEST):
+        with contextlib.suppress(Exception):
+            msg, args, kwargs = json.loads(data)
+            Display().display(msg, *args, **kwargs)
+
+
 @hook(_DISPLAY + ".display", "masking")
 def _display(original: Any, display: Any, msg: Any, *args: Any, **kwargs: Any) -> Any:
     if looking.active:
         return None
     if isinstance(msg, str):
+        in_main = os.getpid() == link.main_pid
+        if _relay and not in_main and display._final_q is None:
+            return _send_to_main(msg, args, kwargs)
+        if in_main and _MITOGEN_LOG.match(msg) and stepping.no_log_is_running():
+            return None  # at -vvv it prints whole calls and results
         msg = masker.mask(msg)
-        if os.getpid() == link.main_pid and _WARNING.match(msg):
+        if in_main and _WARNING.match(msg):
             link.send({"t": "warning", "text": values.text(msg.strip())})
     return original(display, msg, *args, **kwargs)
 

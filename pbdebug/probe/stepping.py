@@ -156,6 +156,10 @@ def launch(queue: Any, step: Message, host: Any, task: Any, variables: Any, cont
 originals: dict[tuple[str, str], tuple[Any, Any, Any]] = {}
 
 
+def no_log_is_running() -> bool:
+    return any(task.no_log for _, task, _ in list(originals.values()))
+
+
 @hook(STRATEGY + "._queue_task", "stepping")
 def _queue_task(
     original: Any, strategy: Any, host: Any, task: Any, task_vars: Any, play_context: Any

@@ -67,6 +67,14 @@ def _shown(executor: Any, result: dict[str, Any], drop: tuple[str, ...] = ()) ->
     no_log.learn_from_invocation(task.args, result)
     # The *_lines keys are made from stdout and stderr, and would store each twice.
     drop += tuple(key for key in _REPEATED if key[:-6] in result)
+    # Only some versions have put the loop's own variables in an item's result by now.
+    loop = ("ansible_loop_var", "ansible_index_var")
+    drop += (
+        *loop,
+        *(result[key] for key in loop if key in result),
+        "ansible_loop",
+        "ansible_parsed",
+    )
     return values.plain(
         {k: v for k, v in result.items() if not str(k).startswith("_ansible") and k not in drop}
     )
