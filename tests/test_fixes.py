@@ -6,7 +6,7 @@ import pytest
 
 SITE, INVENTORY = "site.yml", "inventory.yml"
 WAIT = "      delay: 1\n"
-LINEAR = ("  gather_facts", "  strategy: linear\n  gather_facts")
+CLEAN_UP = "    - async_status: {jid: '{{ job.ansible_job_id }}', mode: cleanup}\n"
 
 #: Case, mode, rule, words of the printed fix, and the edits that follow them.
 FIXES = [
@@ -196,7 +196,15 @@ def test_the_fix_for_a_known_case(remote, accounts, name, mode, rule, words, edi
             remote,
             SITE,
             WAIT,
-            WAIT + "    - async_status: {jid: '{{ job.ansible_job_id }}', mode: cleanup}\n",
+            WAIT + CLEAN_UP,
+        )
+    if name == "async-become-only-at-start":  # likewise
+        _edit(remote, SITE, '[ "$(id -u)" = 0 ] && export HOME="${0%/*}/root-home"', "")
+        _edit(
+            remote,
+            SITE,
+            WAIT + "      become: true\n",
+            WAIT + "      become: true\n" + CLEAN_UP + "      become: true\n",
         )
     after = known_cases.run(remote, spec, mode)
     assert (after.problems, after.code) == ([], 0)

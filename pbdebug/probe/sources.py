@@ -163,7 +163,7 @@ def send(path: str) -> str:
     return name(path)
 
 
-_DEFINITION = re.compile(r"""(?<![\w.])["']?([A-Za-z_]\w*)["']?\s*[:=]\s*["']?([^\s"',}]*)""")
+_DEFINITION = re.compile(r"""(?<![\w.])["']?([A-Za-z_]\w*)["']?\s*[:=](?=\s*["']?([^\s"',}]*))""")
 _BOOLEANS = {True: ("true", "yes", "on"), False: ("false", "no", "off")}
 
 
