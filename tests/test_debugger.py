@@ -5,6 +5,10 @@ import re
 import lab
 import pytest
 
+from pbdebug.model import UsageError
+from pbdebug.runners.options import Options
+from pbdebug.session.live import LiveSession
+
 MODES = {
     "vanilla": ("--engine", "vanilla"),
     "mitogen": ("--engine", "mitogen"),
@@ -195,6 +199,14 @@ def test_run_once_is_retried_for_every_host(project):
     assert project.run(script="continue\nset good=true\nretry\n").code == 0
 
 
+def test_an_ignored_failure_is_not_fatal_to_other_hosts(project, any_stack):
+    project.local_hosts("a", "b")
+    project.play("- {fail: , run_once: true}\n- {fail: , any_errors_fatal: true}\n- debug:")
+    done = project.run(script="continue\nignore\ncontinue\nignore a\nignore\n")
+    assert done.code == 0, done.err
+    assert [(host["ok"], host["ignored"]) for host in done.recap.values()] == [(3, 2), (2, 1)]
+
+
 def test_handled_failures_do_not_pause_and_others_stand(project):
     project.play("""
         - {fail: , ignore_errors: true}
@@ -307,3 +319,32 @@ def test_a_wrong_command_stops_a_script(project, line):
     done = project.run(script=f"# a comment\n{line}\n")
     assert (done.code, project.lines("ran")) == (64, [])
     assert "script.txt:2:" in done.err
+
+
+def test_breakpoints_are_remembered_and_a_wrong_command_leaves_the_play_paused(
+    project, monkeypatch
+):
+    monkeypatch.setenv("XDG_STATE_HOME", str(project.home))
+    project.play("- {name: First, debug: }\n- {name: Second, debug: }")
+    options = Options(
+        ["site.yml", "-i", "inventory.yml"],
+        interactive=True,
+        remember=True,
+        cwd=project.dir,
+        env=project.env,
+    )
+    with LiveSession.start(options) as session:
+        session.wait(lambda: session.state == "paused", 60)
+        for line in ("break Second", "break tag:x if 1 > 2", "disable 2"):
+            session.execute(line)
+    with LiveSession.start(options) as session:
+        session.wait(lambda: session.state == "paused", 60)
+        assert [(str(each), each.enabled) for each in session.breakpoints] == [
+            ("Second", True),
+            ("tag:x if 1 > 2", False),
+        ]
+        with pytest.raises(UsageError, match="undefined"):
+            session.execute("print nothing")
+        session.execute("continue")
+        session.wait(lambda: session.state == "paused", 60)
+        assert session.pause.reason == "breakpoint 1"

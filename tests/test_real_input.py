@@ -100,11 +100,12 @@ def _capped(project, *arguments):
     return lab.Done(done.returncode, done.stdout, done.stderr)
 
 
-def test_a_huge_result_is_cut_but_still_compared(project):
-    project.play("""
-        - shell: head -c 50000000 /dev/zero | tr '\\0' x; echo $LAST
+@pytest.mark.parametrize("size", [3_000_000, lab.rest(50_000_000)])
+def test_a_huge_result_is_cut_but_still_compared(project, size):
+    project.play(f"""
+        - shell: head -c {size} /dev/zero | tr '\\0' x; echo $LAST
           register: big
-        - assert: {that: big.stdout | length == 50000001}
+        - assert: {{that: big.stdout | length == {size + 1}}}
     """)
     for last in "ab":
         project.env["LAST"] = last
@@ -114,7 +115,7 @@ def test_a_huge_result_is_cut_but_still_compared(project):
         ).stat().st_size < 2_000_000
     (problem,) = project.pbdebug("diff", "../a.pbd", "../b.pbd", "--format", "json").problems
     assert (problem["rule"], problem["field"]) == ("value-differs", "stdout")
-    assert "[cut: 50,000,001 characters, digest" in problem["values"]["a"]
+    assert f"[cut: {size + 1:,} characters, digest" in problem["values"]["a"]
 
 
 @pytest.mark.matrix

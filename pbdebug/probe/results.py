@@ -25,6 +25,7 @@ _FINAL = (
 _held: collections.deque[compat.Result] = collections.deque()
 _reported: dict[tuple[str, str], str] = {}
 _nearby: dict[tuple[str, str], tuple[str, ...]] = {}
+_ignored: dict[int, compat.Result] = {}
 _draining = False
 
 link.listeners["nearby"] = _nearby.__setitem__
@@ -89,7 +90,9 @@ def _process(original: Any, strategy: Any, *args: Any, **kwargs: Any) -> Any:
     all_in = _draining and strategy._pending_results == len(_held)
     if _held and (all_in or not stepping.current.lockstep):
         _offer(strategy)
-    return original(strategy, *args, **kwargs)
+    processed = original(strategy, *args, **kwargs)
+    # The strategy decided on any_errors_fatal and run_once before the user chose to ignore these.
+    return [raw for raw in processed if id(raw) not in _ignored] if _ignored else processed
 
 
 def _offer(strategy: Any) -> None:
@@ -116,6 +119,7 @@ def _offer(strategy: Any) -> None:
             continue
         if verdict == "ignore":
             result.ignore()
+            _ignored[id(result.raw)] = result
             _report(result, _status(result))
         with strategy._results_lock:
             collections.deque.append(strategy._results, result.raw)

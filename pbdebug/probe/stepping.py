@@ -12,6 +12,7 @@ from typing import Any, NoReturn
 from . import compat, engines, mending, snapshots, sources, steps, values, warming
 from .link import link, shielded
 from .patching import hook, wrap
+from .secrets import learning
 from .secrets.masking import masker
 from .state import here, poll, wait
 from .wire import Message
@@ -209,6 +210,8 @@ def announce_play(play: Any) -> None:
 def announce_playbook(playbook: Any) -> None:
     steps.study_new_tasks()
     with shielded("listing the plays"):
+        for play in playbook.get_plays():  # a later play's variables stand in the same source
+            learning.learn_from_variables(play.vars, play.vars)
         plays = [
             [sources.where(steps.position(play)), values.text(play.get_name())]
             for play in playbook.get_plays()

@@ -15,6 +15,7 @@ from .masking import LONG, is_password_name, is_template, masker
 
 _BLOCK = re.compile(r"\{[{%].*?(?:[%}]\}|$)", re.DOTALL)
 _IDENTIFIER = re.compile(r"[A-Za-z_]\w*")
+_NOT_VARIABLES = re.compile(r"""'[^'{]*'|"[^"{]*"|[.|]\s*\w+""")  # text, attributes, filters
 _SETTING = re.compile(r"""[\w.-]+["']?\s*[=:]\s*["']?([^\s"']+)""")
 _PLACEHOLDER = re.compile(r"VALUE_SPECIFIED_IN_NO_LOG_PARAMETER|NOT_LOGGING_\w+|\*+|__omit_\w+")
 _EVERYONES = {"hostvars", "vars", "groups", "group_names", "inventory_hostname", "omit", "item"}
@@ -25,6 +26,7 @@ password_names: set[str] = set()
 no_log_names: set[str] = set()
 #: Sources and variables already sent, in case one of them turns out to hold a secret.
 _sent: dict[bytes, None] = {}
+_decrypted: set[int] = set()
 
 
 def learn(secret: Any, password: bool = False) -> None:
@@ -79,7 +81,9 @@ def names_in(value: Any) -> set[str]:
     """Every word in the Jinja of a value that could be a variable."""
     texts = [item for _, item in leaves(value) if isinstance(item, str) and is_template(item)]
     blocks = [block for text in texts for block in _BLOCK.findall(text)]
-    return {name for block in blocks for name in _IDENTIFIER.findall(block)}
+    return {
+        name for block in blocks for name in _IDENTIFIER.findall(_NOT_VARIABLES.sub(" ", block))
+    }
 
 
 def without_jinja(text: str) -> str:
@@ -160,8 +164,11 @@ def _decrypt(original: Any, vault: Any, *args: Any, **kwargs: Any) -> Any:
     decrypted = original(vault, *args, **kwargs)
     with shielded("masking a vault value"):
         learn(bytes(decrypted[2].bytes), password=True)
-        if len(decrypted[0]) <= 1_000_000:
-            _learn_plaintext(bytes(decrypted[0]).decode("utf-8", "replace"))
+        text = bytes(decrypted[0]).decode("utf-8", "replace")
+        # A vars file is decrypted again for every task; a short value must be noted in each worker.
+        if len(text) < LONG or (len(text) <= 1_000_000 and hash(text) not in _decrypted):
+            _decrypted.add(hash(text))
+            _learn_plaintext(text)
     return decrypted
 
 
