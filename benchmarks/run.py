@@ -48,14 +48,11 @@ def timed(command: Sequence[object], folder: Path, **env: str) -> Sample:
     return wall, after - before
 
 
-def interleaved(
-    contenders: dict[str, Callable[[], Sample]], rounds: int, warm: bool = True
-) -> dict[str, Sample]:
+def interleaved(contenders: dict[str, Callable[[], Sample]], rounds: int) -> dict[str, Sample]:
     samples: dict[str, list[Sample]] = {name: [] for name in contenders}
-    for number in range(-warm, rounds):
+    for number in range(rounds):
         for name in list(contenders)[:: -1 if number % 2 else 1]:
-            sample = contenders[name]()
-            samples[name] += [sample] * (number >= 0)
+            samples[name].append(contenders[name]())
     return {
         name: (statistics.median(s[0] for s in each), statistics.median(s[1] for s in each))
         for name, each in samples.items()
@@ -137,9 +134,10 @@ def ssh(folder: Path, rounds: int) -> None:
 
 
 def fleet(folder: Path, rounds: int) -> None:
-    workloads.local(folder, hosts=200)
+    workloads.local(folder, hosts=200, part=slice(2, 7))
     table(
-        "200 local hosts by 20 tasks", interleaved(contenders(folder, others=False), 1, warm=False)
+        "200 local hosts by 5 controller tasks",
+        interleaved(contenders(folder, others=False), rounds),
     )
     print(
         f"\nSlowest answer to a key meanwhile: {_report('terminal.py', 'keys', folder=folder)['slowest']:.2f} s"

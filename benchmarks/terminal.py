@@ -38,8 +38,8 @@ def main(what: str) -> dict[str, float]:
     elif what == "keys":
         tui.send("c")
         answers = []
-        for _ in range(20):
-            tui.expect([pexpect.TIMEOUT], timeout=2)
+        for _ in range(8):
+            tui.expect([pexpect.TIMEOUT], timeout=1)
             answers.append(press("?", "divergence"))
             tui.send("?")
         found["slowest"] = max(answers)

@@ -54,7 +54,7 @@ def _write(
     )
 
 
-def local(folder: Path, hosts: int) -> None:
+def local(folder: Path, hosts: int, part: slice = slice(None)) -> None:
     """Three commands, and seventeen tasks that stay on the controller."""
     light = itertools.cycle(
         [
@@ -70,7 +70,7 @@ def local(folder: Path, hosts: int) -> None:
         folder,
         hosts,
         {"ansible_connection": "local", "ansible_python_interpreter": sys.executable},
-        tasks,
+        tasks[part],
     )
 
 
