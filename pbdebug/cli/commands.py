@@ -58,6 +58,8 @@ def _script(path: Path | None) -> list[str] | None:
 def _print_report(session: Session, args: Namespace) -> None:
     from pbdebug import reports
 
+    if args.command == "demo" and not args.record:
+        session.path = None  # it goes with the demo's folder
     colour = sys.stdout.isatty() and not os.environ.get("NO_COLOR")
     if args.format not in (None, "text") and hasattr(sys.stdout, "reconfigure"):
         sys.stdout.reconfigure(encoding="utf-8", errors="backslashreplace")
