@@ -105,6 +105,8 @@ class Lockstep:
         for gate in self.gates:
             if gate.kind == "failed":
                 return gate
+        if first.gate and waiting is None and not second.done:
+            return None  # under a free strategy, see what the second side owes before going further
         if first.gate and not second.busy.intersection(first.gate.hosts):
             return first.gate
         return None

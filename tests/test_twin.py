@@ -15,7 +15,12 @@ def test_each_side_is_its_engine_and_vanilla_goes_first(project, strategy):
     project.play("\n".join(task % number for number in range(3)), strategy=strategy)
     assert project.run(*TWIN).code == 0
     expected = [f"{number}-{engine}" for number in range(3) for engine in ("vanilla", "mitogen")]
-    assert project.lines("a") == project.lines("b") == expected
+    for ran in (project.lines("a"), project.lines("b")):
+        assert all(
+            ran.index(f"{number}-vanilla") < ran.index(f"{number}-mitogen") for number in range(3)
+        )
+        # Under free, vanilla may have to go a task ahead on one host to reach another.
+        assert (sorted(ran, key=expected.index) if strategy == "free" else ran) == expected
 
 
 def test_rows_stay_aligned_when_the_sides_part(project, any_stack):
