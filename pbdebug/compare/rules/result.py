@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import json
 import re
-from collections.abc import Iterator
+from collections.abc import Hashable, Iterator
 from dataclasses import dataclass
 from typing import Any
 
@@ -155,33 +155,20 @@ def _values(results: Results, rule: str, found: list[Difference]) -> Hit:
         for path, one, other in shown[:5]
     ]
     evidence += [f"and {len(found) - 5} more values"] * (len(found) > 5)
+    keys: tuple[Hashable, ...]
     if rule in _NOTES:
         title, cause = _NOTES[rule]
-        own = rule in ("failure-differs", "not-the-engine")
-        return hit(
-            rule,
-            title,
-            field,
-            (first, second),
-            evidence=evidence,
-            cause=cause,
-            fix="Nothing to change, unless the playbook reads these values.",
-            note=True,
-            keys=(results.step.site if own else rule,),
-            differences=shown,
-        )
-    known = _known_cause(results, found)
-    title, cause, fix = known or (
-        f"The result differs in {field}",
-        "The module ran on both sides and returned different values, and no setting that pbdebug observes accounts for it."
-        + (
-            " A command that is not idempotent does this too, as it ran twice."
-            if results.in_turn
-            else ""
-        ),
-        _general_fix(results),
-    )
-    keys = (results.step.site, title if known else (field, repr(first), repr(second)))
+        fix = "Nothing to change, unless the playbook reads these values."
+        keys = (results.step.site if rule in ("failure-differs", "not-the-engine") else rule,)
+    elif known := _known_cause(results, found):
+        title, cause, fix = known
+        keys = (results.step.site, title)
+    else:
+        title, fix = f"The result differs in {field}", _general_fix(results)
+        cause = "The module ran on both sides and returned different values, and no setting that pbdebug observes accounts for it."
+        if results.in_turn:
+            cause += " A command that is not idempotent does this too, as it ran twice."
+        keys = (results.step.site, (field, repr(first), repr(second)))
     return hit(
         rule,
         title,
@@ -190,6 +177,7 @@ def _values(results: Results, rule: str, found: list[Difference]) -> Hit:
         evidence=evidence,
         cause=cause,
         fix=fix,
+        note=rule in _NOTES,
         keys=keys,
         differences=shown,
     )
