@@ -22,6 +22,7 @@ def record_both(project, *arguments):
     recordings = [project.root / f"{engine}.pbd" for engine in ("vanilla", "mitogen")]
     for recording in recordings:
         project.reset_hosts()
+        recording.unlink(missing_ok=True)  # pbdebug would refuse to overwrite it
         project.run(
             *arguments, "--compare", "off", "--engine", recording.stem, "--record", recording
         )
