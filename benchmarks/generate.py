@@ -1,21 +1,26 @@
-"""Writes a large recording: `generate.py PATH HOSTS TASKS`.
+"""Writes large recordings: `generate.py FOLDER 1000x500 ...` makes 1000x500-a.pbd and -b.pbd.
 
-One real run supplies the messages, with full facts. They are then fed, varied by host and task,
-through the same intake, rules and store as in a live run.
+One real run over loopback ssh supplies the messages, with full facts. They are then fed, varied by
+host and task, through the same intake, rules and store as in a live run. The two of a pair differ
+as two runs of one play would: in their clock readings.
 """
 
 from __future__ import annotations
 
 import dataclasses
 import json
+import multiprocessing
+import os
 import random
+import re
 import sys
 import tempfile
-import time
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
-from pbdebug.model import Step
+import workloads
+
 from pbdebug.runners.options import Options
 from pbdebug.runners.ssh_config import Resolver
 from pbdebug.session.board import Board
@@ -23,80 +28,99 @@ from pbdebug.session.intake import Intake
 from pbdebug.session.live import LiveSession
 from pbdebug.store import Recording
 
-SEED_HOST = "seedhost"
+# Facts first, and last the one task that Mitogen cannot run.
 PLAYBOOK = """
-- hosts: all
+- hosts: host0
   tasks:
     - {command: echo SEEDTASK, register: seen}
     - {stat: {path: /etc/passwd}, register: seen}
-    - {copy: {content: "SEEDTASK {{ inventory_hostname }}", dest: "{{ playbook_dir }}/SEEDTASK"}}
+    - {copy: {content: "SEEDTASK {{ inventory_hostname }}", dest: "{{ playbook_dir }}/target/SEEDTASK"}}
     - {set_fact: {last: "SEEDTASK on {{ inventory_hostname }}"}}
-    - {file: {path: "{{ playbook_dir }}/{{ item }}", state: directory}, loop: [a, b]}
+    - {file: {path: "{{ playbook_dir }}/target/{{ item }}", state: directory}, loop: [a, b]}
     - {ping: , when: false}
     - {debug: {msg: SEEDTASK}}
     - {command: "true", environment: {DAY: 2024-01-02}}
 """
-Kept = dict[str, list[tuple[str, str]]]
+#: Step key to the probe's messages about it, as JSON.
+Kept = dict[str, list[str]]
+_CLOCK = re.compile(r'("delta": "0:00:00\.|"atime": \d+\.)\d+')
 
 
-def seed() -> tuple[Board, Kept]:
-    """Run the playbook on one host, and keep what the probe said about each step."""
+def seed(folder: Path) -> tuple[Board, Kept]:
     kept: Kept = {}
 
     class Listening(LiveSession):
         def _take(self, process: int, peer: Any, message: dict[str, Any]) -> None:
             if message["t"] in ("start", "item", "result", "status"):
-                kept.setdefault(message["key"], []).append((message["t"], json.dumps(message)))
+                kept.setdefault(message["key"], []).append(json.dumps(message))
             super()._take(process, peer, message)
 
-    with tempfile.TemporaryDirectory() as name:
-        folder = Path(name)
-        (folder / "site.yml").write_text(PLAYBOOK)
-        variables = {f"setting_{n}": f"value {n} of the fleet" for n in range(100)}
-        variables |= {"ansible_connection": "local", "ansible_python_interpreter": sys.executable}
-        (folder / "hosts.json").write_text(
-            json.dumps({"all": {"hosts": {SEED_HOST: {}}, "vars": variables}})
-        )
-        options = Options(["site.yml", "-i", "hosts.json"], cwd=folder, record=folder / "seed.pbd")
-        with Listening.start(options) as session:
-            session.wait(lambda: session.state == "ended")
-            return session.board, kept
+    (folder / "site.yml").write_text(PLAYBOOK)
+    (folder / "group_vars").mkdir()
+    (folder / "group_vars/all.json").write_text(
+        json.dumps({f"setting_{n}": f"value {n} of the fleet" for n in range(100)})
+    )
+    options = Options(
+        ["site.yml"], cwd=folder, env=workloads.environment(folder), record=folder / "seed.pbd"
+    )
+    with Listening.start(options) as session:
+        session.wait(lambda: session.state == "ended")
+        return session.board, kept
 
 
-def generate(path: Path, hosts: int, tasks: int) -> None:
-    real, kept = seed()
-    recording, board = Recording.create(path), Board(real.run)
-    intake = Intake(board, recording, Resolver(".", {}))
+def varied(texts: list[str], task: int, host: int, clock: int) -> Iterator[dict[str, Any]]:
+    """Every host has its own name, address and facts, and every result its own clock readings."""
+    name = f"host{host:04}"
+    for text in texts:
+        text = text.replace("host0", name).replace("SEEDTASK", f"task{task}")
+        text = text.replace("127.0.0.1", f"127.1.{host // 250}.{host % 250 + 1}")
+        text = text.replace('"ansible_nodename": "', f'"ansible_nodename": "{name}')
+        yield {**json.loads(_CLOCK.sub(rf"\g<1>{clock:06}1", text)), "key": str(task)}
+
+
+def fill(recording: Recording, real: Board, kept: Kept, hosts: int, tasks: int) -> None:
+    intake = Intake(Board(real.run), recording, Resolver(".", os.environ))
     recording.put_source(
         "site.yml", "".join(f"- name: Task {n}\n  command: echo\n" for n in range(tasks))
     )
-    chance, (facts, *ordinary, odd) = random.Random(1), real.steps
-    for number in range(tasks):
-        usual: Step = ordinary[number % len(ordinary)] if number else facts
-        place = {
-            "key": str(number),
-            "site": str(number),
-            "line": 2 * number + 1,
-            "end": 2 * number + 2,
-        }
-        intake.step(dataclasses.replace(usual, name=f"Task {number}", order=(1, number), **place))
+    chance, (facts, *ordinary, odd) = random.Random(recording.path.name), real.steps
+    for task in range(tasks):
+        usual = ordinary[task % len(ordinary)] if task else facts
+        place = {"key": str(task), "site": str(task), "line": 2 * task + 1, "end": 2 * task + 2}
+        intake.step(dataclasses.replace(usual, name=f"Task {task}", order=(1, task), **place))
         for host in range(hosts):
-            name = f"host{host:04}"
-            template = odd if number % 10 == 7 and host == number % hosts else usual
-            # Every result has its own clock readings, and every host its own facts.
-            clock = f"{chance.randrange(10**6):06}"
-            for kind, text in kept[template.key]:
-                text = text.replace(SEED_HOST, name).replace("SEEDTASK", f"task{number}")
-                text = text.replace('"delta": "0:00:00.', f'"delta": "0:00:00.{clock}')
-                text = text.replace('"atime": 1', f'"atime": {clock}1'.replace(" 0", " 1"))
-                text = text.replace('"ansible_nodename": "', f'"ansible_nodename": "{name}')
-                getattr(intake, "on_" + kind)(0, {**json.loads(text), "key": str(number)})
-            intake.output(0, f"ok: [{name}]")
+            template = odd if task % 10 == 7 and host == task % hosts else usual
+            for message in varied(kept[template.key], task, host, chance.randrange(10**6)):
+                intake.resolve(message)
+                getattr(intake, "on_" + message["t"])(0, message)
+            intake.output(0, f"ok: [host{host:04}]")
         intake.flush()
+
+
+def write(path: Path, real: Board, kept: Kept, hosts: int, tasks: int) -> None:
+    recording = Recording.create(path)
+    fill(recording, real, kept, hosts, tasks)
     recording.close()
 
 
+def main(folder: Path, sizes: list[str]) -> None:
+    with tempfile.TemporaryDirectory(prefix="pbb") as name, workloads.over_ssh(Path(name)):
+        real, kept = seed(Path(name))
+        for size in sizes:
+            hosts, tasks = map(int, size.split("x"))
+            writers = [
+                multiprocessing.get_context("fork").Process(
+                    target=write, args=(folder / f"{size}-{copy}.pbd", real, kept, hosts, tasks)
+                )
+                for copy in "ab"
+            ]
+            for writer in writers:
+                writer.start()
+            for writer in writers:
+                writer.join()
+            if any(writer.exitcode for writer in writers):
+                sys.exit(f"Could not write the {size} recordings.")
+
+
 if __name__ == "__main__":
-    began = time.monotonic()
-    generate(Path(sys.argv[1]), int(sys.argv[2]), int(sys.argv[3]))
-    print(f"{Path(sys.argv[1]).stat().st_size / 1e6:.1f} MB in {time.monotonic() - began:.0f} s")
+    main(Path(sys.argv[1]), sys.argv[2:])

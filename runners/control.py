@@ -44,8 +44,11 @@ class Peer:
         self._waiting: dict[int, queue.SimpleQueue[Message | None]] = {}
 
     def send(self, message: Message) -> None:
+        self.write(json.dumps(message).encode() + b"\n")
+
+    def write(self, data: bytes) -> None:
         with self._sending, contextlib.suppress(OSError):
-            self._socket.sendall(json.dumps(message).encode() + b"\n")
+            self._socket.sendall(data)
 
     def request(self, name: str, /, **arguments: Any) -> Any:
         number = next(self._ids)

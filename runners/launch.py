@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import marshal
 import os
 import queue
 import re
@@ -17,13 +18,14 @@ from pbdebug.runners.process import Process
 from pbdebug.runners.workspace import Workspace
 
 _KILL_AFTER = 3.0  # seconds
+_HAND_OVER = 0.2
 
 
 def _boot_folder() -> str:
     return os.path.join(os.path.dirname(os.path.abspath(pbdebug.__file__)), "probe", "boot")
 
 
-def _piped_inputs(arguments: Sequence[str]) -> dict[int, str]:
+def _piped_inputs(arguments: Sequence[str]) -> dict[int, bytes]:
     """What the arguments read from our descriptors, as in <(pass show vault) or /dev/stdin."""
     text = "\0".join(arguments)
     numbers = {int(number) for number in re.findall(r"/(?:dev|proc/self)/fd/(\d+)(?:\0|$)", text)}
@@ -33,7 +35,7 @@ def _piped_inputs(arguments: Sequence[str]) -> dict[int, str]:
     for number in numbers:
         try:
             with open(number, "rb", closefd=False) as stream:
-                found[number] = stream.read().hex()
+                found[number] = stream.read()
         except OSError:
             continue  # Ansible will say that it is missing
     return found
@@ -50,6 +52,7 @@ class Launch:
         self.inbox: queue.SimpleQueue[tuple[int, Peer | None, Message]] = queue.SimpleQueue()
         self.processes: list[Process] = []
         self._inputs = _piped_inputs(options.arguments)
+        self._handed_over = threading.Semaphore(0)
         self._key = os.urandom(32).hex()
 
     @classmethod
@@ -68,6 +71,9 @@ class Launch:
             process.start(
                 self._workspace.path / str(process.side), self._listener.path, self.options.terminal
             )
+        # Our caller imports much next, and would starve the threads that Ansible is waiting for.
+        for _ in self.processes:
+            self._handed_over.acquire(timeout=_HAND_OVER)
 
     def _process(self, side: int) -> Process:
         def ask(text: str, private: bool) -> str | None:
@@ -82,7 +88,8 @@ class Launch:
     def _deliver(self, peer: Peer, message: Message) -> None:
         peer.side = message.get("side", peer.side)
         if message["t"] == "starter":
-            peer.send(self._job(peer.side))
+            peer.write(marshal.dumps(self._job(peer.side)))
+            self._handed_over.release()
             return
         if message["t"] == "hello":
             peer.send(self._settings(peer.side))

@@ -9,6 +9,7 @@ import pwd
 import re
 import shutil
 import subprocess
+import sys
 from collections.abc import Mapping, Sequence
 
 _INCLUDE = re.compile(r"(?im)^\s*include[\s=]+(.+)$")
@@ -19,10 +20,14 @@ class Resolver:
     def __init__(self, cwd: str, env: Mapping[str, str]) -> None:
         self._cwd, self._env = cwd, env
         self._ask = functools.cache(self._ask_ssh)
+        self._resolved = functools.cache(self._resolve)
         self._runs_commands = functools.cache(self._has_match_exec)
 
     def resolve(self, argv: Sequence[str]) -> tuple[dict[str, str], list[str]] | None:
         """The effective options, and those that a config file set. None if ssh cannot be asked."""
+        return self._resolved(tuple(argv))
+
+    def _resolve(self, argv: tuple[str, ...]) -> tuple[dict[str, str], list[str]] | None:
         ssh = self._program(argv[0])
         given = re.findall(r"(?:^|\0)-[a-zA-Z46]*?F\0?([^\0]+)", "\0".join(argv[1:]))
         files = given[-1:] or [_home() + "/.ssh/config", "/etc/ssh/ssh_config"]
@@ -60,7 +65,8 @@ class Resolver:
         options: dict[str, str] = {}
         for line in done.stdout.decode("utf-8", "replace").splitlines():
             key, _, value = line.partition(" ")
-            options[key] = f"{options[key]} {value}" if key in options else value
+            value = f"{options[key]} {value}" if key in options else value
+            options[sys.intern(key)] = sys.intern(value)  # a fleet's hosts share nearly all of them
         return options
 
     def _has_match_exec(self, path: str, depth: int = 0) -> bool:

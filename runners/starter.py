@@ -3,13 +3,16 @@
 ansible-runner writes its command line and environment to disk, and edits the environment. So it is
 given only this script, which fetches the real ones over the socket. It also keeps the terminal's
 hang-up from reaching Ansible, so that a running task can end when pbdebug is killed.
+
+Ansible waits for this script, and importing json, signal and socket would treble its time. So it
+uses their C modules, and reads its job with marshal: pbdebug runs it on its own Python.
 """
 
+import _signal as signal  # type: ignore[import-not-found]
+import _socket
 import fcntl
-import json
+import marshal
 import os
-import signal
-import socket
 import sys
 import termios
 
@@ -39,7 +42,7 @@ def _become_ansible(job: dict) -> None:  # type: ignore[type-arg]
         fcntl.ioctl(1, termios.TIOCNOTTY)
     os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
     for number, data in job["inputs"].items():
-        _feed(int(number), bytes.fromhex(data))
+        _feed(number, data)
     for each in (signal.SIGHUP, signal.SIGTTOU, signal.SIGPIPE, signal.SIGINT, signal.SIGXFSZ):
         signal.signal(each, signal.SIG_DFL)
     os.chdir(job["cwd"])
@@ -49,11 +52,11 @@ def _become_ansible(job: dict) -> None:  # type: ignore[type-arg]
 def main(path: str, side: int) -> None:
     signal.signal(signal.SIGHUP, signal.SIG_IGN)
     signal.signal(signal.SIGTTOU, signal.SIG_IGN)
-    with socket.socket(socket.AF_UNIX) as link:
-        link.connect(path)
-        link.sendall(json.dumps({"t": "starter", "side": side}).encode() + b"\n")
-        with link.makefile("rb") as replies:
-            job = json.loads(replies.readline())
+    link = _socket.socket(_socket.AF_UNIX)
+    link.connect(path)
+    link.sendall(b'{"t": "starter", "side": %d}\n' % side)
+    with open(link.detach(), "rb") as replies:
+        job = marshal.load(replies)
     child = os.fork()
     if child == 0:
         try:

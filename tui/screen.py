@@ -27,8 +27,8 @@ from pbdebug.tui.rows import Bar, Rows
 from pbdebug.tui.view import Place, View
 from pbdebug.tui.worker import Worker
 
-#: Seconds between repaints while the play runs.
-_PACE = 0.2
+#: Seconds between repaints while the play runs. Each takes its CPU time from the play.
+_PACE = 0.5
 _SOON, _NOW = 1, 2
 
 
@@ -83,7 +83,10 @@ class MainScreen(Screen[None]):
         """Called from any thread, however often: at most one repaint is ever waiting."""
         session = self.session
         ours = threading.get_ident() == self._thread
-        want = _NOW if ours or session.prompts or session.state in ("paused", "ended") else _SOON
+        urgent = ours or session.prompts or session.state in ("paused", "ended")
+        self._want(_NOW if urgent else _SOON)
+
+    def _want(self, want: int) -> None:
         if want > self._wanted:
             self._wanted = want
             later = partial(self.set_timer, _PACE, self.catch_up)
@@ -95,7 +98,7 @@ class MainScreen(Screen[None]):
 
     def _tick(self) -> None:
         if self.session.state not in ("paused", "ended"):  # elapsed times
-            self.sync()
+            self._want(_SOON)
 
     def sync(self) -> None:
         self._wanted = 0

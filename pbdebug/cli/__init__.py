@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+import atexit
 import contextlib
+import gc
 import os
 import sys
 from collections.abc import Sequence
@@ -10,6 +12,7 @@ from collections.abc import Sequence
 from pbdebug.model.errors import Failure, UsageError
 
 USAGE, FAILED, STOPPED = 64, 70, 130
+_COLLECT_AFTER = 50_000  # new objects
 
 
 def say(text: str) -> None:
@@ -21,6 +24,19 @@ def say(text: str) -> None:
 
 
 def main(argv: Sequence[str] | None = None) -> int:
+    """Run one command line, and return its exit status."""
+    # Imports and recordings make many objects and little garbage. Collecting after every 700, and
+    # once more on the way out, would cost a tenth of the start and show as pauses between keys.
+    usual = gc.get_threshold()
+    gc.set_threshold(_COLLECT_AFTER)
+    atexit.register(gc.freeze)
+    try:
+        return _dispatch(argv)
+    finally:
+        gc.set_threshold(*usual)
+
+
+def _dispatch(argv: Sequence[str] | None) -> int:
     from pbdebug.cli import arguments
 
     for stream in (sys.stdout, sys.stderr):

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import difflib
 import fnmatch
 from collections.abc import Sequence
 from pathlib import Path
@@ -42,6 +41,8 @@ def silence(flags: Sequence[str]) -> list[str]:
     for origin, pattern in patterns:
         rule, _, field = pattern.partition(":")
         if not (field if rule == "field" else fnmatch.filter(RULES, rule)):
+            import difflib
+
             near = "".join(
                 f" Did you mean {name}?" for name in difflib.get_close_matches(rule, RULES, 1)
             )

@@ -36,6 +36,8 @@ class Comparison:
         #: Host to the latest finding at which only one side reported a change.
         self._changed_alone: dict[int, int] = {}
         self._last_one_sided: dict[int, tuple[int, Any]] = {}
+        #: Host to what the connection rules last read, and what they made of it.
+        self._last_connection: dict[int, tuple[object, list[Hit]]] = {}
 
     def compare(
         self, number: int, step: Step, host: int, cells: Cells
@@ -49,7 +51,7 @@ class Comparison:
         for index, items in enumerate(itertools.zip_longest(*lists, fillvalue=_NO_ITEM)):
             place = Place(number, host, index)
             explaining = {}
-            for hit, predicted in self._trace_hits(step, items):
+            for hit, predicted in self._trace_hits(step, host, items):
                 found.append(self.ledger.enter(hit, place, predicted))
                 explaining.setdefault(hit.explains, found[-1])
             coverage = self._coverage(coverage, [item.trace for item in items])
@@ -69,7 +71,9 @@ class Comparison:
             return so_far
         return reasons[0] if reasons else "compared" if all(traces) else so_far
 
-    def _trace_hits(self, step: Step, items: tuple[Item, ...]) -> Iterator[tuple[Hit, bool]]:
+    def _trace_hits(
+        self, step: Step, host: int, items: tuple[Item, ...]
+    ) -> Iterator[tuple[Hit, bool]]:
         first, second = traces = [
             item.trace if item.trace and "all" not in item.trace.unknown else None for item in items
         ]
@@ -82,11 +86,12 @@ class Comparison:
                 first, second = _without_tokens(first), _without_tokens(second)
             pair = Pair(step, self._labels, (first, second), (items[0].status, items[1].status))
             predicted = first.predicted or second.predicted
-            hits += [
-                (hit, predicted)
-                for rules in (connection, become, interpreter)
-                for hit in rules.check(pair)
-            ]
+            found = (
+                *self._connection_hits(host, pair),
+                *become.check(pair),
+                *interpreter.check(pair),
+            )
+            hits += [(hit, predicted) for hit in found]
         for side, trace in enumerate(traces):
             if trace:
                 hits += [(hit, trace.predicted) for hit in payload.check(step, side, trace)]
@@ -106,6 +111,13 @@ class Comparison:
                 for hit in rules.unexplained_failure(pair)
             ]
         yield from hits
+
+    def _connection_hits(self, host: int, pair: Pair) -> list[Hit]:
+        """Comparing ssh's eighty options is slow, and a host seldom changes them between tasks."""
+        inputs = connection.inputs(pair)
+        if host not in self._last_connection or self._last_connection[host][0] != inputs:
+            self._last_connection[host] = (inputs, list(connection.check(pair)))
+        return self._last_connection[host][1]
 
     def _whole_task(
         self,

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
@@ -105,24 +105,34 @@ class Trace:
     #: Pane (connection, payload, async, or all) to the reason why it is unknown.
     unknown: Mapping[str, str] = field(default_factory=dict)
 
-    @classmethod
-    def from_json(cls, data: Mapping[str, Any]) -> Trace:
-        fields = dict(data)
-        for name, kind in _PARTS.items():
-            if part := fields.get(name):
-                fields[name] = kind(
-                    **{k: tuple(v) if type(v) is list else v for k, v in part.items()}
-                )
-        for name in ("calls", "arguments"):
-            fields[name] = tuple(
-                Call(**{**call, "nodes": tuple(map(Node._make, call["nodes"]))})
-                for call in fields.get(name, ())
-            )
-        for name in ("started", "looked"):
-            fields[name] = tuple(Job(*job) for job in fields.get(name, ()))
-        if fields.get("fault"):
-            fields["fault"] = Fault(*fields["fault"])
-        return cls(**fields)
+    @staticmethod
+    def fields_from_json(data: Mapping[str, Any]) -> dict[str, Any]:
+        """Any of the fields, so that those which many traces share are read once."""
+        return {
+            name: _READERS[name](value) if name in _READERS and value is not None else value
+            for name, value in data.items()
+        }
 
 
-_PARTS: dict[str, Any] = {"connection": Connection, "become": Become, "interpreter": Interpreter}
+def _with_tuples(data: Mapping[str, Any]) -> dict[str, Any]:
+    return {name: tuple(value) if type(value) is list else value for name, value in data.items()}
+
+
+def _calls(calls: list[Any]) -> tuple[Call, ...]:
+    return tuple(Call(**{**call, "nodes": tuple(map(Node._make, call["nodes"]))}) for call in calls)
+
+
+def _jobs(jobs: list[Any]) -> tuple[Job, ...]:
+    return tuple(Job(*job) for job in jobs)
+
+
+_READERS: dict[str, Callable[[Any], Any]] = {
+    "connection": lambda data: Connection(**_with_tuples(data)),
+    "become": lambda data: Become(**_with_tuples(data)),
+    "interpreter": lambda data: Interpreter(**_with_tuples(data)),
+    "calls": _calls,
+    "arguments": _calls,
+    "started": _jobs,
+    "looked": _jobs,
+    "fault": Fault._make,
+}

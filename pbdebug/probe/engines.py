@@ -12,7 +12,7 @@ from typing import Any
 from ansible.errors import AnsibleError
 from ansible.plugins.loader import strategy_loader
 
-from . import patching, values
+from . import deferring, patching, values
 from .link import link, only_looking
 from .patching import hook
 
@@ -53,7 +53,7 @@ def load_mitogen() -> str | None:
     """Import and patch Mitogen, before any worker forks. Return why it cannot be used, if so."""
     whose = problem = None
     try:
-        with only_looking():
+        with only_looking(), deferring.galaxy_deferred():
             whose = _find_mitogen()
             for name in _PRELOADED:
                 importlib.import_module(name)
@@ -95,6 +95,7 @@ def confirm(strategy: Any) -> None:
     live = "mitogen" if "ansible_mitogen.strategy" in modules else "vanilla"
     if live == "mitogen":
         load_mitogen()
+        deferring.import_galaxy()
     if link.settings["engine"] not in (None, live):
         raise AnsibleError(f"This play's strategy cannot run as {link.settings['engine']}.")
 

@@ -26,7 +26,12 @@ class Link:
         self.main_pid = 0
         self.channel: Channel
         self.queue: Any = None  # set in workers only
-        self.listeners: dict[str, Callable[..., None]] = {"line": self._forward}
+        self.listeners: dict[str, Callable[..., None]] = {
+            "line": self._forward,
+            "hold": self._hold,
+        }
+        self._held = b""
+        self._forwarding = threading.Lock()
 
     def open(self, path: str) -> None:
         self.path, self.main_pid = path, os.getpid()
@@ -35,10 +40,20 @@ class Link:
         os.register_at_fork(after_in_child=self.channel.close)
 
     def _forward(self, data: bytes) -> None:
-        self.channel.send(data)
+        with self._forwarding:
+            held, self._held = self._held, b""
+            self.channel.send(held + data)
+
+    def _hold(self, data: bytes) -> None:
+        with self._forwarding:
+            self._held += data
 
     def send(self, *messages: Message) -> None:
         self.tell("line", b"".join(map(encode, messages)))
+
+    def send_with_next(self, *messages: Message) -> None:
+        """For what another message follows at once, so that pbdebug is woken only once."""
+        self.tell("hold", b"".join(map(encode, messages)))
 
     def tell(self, topic: str, *args: Any) -> None:
         """Call a listener in the main process."""

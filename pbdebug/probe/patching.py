@@ -36,8 +36,8 @@ def hook(target: str, feature: str, optional: bool = False) -> Callable[[Around]
 
 
 def wrap(owner: Any, name: str, around: Callable[..., Any]) -> None:
-    raw = inspect.getattr_static(owner, name)
-    descriptor = isinstance(owner, type) and isinstance(raw, (staticmethod, classmethod))
+    raw: Any = inspect.getattr_static(owner, name) if isinstance(owner, type) else None
+    descriptor = isinstance(raw, (staticmethod, classmethod))
     original = raw.__func__ if descriptor else getattr(owner, name)
 
     @functools.wraps(original)

@@ -9,7 +9,7 @@ from __future__ import annotations
 import collections
 from typing import Any
 
-from . import compat, mending, stepping, steps
+from . import compat, mending, resting, stepping, steps
 from .link import link, shielded
 from .patching import hook
 from .secrets.masking import masker
@@ -62,8 +62,10 @@ class _Inbox(collections.deque):  # type: ignore[type-arg]
             _report(result, status)
             if status in ("failed", "unreachable") and link.settings["interactive"]:
                 _held.append(result)
+                resting.result_arrived.set()
                 return
         super().append(raw)
+        resting.result_arrived.set()
 
 
 @hook(STRATEGY + ".__init__", "stepping")
@@ -84,6 +86,8 @@ def _wait(original: Any, *args: Any, **kwargs: Any) -> Any:
 
 @hook(STRATEGY + "._process_pending_results", "stepping")
 def _process(original: Any, strategy: Any, *args: Any, **kwargs: Any) -> Any:
+    if _draining and strategy._pending_results > len(_held):
+        resting.until_a_result_arrives(strategy)
     if link.settings["interactive"]:
         poll()
     # In lockstep, the task ends on every host first, so that one pause shows all its failures.

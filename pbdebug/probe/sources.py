@@ -177,6 +177,11 @@ def _index(path: str) -> dict[str, list[tuple[int, str]]]:
     return found
 
 
+def index_new_files() -> None:
+    for path in (*inventory_files(), *loaded):
+        _index(path)
+
+
 def locate(
     key: str, value: Any, files: Iterable[str], owner: str = "", after: int = 0
 ) -> tuple[str, int] | None:

@@ -9,7 +9,7 @@ import sys
 import time
 from typing import Any, NoReturn
 
-from . import compat, engines, mending, snapshots, sources, steps, values, warming
+from . import compat, engines, mending, resting, snapshots, sources, steps, values, warming
 from .link import link, shielded
 from .patching import hook, wrap
 from .secrets import learning
@@ -38,17 +38,10 @@ current = _Round()
 def halt() -> NoReturn:
     """Let the running task end, then leave through Ansible's own clean-up."""
     strategy = here.strategy
-    while strategy and any(_is_alive(worker) for worker in strategy._workers):
-        getattr(strategy, "_process_rpc_queue", lambda: None)()
+    while strategy and any(map(resting.is_alive, strategy._workers)):
+        resting.serve_workers(strategy)
         time.sleep(0.02)
     raise SystemExit(_STOPPED)
-
-
-def _is_alive(worker: Any) -> bool:
-    try:
-        return bool(worker and worker.is_alive())
-    except ValueError:  # closed already
-        return False
 
 
 def gate(kind: str, hosts: list[str], **more: Any) -> Message:
@@ -150,6 +143,7 @@ def launch(queue: Any, step: Message, host: Any, task: Any, variables: Any, cont
     here.queued[host.name, task._uuid] = step
     originals[host.name, task._uuid] = (queue, task, context)
     _announce(step, host, variables)
+    resting.until_a_worker_is_free(here.strategy)
     return queue(here.strategy, host, mended, variables, context)
 
 

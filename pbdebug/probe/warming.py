@@ -1,4 +1,4 @@
-"""Does once, before the first fork, what every worker would otherwise do for itself.
+"""Does once, before a fork, what every worker would otherwise do for itself.
 
 That pays for what the probe adds to each task. None of it changes what a task does.
 """
@@ -9,7 +9,7 @@ import functools
 import gc
 from typing import Any
 
-from . import compat
+from . import compat, sources
 from .link import only_looking, shielded
 
 
@@ -22,4 +22,5 @@ def _jinja(loader: Any) -> None:
 def before_fork(loader: Any) -> None:
     with shielded("warming up"), only_looking():
         _jinja(loader)
+        sources.index_new_files()
     gc.freeze()  # or a worker's first collection would copy most of the heap

@@ -107,7 +107,7 @@ def _finish(task: _Task, executor: Any, result: Any) -> None:
         "idle": task.idle,
     }
     _share_short_secrets(task)
-    link.send(*task.unsent, {**message, **task.about})
+    link.send_with_next(*task.unsent, {**message, **task.about})
 
 
 def _share_short_secrets(task: _Task) -> None:

@@ -77,7 +77,11 @@ class DiffSession(Session):
             for name in each.board.hosts:
                 self.board.add_host(name)
         for pairing in self._pairs:
-            self._compare_step(pairing)
+            with (
+                self._recordings[0].recording.many_reads(),
+                self._recordings[1].recording.many_reads(),
+            ):
+                self._compare_step(pairing)
         self._compare_events()
 
     def _compare_step(self, pairing: Pairing) -> None:

@@ -8,7 +8,7 @@ from typing import Any
 
 from pbdebug.compare.comparison import Comparison
 from pbdebug.compare.noise import Window
-from pbdebug.model import ENGINES, Cell, Event, Item, Step, Trace
+from pbdebug.model import ENGINES, Cell, Event, Step
 from pbdebug.runners.control import Message
 from pbdebug.runners.ssh_config import Resolver
 from pbdebug.session.board import Board
@@ -147,7 +147,7 @@ class Intake:
         running = self.running.pop(address, None)
         cells: list[Cell | None] = [None, None]
         if running is None and self.board.behaviour(step, host)[0][side]:  # a correction
-            self.recording.put_status(step, host, side, status)
+            self.recording.put_status(address, status)
             cells = [self.recording.cell(step, host, each) for each in (0, 1)]
         else:
             items, result = (running.items, running.result or {}) if running else ([], {})
@@ -206,17 +206,7 @@ class Intake:
             "explanation": result.get("explanation"),
             "items": rows,
         }
-        self.recording.put_cell(*address, cell)
-        parsed = tuple(
-            Item(
-                row["label"],
-                row["status"],
-                row["result"],
-                row["trace"] and Trace.from_json(row["trace"]),
-            )
-            for row in rows
-        )
-        return Cell(status, seconds, cell["result"], parsed)
+        return self.recording.put_cell(address, cell)
 
     def settle(self, step: int, stopped: bool = False) -> None:
         """The other side will never run this step on the hosts that it has not yet."""

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import functools
 import hashlib
 import json
 import sqlite3
@@ -12,6 +11,7 @@ from typing import Any
 dumps = json.JSONEncoder(separators=(",", ":")).encode
 _PLAIN_BELOW = 200  # bytes; smaller JSON does not shrink
 _CACHED_BELOW = 20_000
+_MOST_CACHED = 1024
 
 
 def _pack(data: bytes) -> bytes:
@@ -26,7 +26,7 @@ class Blobs:
     def __init__(self, database: sqlite3.Connection) -> None:
         self._database = database
         self._recent: dict[bytes, int] = {}
-        self._parse_small = functools.lru_cache(2048)(json.loads)
+        self._small: dict[int, Any] = {}
 
     def put(self, value: Any) -> int | None:
         if value is None:
@@ -48,15 +48,23 @@ class Blobs:
         """The value, which callers share and so must not change."""
         if number is None:
             return None
+        if number in self._small:
+            return self._small[number]
         (packed,) = self._database.execute(
             "SELECT data FROM blobs WHERE id = ?", (number,)
         ).fetchone()
         data = _unpack(packed)
-        return self._parse_small(data) if len(data) < _CACHED_BELOW else json.loads(data)
+        value = json.loads(data.decode())
+        if len(data) < _CACHED_BELOW:
+            if len(self._small) >= _MOST_CACHED:
+                self._small.clear()
+            self._small[number] = value
+        return value
 
     def forget(self, number: int) -> None:
         self._database.execute("DELETE FROM blobs WHERE id = ?", (number,))
         self._recent.clear()
+        self._small.pop(number, None)  # SQLite may give the number out again
 
     def replace_text(self, old: str, new: str) -> None:
         """Rewrite every string that holds `old`, and drop the digests that would betray it."""
@@ -68,7 +76,7 @@ class Blobs:
                 "UPDATE blobs SET digest = NULL, data = ? WHERE id = ?", (data, number)
             )
         self._recent.clear()
-        self._parse_small.cache_clear()
+        self._small.clear()
 
 
 def replaced(value: Any, old: str, new: str) -> Any:

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import contextlib
 import dataclasses
-import functools
 import json
 import sqlite3
 import zlib
@@ -15,24 +14,17 @@ from typing import Any
 from pbdebug.model import (
     Cell,
     Event,
-    Explanation,
     Finding,
     Group,
     HostSet,
-    Item,
     Run,
     Step,
-    Trace,
     UsageError,
 )
 from pbdebug.store import files
 from pbdebug.store.blobs import Blobs, dumps
-from pbdebug.store.files import FORMAT
+from pbdebug.store.cells import Address, Cells
 
-__all__ = ["FORMAT", "Recording"]
-
-# A connection repeats over a host's tasks and a payload over a task's hosts, so each is a blob.
-_TRACE_PARTS = (("connection", "origins", "temp_dir"), ("calls", "arguments"))
 Json = Mapping[str, Any]
 
 
@@ -46,9 +38,7 @@ class Recording:
         self._database = database
         self._execute = database.execute
         self._blobs = Blobs(database)
-        #: A front end asks for the same cells again and again, and a long loop is slow to read.
-        self.cell = functools.lru_cache(8)(self._read_cell)
-        self._trace = functools.lru_cache(512)(self._read_trace)
+        self._cells = Cells(database, self._blobs)
 
     @classmethod
     def create(cls, path: Path) -> Recording:
@@ -112,32 +102,16 @@ class Recording:
             "REPLACE INTO variables VALUES (?, ?, ?, ?)", (*key, self._blobs.put(changes))
         )
 
-    def put_cell(self, step: int, host: int, side: int, cell: Json) -> None:
-        """`cell` has the fields of `Cell`, as the probe sends them."""
-        self.cell.cache_clear()
-        put = self._blobs.put
-        items = []
-        for item in cell["items"]:
-            row = [item["label"], item["status"], put(item["result"])]
-            if item["trace"]:
-                rest = dict(item["trace"])
-                row += [put({k: rest.pop(k) for k in part if k in rest}) for part in _TRACE_PARTS]
-                row.append(put(rest))
-            items.append(row)
-        details = (put(cell["result"]), put(cell["explanation"]), dumps(items))
-        values = (step, host, side, cell["status"], cell["seconds"], *details)
-        self._execute("REPLACE INTO cells VALUES (?, ?, ?, ?, ?, ?, ?, ?)", values)
+    def put_cell(self, address: Address, cell: Json) -> Cell:
+        return self._cells.put(address, cell)
 
-    def put_status(self, step: int, host: int, side: int, status: str) -> None:
-        self.cell.cache_clear()
-        query = "UPDATE cells SET status = ? WHERE step = ? AND host = ? AND side = ?"
-        self._execute(query, (status, step, host, side))
+    def put_status(self, address: Address, status: str) -> None:
+        self._cells.put_status(address, status)
 
     def redact(self, secret: str, token: str) -> None:
         """Remove text that was stored before it was known to be secret."""
         self._blobs.replace_text(secret, token)
-        self._trace.cache_clear()
-        self.cell.cache_clear()
+        self._cells.forget()
         old, new = dumps(secret)[1:-1], dumps(token)[1:-1]
         self._execute("UPDATE output SET text = replace(text, ?, ?)", (old, new))
 
@@ -196,23 +170,18 @@ class Recording:
             rows = self._execute(query + " ORDER BY step", (side, host, until)).fetchall()
             return [(step, self._blobs.get(changes)) for step, changes in rows]
 
-    def _read_cell(self, step: int, host: int, side: int) -> Cell | None:
-        query = "SELECT status, seconds, result, explanation, items FROM cells"
-        get = self._blobs.get
+    def cell(self, step: int, host: int, side: int) -> Cell | None:
         with _readable(self.path):
-            key = (step, host, side)
-            row = self._execute(query + " WHERE step = ? AND host = ? AND side = ?", key).fetchone()
-            if row is None:
-                return None
-            items = tuple(
-                Item(label, status, get(result), self._trace(*parts) if parts else None)
-                for label, status, result, *parts in json.loads(row[4])
-            )
-            explanation = Explanation(*get(row[3])) if row[3] else None
-            return Cell(row[0], row[1], get(row[2]), items, explanation)
+            return self._cells.get((step, host, side))
 
-    def _read_trace(self, *parts: int) -> Trace:
-        return Trace.from_json({k: v for part in parts for k, v in self._blobs.get(part).items()})
+    @contextlib.contextmanager
+    def many_reads(self) -> Iterator[None]:
+        """Lock the file once instead of for each read. A run that still writes it has to wait."""
+        self._execute("BEGIN")
+        try:
+            yield
+        finally:
+            self._database.rollback()
 
 
 @contextlib.contextmanager

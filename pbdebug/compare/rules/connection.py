@@ -71,6 +71,13 @@ _OVERRIDES = {
 }
 
 
+def inputs(pair: Pair) -> object:
+    """All that `check` reads, so that its hits can be reused while this stays equal."""
+    return [
+        (t.engine, t.connection, t.origins, t.delegate, t.dropped, t.fault) for t in pair.traces
+    ]
+
+
 def check(pair: Pair) -> Iterator[Hit]:
     first, second = (trace.connection for trace in pair.traces)
     if first is None or second is None:

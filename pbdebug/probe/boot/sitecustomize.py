@@ -6,6 +6,7 @@ file is never run, ansible-playbook rejects the flag below, so no play runs unwa
 
 from __future__ import annotations
 
+import gc
 import importlib
 import importlib.machinery
 import importlib.util
@@ -15,6 +16,8 @@ from typing import Any
 
 FLAG = "--pbdebug-probe="
 PACKAGE = "_pbdebug_probe"
+#: New objects. Python's 700 has a worker collect over and over while it parses a module.
+COLLECT_AFTER = 20_000
 HERE = os.path.dirname(os.path.abspath(__file__))
 
 
@@ -39,6 +42,9 @@ def _start(cli: Any) -> None:
         assert spec
         sys.modules[PACKAGE] = importlib.util.module_from_spec(spec)
         importlib.import_module(PACKAGE + ".start").start(_leave_no_trace())
+        gc.freeze()
+        gc.set_threshold(COLLECT_AFTER)
+        gc.enable()
         return execute(cls, *args, **kwargs)
 
     cli.cli_executor = classmethod(cli_executor)
@@ -71,3 +77,4 @@ if __name__ == "sitecustomize":
     _run_the_one_we_hide()
     if any(word.startswith(FLAG) for word in sys.argv):
         sys.meta_path.insert(0, _AfterCliImport())
+        gc.disable()  # until the imports are done: they make many objects and no garbage

@@ -1,0 +1,82 @@
+"""The `cells` table: what one side did on one step and host, as references to shared blobs."""
+
+from __future__ import annotations
+
+import functools
+import json
+import sqlite3
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+from pbdebug.model import Cell, Explanation, Item, Trace
+from pbdebug.store.blobs import Blobs, dumps
+
+#: Step, host and side.
+Address = tuple[int, int, int]
+
+# A connection repeats over a host's tasks and a payload over a task's hosts, so each is a blob.
+_TRACE_PARTS = (("connection", "origins", "temp_dir"), ("calls", "arguments"))
+#: Enough for both sides of 2,000 hosts, whose connections come round again on every task.
+_PARTS_KEPT = 4096
+_AT = " WHERE step = ? AND host = ? AND side = ?"
+
+
+class Cells:
+    def __init__(self, database: sqlite3.Connection, blobs: Blobs) -> None:
+        self._execute, self._blobs = database.execute, blobs
+        #: A front end asks for the same cells again and again, and a long loop is slow to read.
+        self.get = functools.lru_cache(8)(self._read)
+        self._part = functools.lru_cache(_PARTS_KEPT)(self._read_part)
+
+    def put(self, address: Address, cell: Mapping[str, Any]) -> Cell:
+        """`cell` has the fields of `Cell`, as the probe sends them."""
+        self.get.cache_clear()
+        put = self._blobs.put
+        rows, items = [], []
+        for item in cell["items"]:
+            parts = self._put_trace(item["trace"]) if item["trace"] else []
+            rows.append([item["label"], item["status"], put(item["result"]), *parts])
+            items.append(Item(item["label"], item["status"], item["result"], self._trace(parts)))
+        status, seconds, explanation = cell["status"], cell["seconds"], cell["explanation"]
+        self._execute(
+            "REPLACE INTO cells VALUES (?, ?, ?, ?, ?, ?, ?, ?)",
+            (*address, status, seconds, put(cell["result"]), put(explanation), dumps(rows)),
+        )
+        explained = Explanation(*explanation) if explanation else None
+        return Cell(status, seconds, cell["result"], tuple(items), explained)
+
+    def put_status(self, address: Address, status: str) -> None:
+        self.get.cache_clear()
+        self._execute("UPDATE cells SET status = ?" + _AT, (status, *address))
+
+    def forget(self) -> None:
+        """The blobs have been rewritten."""
+        self.get.cache_clear()
+        self._part.cache_clear()
+
+    def _put_trace(self, trace: Mapping[str, Any]) -> list[int | None]:
+        rest = dict(trace)
+        parts = [{name: rest.pop(name) for name in part if name in rest} for part in _TRACE_PARTS]
+        return [self._blobs.put(part) for part in (*parts, rest)]
+
+    def _read(self, address: Address) -> Cell | None:
+        query = "SELECT status, seconds, result, explanation, items FROM cells"
+        row, get = self._execute(query + _AT, address).fetchone(), self._blobs.get
+        if row is None:
+            return None
+        items = tuple(
+            Item(label, status, get(result), self._trace(parts))
+            for label, status, result, *parts in json.loads(row[4])
+        )
+        return Cell(
+            row[0], row[1], get(row[2]), items, Explanation(*get(row[3])) if row[3] else None
+        )
+
+    def _trace(self, parts: Sequence[int | None]) -> Trace | None:
+        fields: dict[str, Any] = {}
+        for part in parts:
+            fields.update(self._part(part))
+        return Trace(**fields) if parts else None
+
+    def _read_part(self, number: int) -> dict[str, Any]:
+        return Trace.fields_from_json(self._blobs.get(number))
