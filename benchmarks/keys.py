@@ -14,6 +14,7 @@ from pathlib import Path
 
 from textual import events
 
+from pbdebug.cli import collecting_seldom
 from pbdebug.session.recorded import RecordedSession
 from pbdebug.tui.app import DebuggerApp
 
@@ -22,7 +23,7 @@ KEYS = (
     "G g pagedown m j l escape tab j tab j escape"
 )
 NAMES = {"]": "right_square_bracket", "[": "left_square_bracket"}
-ROUNDS = 10
+ROUNDS = 8
 
 
 async def settle(app: DebuggerApp) -> None:
@@ -64,4 +65,5 @@ async def measure(path: Path) -> dict[str, float]:
 if __name__ == "__main__":
     if len(sys.argv) != 2:
         sys.exit("Usage: python benchmarks/keys.py RECORDING")
-    print(json.dumps(asyncio.run(measure(Path(sys.argv[1])))))
+    with collecting_seldom():  # as `pbdebug open` does
+        print(json.dumps(asyncio.run(measure(Path(sys.argv[1])))))

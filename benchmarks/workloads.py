@@ -7,6 +7,7 @@ import importlib.util
 import itertools
 import json
 import os
+import shutil
 import subprocess
 import sys
 import time
@@ -18,6 +19,7 @@ import yaml
 sys.path.append(str(Path(__file__).parent.parent / "tests"))
 import lab
 
+BIN = Path(sys.executable).parent
 _PACKAGE = Path(importlib.util.find_spec("ansible_mitogen").origin).parent
 MITOGEN = {
     "ANSIBLE_STRATEGY": "mitogen_linear",
@@ -26,9 +28,8 @@ MITOGEN = {
 
 
 def environment(folder: Path) -> dict[str, str]:
-    path = f"{Path(sys.executable).parent}:/usr/bin:/bin"
     return {
-        "PATH": path,
+        "PATH": f"{BIN}:/usr/bin:/bin",
         "HOME": str(folder),
         "LANG": "C.UTF-8",
         "TERM": "xterm-256color",
@@ -108,7 +109,14 @@ def over_ssh(folder: Path) -> Iterator[None]:
         yield
 
 
-def first_tasks(folder: Path) -> list[float]:
+def reset(folder: Path) -> None:
+    """Every run finds the same targets, and no ssh connection left open by the run before."""
+    lab.until(lambda: not any(folder.glob(".ansible/cp/*")))
+    for made in folder.glob("target/host*"):
+        shutil.rmtree(made)
+
+
+def task_times(folder: Path) -> list[float]:
     """Seconds from each task's banner to the next, under ansible-playbook alone."""
     env = {**environment(folder), "PYTHONUNBUFFERED": "1"}
     pipes = {"stdin": subprocess.DEVNULL, "stdout": subprocess.PIPE, "stderr": subprocess.DEVNULL}
