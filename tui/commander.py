@@ -45,7 +45,8 @@ class Commander:
                 return session.execute(line)
             finally:
                 # Afterwards, because the command may be what makes a value secret.
-                shown = session.debugger.echo(line) if session.debugger else line
+                if session.debugger and line not in commands.COMMANDS:
+                    shown = session.debugger.echo(line)
 
         def done(outcome: Reply | Refusal) -> None:
             self._running -= 1

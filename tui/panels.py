@@ -130,7 +130,8 @@ class Panels(Vertical):
 
     def sync(self) -> None:
         self.findings.tally()
-        if self.view.version != self._seen:
+        # The panes keep their heights while they follow a running play, so the screen holds still.
+        if self.view.version != self._seen and not self.view.following:
             self._seen = self.view.version
             troubled = [pane for pane in self.panes if problems(pane.pane)]
             if troubled and self.pane not in troubled and not self.pane.has_focus:

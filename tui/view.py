@@ -77,6 +77,11 @@ class View:
         return pause is not None and (pause.kind, pause.step) == ("before", self.cursor.step)
 
     @property
+    def following(self) -> bool:
+        """Whether the play is running, and the selected step is its latest."""
+        return self.session.state == "running" and self.cursor.step == len(self.board.steps) - 1
+
+    @property
     def host(self) -> str:
         return self.board.hosts[self.cursor.host] if self.step else ""
 
