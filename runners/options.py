@@ -1,3 +1,5 @@
+"""What a front end asks of a launch."""
+
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence

@@ -297,6 +297,17 @@ def test_the_linear_strategy_gets_past_a_become_that_only_mitogen_fails(remote, 
     assert remote.run(**remote.mitogen_settings).code == 0
 
 
+def test_the_linear_strategy_gets_past_a_connection_that_only_mitogen_fails(remote):
+    ssh = '#!/bin/sh\ncase "$*" in *BatchMode*) echo refused >&2; exit 255;; esac\nexec ssh "$@"\n'
+    remote.write("../scratch/ssh", ssh).chmod(0o755)
+    remote.ssh_hosts("web1", ansible_ssh_executable="@SCRATCH@/ssh")
+    remote.play("- ping:")
+    (problem,) = remote.run("--compare", "twin").problems
+    assert (problem["rule"], "`strategy: linear`" in problem["fix"]) == ("connect-failed", True)
+    remote.play("- ping:", strategy="linear")
+    assert remote.run(**remote.mitogen_settings).code == 0
+
+
 def test_settings_that_differ_between_two_runs(remote, accounts):
     remote.play(
         "- {name: Own, raw: 'true'}\n- {name: Delegated, raw: 'true', delegate_to: db, become: '{{ up }}'}"

@@ -13,7 +13,8 @@ import pytest
 from packaging.version import Version
 
 from pbdebug.model import UsageError
-from pbdebug.runners import stack_pythons, stack_ranges, stack_releases, stacks
+from pbdebug.runners import stacks
+from pbdebug.runners.stacks import published, pythons, ranges
 
 # Two series of ansible-core that both support the running Python.
 NEW = 14 + 2 * (sys.version_info.minor - 9)
@@ -65,7 +66,7 @@ def index(tmp_path: Path, monkeypatch: pytest.MonkeyPatch) -> Path:
     monkeypatch.setenv("UV_NO_CONFIG", "1")
     monkeypatch.setenv("UV_PYTHON_DOWNLOADS", "never")
     monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path / "cache"))
-    stack_releases.accepted_cores.cache_clear()
+    published.accepted_cores.cache_clear()
     return folder
 
 
@@ -142,7 +143,7 @@ def test_a_release_with_no_python_here_is_refused_or_passed_over(index: Path) ->
     ("core", "minors"), [("2.14.9", (9, 11)), ("2.17.2", (10, 12)), ("2.20.0", (12, 14))]
 )
 def test_supported_pythons_follow_ansibles_table(core: str, minors: tuple[int, int]) -> None:
-    supported = stack_pythons.supported(Version(core))
+    supported = pythons.supported(Version(core))
     assert (supported[0], supported[-1]) == minors
 
 
@@ -163,7 +164,7 @@ def test_pips_extra_index_adds_releases_and_hides_none(
 ) -> None:
     publish_mitogen(tmp_path / "extra", "0.3.9")
     monkeypatch.setenv("PIP_EXTRA_INDEX_URL", (tmp_path / "extra").as_uri())
-    span = stack_ranges.resolve("mitogen", "0.3.8..0.3.10", "ansible-core", None)
+    span = ranges.resolve("mitogen", "0.3.8..0.3.10", "ansible-core", None)
     assert list(map(str, span.releases)) == ["0.3.8", "0.3.9", "0.3.10"]
     assert span.held == Version(f"2.{OLD}.1")
 

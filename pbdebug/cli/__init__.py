@@ -7,11 +7,11 @@ import contextlib
 import gc
 import os
 import sys
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 
 from pbdebug.model.errors import Failure, UsageError
+from pbdebug.model.exits import FAILED, STOPPED, USAGE
 
-USAGE, FAILED, STOPPED = 64, 70, 130
 _COLLECT_AFTER = 50_000  # new objects
 
 
@@ -23,20 +23,25 @@ def say(text: str) -> None:
         print(printable(text), file=sys.stderr, flush=True)
 
 
-def main(argv: Sequence[str] | None = None) -> int:
-    """Run one command line, and return its exit status."""
-    # Imports and recordings make many objects and little garbage. Collecting after every 700, and
-    # once more on the way out, would cost a tenth of the start and show as pauses between keys.
+@contextlib.contextmanager
+def collecting_seldom() -> Iterator[None]:
+    """Imports and recordings make many objects and little garbage.
+
+    Collecting after every 700, and once more on the way out, would slow the start and the exit, and
+    show as pauses between keys.
+    """
     usual = gc.get_threshold()
     gc.set_threshold(_COLLECT_AFTER)
     atexit.register(gc.freeze)
     try:
-        return _dispatch(argv)
+        yield
     finally:
         gc.set_threshold(*usual)
 
 
-def _dispatch(argv: Sequence[str] | None) -> int:
+@collecting_seldom()
+def main(argv: Sequence[str] | None = None) -> int:
+    """Run one command line, and return its exit status."""
     from pbdebug.cli import arguments
 
     for stream in (sys.stdout, sys.stderr):

@@ -9,8 +9,8 @@ from typing import NoReturn
 
 import pbdebug
 from pbdebug.model.errors import UsageError
+from pbdebug.reports import FORMATS
 
-FORMATS = ("text", "json", "markdown", "html", "junit")
 _COMMANDS = {
     "debug": ("PLAYBOOK... [options]", "step through a playbook in the TUI"),
     "run": ("PLAYBOOK... [options]", "run it with no TUI, and print a report"),

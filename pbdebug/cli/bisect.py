@@ -11,14 +11,16 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from pbdebug.cli import say
 from pbdebug.model import Failure, UsageError, printable
+from pbdebug.model.exits import STOPPED
 
 if TYPE_CHECKING:
     from pbdebug.runners.options import Options
-    from pbdebug.runners.stack_ranges import Range
+    from pbdebug.runners.stacks.ranges import Range
     from pbdebug.session.bisect import Behaviour, Mark, Search
 
-INCONCLUSIVE, STOPPED = 1, 130
+INCONCLUSIVE = 1
 
 
 def add_options(parser: argparse.ArgumentParser) -> None:
@@ -32,7 +34,7 @@ def add_options(parser: argparse.ArgumentParser) -> None:
 
 
 def main(args: argparse.Namespace, options: Options) -> int:
-    from pbdebug.runners import stack_ranges
+    from pbdebug.runners.stacks import ranges
     from pbdebug.session import bisect
 
     if options.record:
@@ -42,33 +44,29 @@ def main(args: argparse.Namespace, options: Options) -> int:
         raise UsageError("With --compare off --engine vanilla, Mitogen would not be used.")
     if package == "mitogen" and options.compare == "off":
         options = dataclasses.replace(options, engine="mitogen")
-    _say(f"Listing the releases of {package} in {text}")
-    span = stack_ranges.resolve(package, text, args.stack, options.ansible)
+    say(f"Listing the releases of {package} in {text}")
+    span = ranges.resolve(package, text, args.stack, options.ansible)
     releases = list(map(str, span.releases))
-    _say(f"{len(releases)} releases, {releases[0]} to {releases[-1]}.")
-    _say(f"{span.other} is held at {span.held} ({span.reason}).")
+    say(f"{len(releases)} releases, {releases[0]} to {releases[-1]}.")
+    say(f"{span.other} is held at {span.held} ({span.reason}).")
     twice = ", applying each task twice" if options.compare == "twin" else ""
-    _say(
+    say(
         f"The playbook will run on your hosts up to {bisect.most_runs(len(releases))} times{twice}, "
         "and once more for each release that starts but has to be skipped."
     )
     if not (args.yes or _agreed()):
-        _say("Nothing was run.")
+        say("Nothing was run.")
         return STOPPED
     search = bisect.Search(
         releases,
         lambda release: _trial(span, release, options, args.reset),
-        _say,
+        say,
         rejection_counts=package != "mitogen" and options.compare == "off",
     )
     search.run()
     for line in _answer(search, span):
         print(printable(line, one_line=True))
     return INCONCLUSIVE if search.drift else 0
-
-
-def _say(text: str) -> None:
-    print(printable(text), file=sys.stderr, flush=True)
 
 
 def _agreed() -> bool:
@@ -81,16 +79,16 @@ def _agreed() -> bool:
 def _trial(span: Range, release: str, options: Options, reset: str | None) -> Behaviour:
     from pbdebug.cli.headless import play
     from pbdebug.runners import stacks
-    from pbdebug.runners.stack_request import Unfit
+    from pbdebug.runners.stacks.request import Unfit
     from pbdebug.session.bisect import CannotRun, behaviour
 
     try:
-        environment = stacks.build(span.spec(release), lambda text: _say(f"  {text}"))
+        environment = stacks.build(span.spec(release), lambda text: say(f"  {text}"))
     except Unfit as refusal:
         raise CannotRun(str(refusal), tried=False) from None
     if reset and (status := subprocess.run(reset, shell=True, stdout=sys.stderr).returncode):
         raise UsageError(f"The --reset command ended with status {status}, so bisect has stopped.")
-    _say(f"  Running the playbook with {span.package} {release}")
+    say(f"  Running the playbook with {span.package} {release}")
     with tempfile.TemporaryDirectory(prefix="pbdebug-") as folder:
         trial = dataclasses.replace(options, ansible=environment, record=Path(folder, "trial.pbd"))
         try:

@@ -88,9 +88,8 @@ def run(args: Namespace, options: Options) -> int:
             try:
                 _print_report(session, args)
             except OSError:
-                if (
-                    session.board.run.state != "stopped"
-                ):  # else the terminal has gone with a hang-up
+                # After a hang-up, the terminal has gone.
+                if session.board.run.state != "stopped":
                     raise
     return session.exit_status()
 

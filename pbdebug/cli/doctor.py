@@ -8,8 +8,9 @@ import tempfile
 from pathlib import Path
 
 import pbdebug
-from pbdebug.cli import FAILED, headless
+from pbdebug.cli import headless
 from pbdebug.model import printable
+from pbdebug.model.exits import FAILED
 from pbdebug.runners.options import Options
 
 

@@ -9,6 +9,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from pbdebug.compare.ledger import Ledger, Place
+from pbdebug.compare.lineage import Lineage, first_cause
 from pbdebug.compare.noise import Noise
 from pbdebug.compare.rules import async_jobs, become, connection, flow, interpreter, payload, result
 from pbdebug.compare.rules.base import EVERYTHING, FAILURE, Hit, Pair
@@ -29,12 +30,7 @@ class Comparison:
         self.noise = Noise(same_run=mode != "diff")
         self._labels, self._mode, self._same_core = labels, mode, same_core
         self._starts: tuple[dict[str, async_jobs.Start], ...] = ({}, {})
-        #: Variable name, then host, to the finding through which it differs (None: it does not).
-        self._tainted: dict[str, dict[int, int | None]] = {}
-        #: Host to the finding at which one side failed, and so left the common path.
-        self._parted: dict[int, int] = {}
-        #: Host to the latest finding at which only one side reported a change.
-        self._changed_alone: dict[int, int] = {}
+        self._lineage = Lineage(self.noise)
         self._last_one_sided: dict[int, tuple[int, Any]] = {}
         #: Host to what the connection rules last read, and what they made of it.
         self._last_connection: dict[int, tuple[object, list[Hit]]] = {}
@@ -84,7 +80,7 @@ class Comparison:
         if first and second and first.delegate == second.delegate:
             if self._mode == "diff":
                 first, second = _without_tokens(first), _without_tokens(second)
-            pair = Pair(step, self._labels, (first, second), (items[0].status, items[1].status))
+            pair = Pair(step, self._labels, (first, second))
             predicted = first.predicted or second.predicted
             found = (
                 *self._connection_hits(host, pair),
@@ -155,41 +151,8 @@ class Comparison:
             if findings[n].severity == "problem" or findings[self.ledger.root(n)].rule in _CARRY_ON
         ]
         cause = min(lasting, key=lambda n: findings[n].severity != "problem", default=None)
-        self._remember(step, place.host, (first, second), cause)
+        self._lineage.remember(step, place.host, (first, second), cause)
         return found
-
-    def _remember(self, step: Step, host: int, cells: tuple[Cell, Cell], cause: int | None) -> None:
-        names = [step.register] if step.register else []
-        for name in names:
-            self._tainted.setdefault(name, {})[host] = cause
-        facts = [_facts(cell) for cell in cells]
-        for name in facts[0].keys() | facts[1].keys() if cause is not None or self._tainted else ():
-            differs = cause is not None and any(
-                differences(
-                    self.noise, host, {name: facts[0].get(name)}, {name: facts[1].get(name)}
-                )
-            )
-            if differs or name in self._tainted:
-                self._tainted.setdefault(name, {})[host] = cause if differs else None
-        statuses = [cell.status or "" for cell in cells]
-        if cause is not None and statuses[0] != statuses[1]:
-            if (
-                any(status in ("failed", "unreachable", "failed:rescued") for status in statuses)
-                or "include" in step.action
-                or step.module == "meta"
-            ):
-                self._parted[host] = cause
-            if "changed" in statuses:
-                self._changed_alone[host] = cause
-
-    def _through_variables(self, step: Step, host: int) -> int | None:
-        for name in step.uses:
-            hosts = self._tainted.get(name, {})
-            # run_once registers for every host.
-            cause = hosts[host] if host in hosts else next(iter(hosts.values()), None)
-            if cause is not None:
-                return cause
-        return None
 
     def _results(
         self, step: Step, place: Place, sides: list[Any], explaining: dict[str, int]
@@ -219,12 +182,11 @@ class Comparison:
                 "failure-differs",
                 "not-the-engine",
             ):
-                causes = [
+                follows = first_cause(
                     explaining.get(FAILURE) if failed else None,
                     explaining.get(EVERYTHING),
-                    self._through_variables(step, place.host),
-                ]
-                follows = next((cause for cause in causes if cause is not None), None)
+                    self._lineage.through_variables(step, place.host),
+                )
             numbers.append(self.ledger.enter(hit, place, follows=follows))
         return numbers
 
@@ -235,15 +197,7 @@ class Comparison:
         found = list(self.compare(number, step, host, (None, cell) if side else (cell, None))[0])
         if outcome(cell.status) == "skipped":
             return tuple(found)
-        causes = [
-            self._changed_alone.get(host) if step.handler and host not in self._parted else None,
-            self._parted.get(host),
-            self._through_variables(step, host),
-            next(iter(self._changed_alone.values()), None) if step.handler else None,
-            # any_errors_fatal, or a batch that failed whole, ends the play for other hosts too.
-            next(iter(self._parted.values()), None),
-        ]
-        follows = next((cause for cause in causes if cause is not None), None)
+        follows = self._lineage.of_one_sided(step, host)
         # A stretch of tasks that one side lacks has one cause.
         before = self._last_one_sided.get(host)
         key = before[1] if before and before[0] == number - 1 else (step.site, side)
@@ -256,19 +210,11 @@ class Comparison:
             key if follows is None else (side, step.handler),
         )
         found.append(self.ledger.enter(hit, Place(number, host), follows=follows))
-        self._remember(step, host, (cell, cell), found[-1])
+        self._lineage.remember(step, host, (cell, cell), found[-1])
         return tuple(found)
 
     def new_warning(self, step: int, host: int, text: str) -> int:
         return self.ledger.enter(result.new_warning(self._labels, text), Place(step, host))
-
-
-def _facts(cell: Cell) -> dict[str, Any]:
-    results = [cell.result, *(item.result for item in cell.items)]
-    holders = [each.get("ansible_facts") for each in results if isinstance(each, dict)]
-    return {
-        name: value for facts in holders if isinstance(facts, dict) for name, value in facts.items()
-    }
 
 
 def _without_tokens(trace: Trace) -> Trace:

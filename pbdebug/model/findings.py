@@ -1,9 +1,12 @@
+"""What a comparison has to tell."""
+
 from __future__ import annotations
 
 from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
 
+from pbdebug.model.reading import with_tuples
 from pbdebug.model.steps import HostSet
 
 KINDS = ("connection", "become", "interpreter", "payload", "async", "result", "flow")
@@ -41,7 +44,7 @@ class Finding:
 
     @classmethod
     def from_json(cls, data: Mapping[str, Any]) -> Finding:
-        fields: dict[str, Any] = {k: tuple(v) if type(v) is list else v for k, v in data.items()}
+        fields = with_tuples(data)
         fields["differences"] = tuple(map(tuple, data["differences"]))
         fields["hosts"] = HostSet(int(data["hosts"], 16))
         return cls(**fields)

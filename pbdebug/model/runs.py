@@ -1,8 +1,12 @@
+"""A run as a whole: its two sides, its settings, and what happened between its steps."""
+
 from __future__ import annotations
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
+
+from pbdebug.model.reading import with_tuples
 
 ENGINES = ("vanilla", "mitogen")
 
@@ -53,7 +57,7 @@ class Run:
 
     @classmethod
     def from_json(cls, data: Mapping[str, Any]) -> Run:
-        fields: dict[str, Any] = {k: tuple(v) if type(v) is list else v for k, v in data.items()}
+        fields = with_tuples(data)
         fields["sides"] = tuple(Side(**side) for side in data["sides"])
         fields["settings"] = tuple(map(tuple, data["settings"]))
         return cls(**fields)

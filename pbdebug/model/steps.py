@@ -6,6 +6,7 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
+from pbdebug.model.reading import with_tuples
 from pbdebug.model.traces import Trace
 
 
@@ -61,7 +62,7 @@ class Step:
 
     @classmethod
     def from_json(cls, data: Mapping[str, Any]) -> Step:
-        fields: dict[str, Any] = {k: tuple(v) if type(v) is list else v for k, v in data.items()}
+        fields = with_tuples(data)
         fields["stack"] = tuple(map(Frame._make, data["stack"]))
         return cls(**fields)
 

@@ -6,6 +6,8 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
+from pbdebug.model.reading import with_tuples
+
 
 @dataclass(frozen=True, slots=True)
 class Connection:
@@ -114,10 +116,6 @@ class Trace:
         }
 
 
-def _with_tuples(data: Mapping[str, Any]) -> dict[str, Any]:
-    return {name: tuple(value) if type(value) is list else value for name, value in data.items()}
-
-
 def _calls(calls: list[Any]) -> tuple[Call, ...]:
     return tuple(Call(**{**call, "nodes": tuple(map(Node._make, call["nodes"]))}) for call in calls)
 
@@ -127,9 +125,9 @@ def _jobs(jobs: list[Any]) -> tuple[Job, ...]:
 
 
 _READERS: dict[str, Callable[[Any], Any]] = {
-    "connection": lambda data: Connection(**_with_tuples(data)),
-    "become": lambda data: Become(**_with_tuples(data)),
-    "interpreter": lambda data: Interpreter(**_with_tuples(data)),
+    "connection": lambda data: Connection(**with_tuples(data)),
+    "become": lambda data: Become(**with_tuples(data)),
+    "interpreter": lambda data: Interpreter(**with_tuples(data)),
     "calls": _calls,
     "arguments": _calls,
     "started": _jobs,

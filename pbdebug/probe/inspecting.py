@@ -33,7 +33,7 @@ def _variables(host: str) -> Any:
 
 
 def _secret_names(names: set[str], variables: Any) -> set[str]:
-    """Those that are secret. Their short values are masked for the rest of this request."""
+    """The secret ones among `names` and all that they are templated from."""
     found = set()
     for name in learning.closure(names, variables):
         if masker.hides(name) or compat.ciphertext(variables[name]):

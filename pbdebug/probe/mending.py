@@ -25,6 +25,9 @@ _arguments: dict[tuple[str, str], dict[str, Any]] = {}  # by step key and host
 _skipped: set[tuple[str, str]] = set()
 _edited: dict[str, Any] = {}  # by task id
 _changes = 0
+#: In `overrides`, for a host whose own set_fact or register has replaced a `set` since.
+_SET_SINCE = object()
+_STRUCTURAL = ("meta", "include_tasks", "include_role", "import_tasks", "import_role")
 
 
 def version() -> int:
@@ -34,9 +37,6 @@ def version() -> int:
 def overrides_for(host: str) -> dict[str, Any]:
     found = {**overrides.get(ALL, {}), **overrides.get(host, {})}
     return {name: value for name, value in found.items() if value is not _SET_SINCE}
-
-
-_SET_SINCE = object()
 
 
 @hook(_MANAGER + ".get_vars", "stepping")
@@ -253,6 +253,3 @@ def reload_task() -> Message:
     return {
         name: described[name] for name in ("name", "action", "line", "end", "source", "loop_var")
     }
-
-
-_STRUCTURAL = ("meta", "include_tasks", "include_role", "import_tasks", "import_role")

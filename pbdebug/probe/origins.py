@@ -13,7 +13,7 @@ from ansible.inventory.helpers import sort_groups
 from ansible.vars import manager as vars_manager
 from ansible.vars.plugins import get_vars_from_inventory_sources, get_vars_from_path
 
-from . import compat, mending, snapshots, sources, steps, values
+from . import compat, locating, mending, snapshots, sources, steps, values
 from .explaining import free_names
 from .link import link, only_looking
 from .patching import replaced
@@ -79,7 +79,7 @@ def _group_layers(entry: str, host: Any) -> Iterator[_Layer]:
             yield _Layer(
                 f"inventory group {group.name}",
                 group.get_vars(),
-                sources.inventory_files(),
+                locating.inventory_files(),
                 group.name,
             )
 
@@ -132,7 +132,7 @@ def _layers(host: Any) -> Iterator[_Layer]:
         elif name == "play vars":
             yield _written_in(name, data, here.play)
         elif name.startswith("host vars"):
-            yield _Layer(f"inventory host {quoted}", data, sources.inventory_files(), quoted)
+            yield _Layer(f"inventory host {quoted}", data, locating.inventory_files(), quoted)
         elif "host_vars" in name:
             yield _Layer(
                 f"{name.split()[0]} host_vars/{quoted}", data, _files(f"host_vars/{quoted}"), quoted
@@ -172,7 +172,7 @@ def _definitions(name: str, host: Any, layers: list[_Layer]) -> list[list[Any]]:
         if layer.name == _RENAMED["set_fact"]:
             position = _set_by_task(name, host)
         elif layer.files:
-            position = sources.locate(name, value, layer.files, layer.owner, layer.after)
+            position = locating.locate(name, value, layer.files, layer.owner, layer.after)
         else:
             position = None
         if position and not os.path.isfile(position[0]):

@@ -48,11 +48,11 @@ def wrap(owner: Any, name: str, around: Callable[..., Any]) -> None:
     setattr(owner, name, type(raw)(wrapper) if descriptor else wrapper)
 
 
-def apply(mitogen: bool, without: tuple[str, ...] = ()) -> None:
+def apply(mitogen: bool) -> None:
     """Apply either Mitogen's hooks or all the others."""
     for target, feature, around, optional in HOOKS:
         module, _, path = target.partition(":")
-        if ("mitogen" in module) != mitogen or feature in without:
+        if ("mitogen" in module) != mitogen:
             continue
         *parents, name = path.split(".")
         try:

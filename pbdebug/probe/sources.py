@@ -1,4 +1,4 @@
-"""The playbook's files: their masked text for the recording, and where things stand in them."""
+"""The playbook's files: their lines, and their masked text for the recording."""
 
 from __future__ import annotations
 
@@ -6,10 +6,9 @@ import functools
 import json
 import os
 import re
-from collections.abc import Iterable
 from typing import Any
 
-from . import compat, values
+from . import values
 from .link import link, shielded
 from .patching import hook
 from .secrets import learning, no_log
@@ -22,6 +21,8 @@ _directory = os.getcwd()
 
 #: Every file that Ansible has parsed, in order.
 loaded: dict[str, None] = {}
+#: How many times a file has been read again, for whoever keeps something made from its lines.
+edits = 0
 _no_log_lines: dict[str, set[int]] = {}
 _revisions: dict[str, int] = {}
 _sent: dict[str, tuple[int, ...]] = {}
@@ -33,7 +34,7 @@ def _note_file(original: Any, loader: Any, file_name: Any, *args: Any, **kwargs:
     with shielded("noting a file"):
         path = os.fsdecode(loader.path_dwim(file_name))
         loaded[path] = None
-        if isinstance(data, list) and _is_json(path):
+        if isinstance(data, list) and is_json(path):
             _place_json(path, data)
     return data
 
@@ -42,7 +43,7 @@ _json_places: dict[int, tuple[Any, str, int]] = {}
 
 
 @functools.cache
-def _is_json(path: str) -> bool:
+def is_json(path: str) -> bool:
     try:
         json.loads("\n".join(lines(path)))
     except (ValueError, RecursionError):
@@ -60,11 +61,8 @@ def _place_json(path: str, data: Any) -> None:
     while pending:
         item = pending.pop()
         if isinstance(item, dict):
-            _json_places[id(item)] = (
-                item,
-                path,
-                next(numbers, 1),
-            )  # held, so that the id stays its own
+            # The item is held too, so that its id stays its own.
+            _json_places[id(item)] = (item, path, next(numbers, 1))
             pending += reversed(item.values())
         elif isinstance(item, list):
             pending += reversed(item)
@@ -122,11 +120,12 @@ def hide(path: str, first: int) -> None:
 
 def reread(path: str) -> None:
     """Earlier steps keep the text that they ran from; only new ones get this revision."""
+    global edits
+    edits += 1
     _revisions[path] = _revisions.get(path, 0) + 1
     hidden = _no_log_lines.pop(path, set())
     before = {lines(path)[number - 1] for number in hidden if number <= len(lines(path))}
     lines.cache_clear()
-    _index.cache_clear()
     _no_log_lines[path] = {n for n, line in enumerate(lines(path), 1) if line in before}
 
 
@@ -161,69 +160,3 @@ def send(path: str) -> str:
         learning.remember_sent(data)
         link.tell("line", data)
     return name(path)
-
-
-_DEFINITION = re.compile(r"""(?<![\w.])["']?([A-Za-z_]\w*)["']?\s*[:=](?=\s*["']?([^\s"',}]*))""")
-_BOOLEANS = {True: ("true", "yes", "on"), False: ("false", "no", "off")}
-
-
-@functools.cache
-def _index(path: str) -> dict[str, list[tuple[int, str]]]:
-    found: dict[str, list[tuple[int, str]]] = {}
-    for number, line in enumerate(lines(path), 1):
-        if not line.lstrip().startswith(("#", ";")):
-            for key, value in _DEFINITION.findall(line):
-                found.setdefault(key, []).append((number, value))
-    return found
-
-
-def index_new_files() -> None:
-    for path in (*inventory_files(), *loaded):
-        _index(path)
-
-
-def locate(
-    key: str, value: Any, files: Iterable[str], owner: str = "", after: int = 0
-) -> tuple[str, int] | None:
-    """Where `key` is given `value`: by its tag, else by reading `files`.
-
-    Of several lines, the first from line `after`, or from the one that names `owner` (a host or
-    group). Between files that it cannot tell apart, it says nothing instead of guessing.
-    """
-    tagged = compat.position(value)
-    if tagged and tagged[1] == 1 and _is_json(tagged[0]):
-        files = [tagged[0]]
-    elif tagged:
-        path, line = tagged
-        nearby = [n for n, _ in _index(path).get(key, ()) if line - 1 <= n <= line]
-        return path, nearby[-1] if nearby else line  # a block value starts below its key
-    scalar = isinstance(value, (str, int, float))
-    spellings = _BOOLEANS[value] if isinstance(value, bool) else (str(value).lower(),)
-
-    def fits(text: str) -> bool:
-        exact = text.lower() in spellings
-        return exact or not scalar or (bool(text) and spellings[0].startswith(text.lower() + " "))
-
-    hits = {path: [n for n, text in _index(path).get(key, ()) if fits(text)] for path in files}
-    hits = {path: numbers for path, numbers in hits.items() if numbers}
-    own = [path for path in hits if owner in re.split(r"/|\.(?:ya?ml|json)$", path)]
-    if len(own or hits) != 1:
-        return None
-    path = next(iter(own or hits))
-    if owner and len(hits[path]) > 1:
-        heading = re.compile(rf"\s*\[?{re.escape(owner)}(?::vars\]|:|\s|$)")
-        headings = [n for n, line in enumerate(lines(path), 1) if heading.match(line)]
-        same_line = [n for n in headings if n in hits[path]]
-        after = next(iter(same_line or headings), after)
-    return path, next((number for number in hits[path] if number >= after), hits[path][-1])
-
-
-@functools.cache
-def inventory_files() -> list[str]:
-    from ansible import context
-
-    found = []
-    for source in context.CLIARGS.get("inventory") or ():
-        names = sorted(os.listdir(source)) if os.path.isdir(source) else [""]
-        found += [os.path.abspath(os.path.join(source, each)) for each in names]
-    return [path for path in found if os.path.isfile(path) and not os.access(path, os.X_OK)]

@@ -48,11 +48,8 @@ def gate(kind: str, hosts: list[str], **more: Any) -> Message:
     names = [steps.host_name(host) for host in hosts]
     message = {"t": "gate", "kind": kind, "step": here.step, "hosts": names, **more}
     link.send({**message, "lockstep": current.lockstep})
-    if link.settings["shadow"] and kind == "before":
-        from .shadow import replay
-
-        with shielded("loading the other engine"):
-            replay.preload()  # while the user reads the screen
+    if kind == "before":
+        warming.before_fork(here.strategy._loader)  # while the user reads the screen
     order = wait(link.channel)
     here.variables = {}
     return order or halt()
@@ -126,7 +123,6 @@ def _arrive(host: Any, task: Any, variables: Any) -> Message:
     _unplanned.clear()
     order = gate("before", hosts, engine=engines.live)
     here.by_item[here.step["key"]] = set(map(steps.real_host_name, order.get("by_item", ())))
-    warming.before_fork(here.strategy._loader)
     return here.step
 
 

@@ -170,7 +170,6 @@ class Sequence:
 
     def __init__(self, iterator: Any) -> None:
         self.play = iterator._play
-        self._iterator = iterator
         where = sources.where(position(self.play))
         self._batches[where] += 1
         self._batch = self._batches[where]

@@ -9,8 +9,8 @@ import functools
 import gc
 from typing import Any
 
-from . import compat, sources
-from .link import only_looking, shielded
+from . import compat, locating
+from .link import link, only_looking, shielded
 
 
 @functools.cache
@@ -20,7 +20,12 @@ def _jinja(loader: Any) -> None:
 
 
 def before_fork(loader: Any) -> None:
+    if link.settings["shadow"]:
+        from .shadow import replay
+
+        with shielded("loading the other engine"):
+            replay.preload()
     with shielded("warming up"), only_looking():
         _jinja(loader)
-        sources.index_new_files()
+        locating.index_new_files()
     gc.freeze()  # or a worker's first collection would copy most of the heap

@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Self
 
 from pbdebug.model import Cell, Finding, Step, UsageError
+from pbdebug.model.exits import PROBLEM_FOUND
 from pbdebug.session.board import Board
 from pbdebug.session.breakpoints import Breakpoints
 from pbdebug.session.editor import open_in_editor
@@ -16,8 +17,6 @@ from pbdebug.session.views import Activity, Cursor, Editor, Pause, Prompt, Reply
 
 if TYPE_CHECKING:
     from pbdebug.session.debugger import Debugger
-
-PROBLEM_FOUND = 10
 
 
 class Session(abc.ABC):

@@ -1,3 +1,5 @@
+"""Parses breakpoints and matches them against steps. The probe evaluates their conditions."""
+
 from __future__ import annotations
 
 import fnmatch

@@ -7,8 +7,7 @@ from typing import TYPE_CHECKING
 
 from pbdebug.model import Step, UsageError
 from pbdebug.runners.lockstep import Gate, Lockstep
-from pbdebug.session.commands import show
-from pbdebug.session.views import Cursor, Pause
+from pbdebug.session.views import Cursor, Pause, show
 
 if TYPE_CHECKING:
     from pbdebug.session.live import LiveSession
@@ -179,11 +178,8 @@ class Conductor:
                 host, problem = self._ask(
                     gate, "holds", hosts=gate.hosts, condition=each.condition
                 ) or (None, None)
-                if (
-                    problem
-                    and (text := f"Breakpoint {each.number}: {problem}; taken as false.")
-                    not in self._complained
-                ):
+                text = f"Breakpoint {each.number}: {problem}; taken as false."
+                if problem and text not in self._complained:
                     self._complained.add(text)
                     self._session.messages.append(text)
             if host or (first and not each.condition):

@@ -9,9 +9,8 @@ from pbdebug.model import ENGINES, Step, UsageError
 from pbdebug.runners.control import Peer
 from pbdebug.runners.lockstep import Gate
 from pbdebug.session.breakpoints import check_expression
-from pbdebug.session.commands import show
 from pbdebug.session.conductor import watch_value
-from pbdebug.session.views import Definition, Origin
+from pbdebug.session.views import Definition, Origin, show
 
 if TYPE_CHECKING:
     from pbdebug.session.live import LiveSession
@@ -232,13 +231,10 @@ class Debugger:
         paused, conductor = self._paused(), self._conductor
         if paused.kind != "failed" and how != "skip":
             raise UsageError(f"There is no failure to {how}: this task has not run yet.")
-        gates = (
-            conductor.failures
-            if paused.kind == "failed"
-            else [paused]
-            if paused.kind == "item"
-            else self._at_task()
-        )
+        if paused.kind == "failed":
+            gates = conductor.failures
+        else:
+            gates = [paused] if paused.kind == "item" else self._at_task()
         hosts = list(dict.fromkeys(host for gate in gates for host in gate.hosts))
         everyone = only in ("", "all")
         if not everyone and only not in (
@@ -256,9 +252,9 @@ class Debugger:
                 )
             else:
                 gate.peer.request("skip", host=None if everyone else only)
-        whom = (
-            only if not everyone else ", ".join(hosts) if paused.kind != "before" else "all hosts"
-        )
+        whom = only
+        if everyone:
+            whom = "all hosts" if paused.kind == "before" else ", ".join(hosts)
         text = self._record(f"{how} {paused.item or paused.step.name!r} on {whom}")
         self.resume("next")
         return text

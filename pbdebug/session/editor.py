@@ -1,3 +1,5 @@
+"""Opens the user's editor, and waits for it."""
+
 import os
 import shlex
 import subprocess

@@ -12,6 +12,7 @@ from typing import Any
 
 import pbdebug
 from pbdebug.model import ENGINES, Run, Side, Step, UsageError
+from pbdebug.model.exits import FAILED, STOPPED
 from pbdebug.runners.control import Message, Peer
 from pbdebug.runners.launch import Launch
 from pbdebug.runners.options import Options
@@ -26,7 +27,6 @@ from pbdebug.session.recorded import RecordedSession
 from pbdebug.session.views import Activity, Pause, Prompt, Reply, Variable
 from pbdebug.store import Recording, shelf
 
-FAILED, STOPPED = 70, 130
 _COMMIT_EVERY = 0.5  # seconds
 _GRACE = 8.0
 _OBSERVATIONS = ("start", "phase", "job", "item", "result", "status")

@@ -45,11 +45,9 @@ class Reception:
     def update_run(self, **changes: Any) -> None:
         sides = []
         for number, engine in enumerate(ENGINES):
-            process = self.processes[min(number, len(self.processes) - 1)]
-            live = engine in (
-                process.engines
-                or {ENGINES[self._session.intake.sides[min(number, len(self.processes) - 1)]]}
-            )
+            own = min(number, len(self.processes) - 1)
+            process = self.processes[own]
+            live = engine in (process.engines or {ENGINES[self._session.intake.sides[own]]})
             predicted = self._session.options.compare == "shadow" and (
                 not live or len(process.engines) == 2
             )
@@ -223,10 +221,8 @@ class Reception:
             self.processes[process].connected = False
         conductor = self._session.conductor
         conductor.item_gates = [gate for gate in conductor.item_gates if gate.peer is not peer]
-        if (
-            conductor.gate and conductor.gate.peer is peer and self._session.state == "paused"
-        ):  # killed while paused
-            conductor.resume()
+        if conductor.gate and conductor.gate.peer is peer and self._session.state == "paused":
+            conductor.resume()  # it was killed while paused
 
     def on_exit(self, process: int, peer: None, message: Message) -> None:
         self.processes[process].exit = message

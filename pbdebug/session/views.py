@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import json
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
@@ -86,3 +87,9 @@ class Reply:
 
 #: Opens a file at a line and returns when the user is done.
 Editor = Callable[[str, int], None]
+
+
+def show(value: Any, compact: bool = False) -> str:
+    """A value as the console prints it."""
+    line = json.dumps(value, ensure_ascii=False)
+    return line if compact or len(line) <= 100 else json.dumps(value, ensure_ascii=False, indent=2)

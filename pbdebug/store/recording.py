@@ -7,7 +7,7 @@ import dataclasses
 import json
 import sqlite3
 import zlib
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -30,6 +30,10 @@ Json = Mapping[str, Any]
 
 def _fields(value: Any) -> dict[str, Any]:
     return {field.name: getattr(value, field.name) for field in dataclasses.fields(value)}
+
+
+def _array(documents: Iterable[str]) -> str:
+    return f"[{','.join(documents)}]"
 
 
 class Recording:
@@ -115,9 +119,11 @@ class Recording:
         old, new = dumps(secret)[1:-1], dumps(token)[1:-1]
         self._execute("UPDATE output SET text = replace(text, ?, ?)", (old, new))
 
-    def _rows(self, table: str, columns: str) -> Iterator[list[Any]]:
-        for row in self._execute(f"SELECT {columns} FROM {table} ORDER BY id").fetchall():
-            yield [json.loads(column) for column in row]
+    def _rows(self, table: str, columns: str) -> list[list[Any]]:
+        """Parsed as one document, as a call for each of a fleet's rows would delay opening."""
+        rows = self._execute(f"SELECT {columns} FROM {table} ORDER BY id")
+        parsed: list[list[Any]] = json.loads(_array(map(_array, rows)))
+        return parsed
 
     def run(self) -> Run:
         with _readable(self.path):

@@ -50,8 +50,6 @@ class Pair:
     step: Step
     labels: tuple[str, str]
     traces: tuple[Trace, Trace]
-    #: None for a predicted side.
-    statuses: tuple[str | None, str | None]
 
     def name(self, side: int) -> str:
         label = self.labels[side]
@@ -66,9 +64,6 @@ class Pair:
         """The side that is Mitogen, if just one is."""
         engines = [trace.engine for trace in self.traces]
         return engines.index("mitogen") if engines.count("mitogen") == 1 else None
-
-    def succeeded(self, side: int) -> bool:
-        return self.statuses[side] in ("ok", "changed")
 
     def lone_fault(self, stage: str) -> int | None:
         """The side that alone failed at this stage, where the other is known to have got further."""

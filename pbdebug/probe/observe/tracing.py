@@ -11,7 +11,7 @@ from typing import Any
 
 from ansible import constants
 
-from .. import patching, sources, values
+from .. import locating, patching, sources, values
 from ..link import link
 from ..wire import Message
 
@@ -184,7 +184,7 @@ def _origins(variables: Any, executor: Any) -> dict[str, str]:
                 "ansible_hostnqn",
             )
         ):
-            position = sources.locate(name, variables[name], _variable_files(host), host)
+            position = locating.locate(name, variables[name], _variable_files(host), host)
             found[name] = (
                 sources.where(position) if position and os.path.isfile(position[0]) else ""
             )
@@ -192,6 +192,6 @@ def _origins(variables: Any, executor: Any) -> dict[str, str]:
 
 
 def _variable_files(host: str) -> Iterator[str]:
-    for path in {*sources.inventory_files(), *sources.loaded}:
+    for path in {*locating.inventory_files(), *sources.loaded}:
         if "/host_vars/" not in path or f"/host_vars/{host}" in path:
             yield path

@@ -131,6 +131,15 @@ def _become_command(original: Any, command: Any, shell: Any) -> Any:
     return wrapped
 
 
+def _phase(trace: Trace, chore: bool, piped: bool) -> str:
+    """What a command that is about to start will wait for first."""
+    if trace.connection.transport == "ssh" and (piped or chore) and not trace.link:
+        return "connecting"
+    if chore:
+        return "transferring"
+    return "become" if trace.become and trace.become["method"] else "executing"
+
+
 def _crossing(trace: Trace, method: str, given: dict[str, Any]) -> None:
     if is_mitogen(trace.connection) or trace.discovering:
         return
@@ -144,24 +153,7 @@ def _crossing(trace: Trace, method: str, given: dict[str, Any]) -> None:
             whole = quoted != trace.shebang and quoted in given["cmd"]
             trace.interpreter = [trace.shebang] if whole else shlex.split(trace.shebang)
     elif method == "exec_command":
-        escalates = not chores and trace.become and trace.become["method"]
-        piped_in = (
-            trace.connection.transport == "ssh"
-            and (given.get("in_data") or chores)
-            and not trace.link
-        )
-        trace.phase(
-            _polling(trace)
-            or (
-                "connecting"
-                if piped_in
-                else "become"
-                if escalates
-                else "transferring"
-                if chores
-                else "executing"
-            )
-        )
+        trace.phase(_polling(trace) or _phase(trace, bool(chores), bool(given.get("in_data"))))
         if (not chores and not trace.started) or trace.command is None:  # not a job's polls
             trace.command = _RANDOM.sub("*", os.fsdecode(given["cmd"]))
 

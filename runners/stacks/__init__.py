@@ -8,8 +8,8 @@ from pathlib import Path
 from packaging.specifiers import SpecifierSet
 from packaging.version import Version
 
-from pbdebug.runners import stack_cache, stack_pythons, stack_releases
-from pbdebug.runners.stack_request import CORE, MITOGEN, OLDEST, Unfit, parse, pinned
+from pbdebug.runners.stacks import cache, published, pythons
+from pbdebug.runners.stacks.request import CORE, MITOGEN, OLDEST, Unfit, parse, pinned
 
 Progress = Callable[[str], None]
 
@@ -22,7 +22,7 @@ def build(spec: str, progress: Progress) -> Path:
     wanted = {CORE: SpecifierSet(), MITOGEN: SpecifierSet(), **parse(spec)}
     core, mitogen = pinned(wanted[CORE]), pinned(wanted[MITOGEN])
     exact = bool(core and mitogen)
-    if core and mitogen and (home := stack_cache.find(core, mitogen)):
+    if core and mitogen and (home := cache.find(core, mitogen)):
         return home
     if not exact:
         progress(f"Looking for the newest releases that fit {spec}")
@@ -30,7 +30,7 @@ def build(spec: str, progress: Progress) -> Path:
     for core in _cores(wanted[CORE]):
         try:
             mitogen = _mitogen_for(core, wanted[MITOGEN])
-            home = stack_cache.create(core, mitogen, progress)
+            home = cache.create(core, mitogen, progress)
         except Unfit as refusal:
             refusals.append(refusal)
         else:
@@ -43,8 +43,8 @@ def build(spec: str, progress: Progress) -> Path:
 def _cores(versions: SpecifierSet) -> Iterator[Version]:
     """The newest of each series. Those that would need a Python downloaded come last."""
     later = []
-    for core in stack_releases.descending(CORE, versions, by_series=True):
-        if stack_pythons.installed(core):
+    for core in published.descending(CORE, versions, by_series=True):
+        if pythons.installed(core):
             yield core
         else:
             later.append(core)
@@ -53,18 +53,16 @@ def _cores(versions: SpecifierSet) -> Iterator[Version]:
 
 def _mitogen_for(core: Version, versions: SpecifierSet) -> Version:
     refusal = None
-    for mitogen in stack_releases.descending(MITOGEN, versions):
-        if stack_cache.find(core, mitogen) or not (
-            refusal := stack_releases.refusal(mitogen, core)
-        ):
+    for mitogen in published.descending(MITOGEN, versions):
+        if cache.find(core, mitogen) or not (refusal := published.refusal(mitogen, core)):
             return mitogen
-        if core.release[:2] >= stack_releases.accepted_cores(mitogen)[0]:
+        if core.release[:2] >= published.accepted_cores(mitogen)[0]:
             break  # too new for this release, so for every older one too
     raise Unfit(refusal) if refusal else _unpublished(MITOGEN, versions)
 
 
 def _unpublished(package: str, versions: SpecifierSet) -> Unfit:
-    latest = stack_releases.newest(package, SpecifierSet())
+    latest = published.newest(package, SpecifierSet())
     return Unfit(
         f"The package index has no release that matches {package}{versions}. "
         f"pbdebug works with {OLDEST[package]} and later; the newest is {latest}."

@@ -12,8 +12,9 @@ from packaging.specifiers import SpecifierSet
 from packaging.version import InvalidVersion, Version
 
 from pbdebug.model import UsageError
-from pbdebug.runners import finding, stack_pythons, stack_releases
-from pbdebug.runners.stack_request import CORE, MITOGEN, OLDEST, check_supported, parse
+from pbdebug.runners import finding
+from pbdebug.runners.stacks import published, pythons
+from pbdebug.runners.stacks.request import CORE, MITOGEN, OLDEST, check_supported, parse
 
 _MITOGEN_VERSION = "import mitogen; print(*mitogen.__version__, sep='.')"
 
@@ -39,9 +40,7 @@ def resolve(package: str, text: str, stack: str | None, ansible: Path | None) ->
     named = parse(stack) if stack is not None else {}
     if package in named:
         raise UsageError(f"--stack must leave out {package}, because that is being bisected.")
-    releases = sorted(
-        r for r in stack_releases.descending(package, versions) if not r.is_prerelease
-    )
+    releases = sorted(r for r in published.descending(package, versions) if not r.is_prerelease)
     if len(releases) < 2:
         found = f"only {releases[0]}" if releases else "no release"
         raise UsageError(f"The package index has {found} of {package} in {text}; bisect needs two.")
@@ -72,14 +71,14 @@ def _newest_fitting(
 ) -> tuple[Version, bool]:
     """Also whether it fits both ends of the range. If none does, the newest of all."""
     newest = None
-    for version in stack_releases.descending(other, versions, by_series=other == CORE):
+    for version in published.descending(other, versions, by_series=other == CORE):
         newest = newest or version
         if other == CORE:
-            refused = [stack_releases.refusal(end, version) for end in (ends[0], ends[-1])]
-            if not any(refused) and stack_pythons.installed(version):
+            refused = [published.refusal(end, version) for end in (ends[0], ends[-1])]
+            if not any(refused) and pythons.installed(version):
                 return version, True
-        elif stack_releases.accepted_cores(version)[0] <= ends[0].release[:2]:
-            return version, not stack_releases.refusal(version, ends[-1])
+        elif published.accepted_cores(version)[0] <= ends[0].release[:2]:
+            return version, not published.refusal(version, ends[-1])
     if newest is None:
         raise UsageError(f"The package index has no release that matches {other}{versions}.")
     return newest, False
@@ -97,7 +96,7 @@ def _own_version(package: str, ansible: Path | None) -> Version | None:
         )
     if not found or Version(found[1]) < OLDEST[package]:
         return None
-    return stack_releases.newest(package, SpecifierSet(f"=={found[1]}"))
+    return published.newest(package, SpecifierSet(f"=={found[1]}"))
 
 
 def _output(*command: str) -> str:

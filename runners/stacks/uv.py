@@ -8,7 +8,7 @@ from pathlib import Path
 import uv
 
 from pbdebug.model import Failure, UsageError
-from pbdebug.runners.stack_index import index_options, uv_environment
+from pbdebug.runners.stacks.index import index_options, uv_environment
 
 
 class UvError(UsageError):

@@ -1,4 +1,4 @@
-"""Real things for tests to run against: Ansible stacks, an sshd on loopback, and projects."""
+"""A playbook folder to run pbdebug and ansible-playbook in, and what they leave there."""
 
 import contextlib
 import functools
@@ -7,127 +7,16 @@ import os
 import pwd
 import re
 import shutil
-import socket
 import sqlite3
 import subprocess
 import sys
 import textwrap
-import time
 import zlib
 from dataclasses import dataclass
 from pathlib import Path
 
-import pytest
-
-ROOT = Path(__file__).parent.parent
-PBDEBUG = str(Path(sys.executable).with_name("pbdebug"))
-OLDEST, DEFAULT, NEWEST = "2.14.9-0.3.7", "2.19.15-0.3.54", "2.22.0-0.3.54"
-#: Made by .ci/accounts: with passwordless sudo, with nothing, and with a password for both.
-ALICE, BOB, CAROL = "pbdtest_alice", "pbdtest_bob", "pbdtest_carol"
-CAROLS_PASSWORD = "Canary-carol-7391"
-
-
-def rest(*values):
-    """Parameters that only `make test-all` runs."""
-    return pytest.param(*values, marks=pytest.mark.matrix)
-
-
-def lacking(reason):
-    """CI provides everything, so there a skip would hide a test that never ran."""
-    if os.environ.get("PBDEBUG_NO_SKIPS"):
-        pytest.fail(f"would skip: {reason}")
-    pytest.skip(reason)
-
-
-@functools.cache
-def stack(name):
-    """The environment for CORE-MITOGEN, built once and kept in the checkout's .cache."""
-    core, mitogen = name.split("-")
-    code = "import sys; from pbdebug.runners import stacks; print(stacks.build(sys.argv[1], len))"
-    cache = {"XDG_CACHE_HOME": ROOT / ".cache", "UV_PYTHON_INSTALL_DIR": ROOT / ".cache/python"}
-    built = subprocess.run(
-        [sys.executable, "-c", code, f"ansible-core=={core},mitogen=={mitogen}"],
-        env={**os.environ, **cache},
-        capture_output=True,
-        text=True,
-    )
-    if built.returncode:
-        lacking(f"cannot build the stack {name}: {built.stderr.splitlines()[-1]}")
-    return Path(built.stdout.strip())
-
-
-def until(condition, seconds=60):
-    deadline = time.monotonic() + seconds
-    while not (found := condition()):
-        assert time.monotonic() < deadline, "waited too long"
-        time.sleep(0.02)
-    return found
-
-
-def free_ports():
-    with socket.socket() as first, socket.socket() as second:
-        first.bind(("127.0.0.1", 0))
-        second.bind(("127.0.0.1", 0))
-        return first.getsockname()[1], second.getsockname()[1]
-
-
-def has_accounts():
-    names = {account.pw_name for account in pwd.getpwall()}
-    return (
-        os.geteuid() == 0
-        and {ALICE, BOB, CAROL} <= names
-        and Path("/etc/sudoers.d/pbdtest").exists()
-    )
-
-
-@contextlib.contextmanager
-def sshd(folder):
-    """Serves the test accounts where they exist, and otherwise only whoever runs the tests."""
-    program = shutil.which("sshd", path=f"/usr/sbin:/usr/local/sbin:{os.environ['PATH']}")
-    if not (program and shutil.which("ssh") and Path("/usr/bin/python3").exists()):
-        lacking("needs sshd, ssh and /usr/bin/python3")
-    if os.geteuid() == 0 and not Path("/run/sshd").is_dir():
-        lacking("as root, sshd needs /run/sshd")
-    user = ALICE if has_accounts() else pwd.getpwuid(os.getuid()).pw_name
-    for key in ("host", "id"):
-        subprocess.run(["ssh-keygen", "-qt", "ed25519", "-N", "", "-f", folder / key], check=True)
-    port, port2 = free_ports()
-    settings = f"""\
-        ListenAddress 127.0.0.1:{port}
-        ListenAddress 127.0.0.2:{port}
-        ListenAddress 127.0.0.1:{port2}
-        HostKey {folder}/host
-        PidFile {folder}/pid
-        AuthorizedKeysFile {folder}/id.pub
-        AllowUsers {user} {BOB} {CAROL}
-        StrictModes no
-        UsePAM no
-        MaxStartups 100
-        PasswordAuthentication no
-        Subsystem sftp internal-sftp
-        Match User {CAROL}
-            PasswordAuthentication yes
-            PubkeyAuthentication no
-    """
-    (folder / "sshd_config").write_text(textwrap.dedent(settings))
-    (folder / "ssh_config").write_text(
-        f"Port {port}\nUserKnownHostsFile /dev/null\nStrictHostKeyChecking no\nLogLevel ERROR\n"
-    )
-    server = subprocess.Popen([program, "-Df", folder / "sshd_config", "-E", folder / "log"])
-    try:
-        until(lambda: (folder / "pid").exists() or server.poll() is not None)
-        assert server.poll() is None, (folder / "log").read_text()
-        yield {
-            "PORT": str(port),
-            "PORT2": str(port2),
-            "USER": user,
-            "USER2": BOB,
-            "KEY": f"{folder}/id",
-            "SSH_CONFIG": f"{folder}/ssh_config",
-        }
-    finally:
-        server.terminate()
-        server.wait()
+from lab.basics import PBDEBUG
+from lab.stacks import stack
 
 
 @dataclass

@@ -13,8 +13,8 @@ from packaging.specifiers import SpecifierSet
 from packaging.version import Version
 
 from pbdebug.model import UsageError
-from pbdebug.runners import stack_uv
-from pbdebug.runners.stack_request import MITOGEN, OLDEST, Unfit
+from pbdebug.runners.stacks import uv
+from pbdebug.runners.stacks.request import MITOGEN, OLDEST, Unfit
 
 # uv leaves out the releases that its Python is too old for, and this one is too old for none.
 _ANY_PYTHON = ("--python", sys.executable, "--python-version", "3.99")
@@ -26,8 +26,8 @@ def newest(package: str, versions: SpecifierSet) -> Version | None:
         answer = Path(folder, "requirements.txt")
         options = ("--no-deps", "--no-header", "--resolution=highest", "--output-file", answer)
         try:
-            stack_uv.run("pip", "compile", "-", *options, *_ANY_PYTHON, stdin=requirement)
-        except stack_uv.UvError as error:
+            uv.run("pip", "compile", "-", *options, *_ANY_PYTHON, stdin=requirement)
+        except uv.UvError as error:
             if error.unsatisfiable and not _unreachable(error):
                 return None
             raise UsageError(f"Cannot look up {package} in the package index:\n{error}") from None
@@ -57,8 +57,8 @@ def accepted_cores(mitogen: Version) -> tuple[tuple[int, ...], tuple[int, ...] |
     with tempfile.TemporaryDirectory(prefix="pbdebug-") as folder:
         options = ("--no-deps", "--python", sys.executable, "--target", folder)
         try:
-            stack_uv.run("pip", "install", *options, f"{MITOGEN}=={mitogen}")
-        except stack_uv.UvError as error:
+            uv.run("pip", "install", *options, f"{MITOGEN}=={mitogen}")
+        except uv.UvError as error:
             kind = Unfit if error.unsatisfiable else UsageError
             raise kind(f"Cannot fetch Mitogen {mitogen}:\n{error}") from None
         loaders = Path(folder, "ansible_mitogen/loaders.py")

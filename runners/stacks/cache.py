@@ -15,8 +15,8 @@ import platformdirs
 from packaging.version import Version
 
 from pbdebug.model import UsageError
-from pbdebug.runners import stack_pythons, stack_uv
-from pbdebug.runners.stack_request import CORE, MITOGEN, Unfit
+from pbdebug.runners.stacks import pythons, uv
+from pbdebug.runners.stacks.request import CORE, MITOGEN, Unfit
 
 _IMPORTS = "import ansible.cli.playbook, ansible_mitogen.strategy, ansible_mitogen.connection"
 
@@ -37,7 +37,7 @@ def create(core: Version, mitogen: Version, progress: Callable[[str], None]) -> 
     try:
         with _locked(home, progress) as lock:
             if not find(core, mitogen):
-                python = stack_pythons.obtain(core, progress)
+                python = pythons.obtain(core, progress)
                 progress(f"Installing ansible-core {core} and Mitogen {mitogen}")
                 shutil.rmtree(home, ignore_errors=True)
                 try:
@@ -69,10 +69,10 @@ def _locked(home: Path, progress: Callable[[str], None]) -> Iterator[int]:
 def _install(home: Path, python: Path, core: Version, mitogen: Version, lock: int) -> None:
     wanted = (f"{CORE}=={core}", f"{MITOGEN}=={mitogen}")
     try:
-        stack_uv.run("venv", "--no-project", "--python", python, home, lock=lock)
+        uv.run("venv", "--no-project", "--python", python, home, lock=lock)
         options = ("--compile-bytecode", "--python", home / "bin/python")
-        stack_uv.run("pip", "install", *options, *wanted, lock=lock)
-    except stack_uv.UvError as error:
+        uv.run("pip", "install", *options, *wanted, lock=lock)
+    except uv.UvError as error:
         kind = Unfit if error.unsatisfiable else UsageError
         raise kind(f"Cannot install {' with '.join(wanted)}:\n{error}") from None
 

@@ -13,8 +13,8 @@ from pathlib import Path
 
 from packaging.version import Version
 
-from pbdebug.runners import stack_uv
-from pbdebug.runners.stack_request import Unfit
+from pbdebug.runners.stacks import uv
+from pbdebug.runners.stacks.request import Unfit
 
 
 def supported(core: Version) -> range:
@@ -38,9 +38,9 @@ def obtain(core: Version, progress: Callable[[str], None]) -> Path:
     wanted = f"3.{minors[0]}"
     progress(f"Downloading Python {wanted} for ansible-core {core}")
     try:
-        stack_uv.run("python", "install", "--no-bin", wanted)
-        return Path(stack_uv.run("python", "find", "--system", "--managed-python", wanted).strip())
-    except stack_uv.UvError as error:
+        uv.run("python", "install", "--no-bin", wanted)
+        return Path(uv.run("python", "find", "--system", "--managed-python", wanted).strip())
+    except uv.UvError as error:
         raise Unfit(
             f"ansible-core {core} needs Python {wanted} to 3.{minors[-1]}. None is installed, "
             f"and uv could not download one:\n{error}"
@@ -65,8 +65,8 @@ def _pyenv() -> Iterator[tuple[int, Path]]:
 
 def _known_to_uv() -> Iterator[tuple[int, Path]]:
     """Those on PATH, and those that uv manages."""
-    with contextlib.suppress(stack_uv.UvError):
-        listing = stack_uv.run("python", "list", "--only-installed", "--output-format=json")
+    with contextlib.suppress(uv.UvError):
+        listing = uv.run("python", "list", "--only-installed", "--output-format=json")
         for python in json.loads(listing):
             parts = python["version_parts"]
             if (python["implementation"], python["variant"], parts["major"]) == (

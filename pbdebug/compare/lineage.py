@@ -1,0 +1,87 @@
+"""Remembers what each finding left behind, so that a later difference can be traced to it."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from typing import Any
+
+from pbdebug.compare.noise import Noise
+from pbdebug.compare.values import differences
+from pbdebug.model import Cell, Step
+
+_LEAVES_THE_PATH = ("failed", "unreachable", "failed:rescued")
+
+
+def first_cause(*causes: int | None) -> int | None:
+    return next((cause for cause in causes if cause is not None), None)
+
+
+class Lineage:
+    """A cause is a finding's id."""
+
+    def __init__(self, noise: Noise) -> None:
+        self._noise = noise
+        #: Variable name, then host, to the finding through which it differs (None: it does not).
+        self._tainted: dict[str, dict[int, int | None]] = {}
+        #: Host to the finding at which one side failed, and so left the common path.
+        self._parted: dict[int, int] = {}
+        #: Host to the latest finding at which only one side reported a change.
+        self._changed_alone: dict[int, int] = {}
+
+    def remember(self, step: Step, host: int, cells: tuple[Cell, Cell], cause: int | None) -> None:
+        """`cause` is why the two cells differ; None if they do not."""
+        if step.register:
+            self._tainted.setdefault(step.register, {})[host] = cause
+        if cause is not None or self._tainted:
+            self._remember_facts(host, _facts(cells[0]), _facts(cells[1]), cause)
+        statuses = [cell.status or "" for cell in cells]
+        if cause is None or statuses[0] == statuses[1]:
+            return
+        steers = "include" in step.action or step.module == "meta"
+        if steers or any(status in _LEAVES_THE_PATH for status in statuses):
+            self._parted[host] = cause
+        if "changed" in statuses:
+            self._changed_alone[host] = cause
+
+    def _remember_facts(
+        self, host: int, first: dict[str, Any], second: dict[str, Any], cause: int | None
+    ) -> None:
+        for name in first.keys() | second.keys():
+            differs = cause is not None and any(
+                differences(self._noise, host, {name: first.get(name)}, {name: second.get(name)})
+            )
+            if differs or name in self._tainted:
+                self._tainted.setdefault(name, {})[host] = cause if differs else None
+
+    def through_variables(self, step: Step, host: int) -> int | None:
+        """Why something that the step reads differs."""
+        for name in step.uses:
+            hosts = self._tainted.get(name, {})
+            # run_once registers for every host.
+            cause = hosts[host] if host in hosts else _any(hosts)
+            if cause is not None:
+                return cause
+        return None
+
+    def of_one_sided(self, step: Step, host: int) -> int | None:
+        """Why only one side came to the step."""
+        return first_cause(
+            self._changed_alone.get(host) if step.handler and host not in self._parted else None,
+            self._parted.get(host),
+            self.through_variables(step, host),
+            _any(self._changed_alone) if step.handler else None,
+            # any_errors_fatal, or a batch that failed whole, ends the play for other hosts too.
+            _any(self._parted),
+        )
+
+
+def _any(causes: Mapping[int, int | None]) -> int | None:
+    return next(iter(causes.values()), None)
+
+
+def _facts(cell: Cell) -> dict[str, Any]:
+    results = [cell.result, *(item.result for item in cell.items)]
+    holders = [each.get("ansible_facts") for each in results if isinstance(each, dict)]
+    return {
+        name: value for facts in holders if isinstance(facts, dict) for name, value in facts.items()
+    }

@@ -1,0 +1,6 @@
+"""pbdebug's own exit statuses. Any other is ansible-playbook's."""
+
+PROBLEM_FOUND = 10
+USAGE = 64
+FAILED = 70
+STOPPED = 130
