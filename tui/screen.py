@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import threading
+import time
 from collections.abc import Sequence
 from functools import partial
 from typing import ClassVar
@@ -29,6 +30,7 @@ from pbdebug.tui.worker import Worker
 
 #: Seconds between repaints while the play runs. Each takes its CPU time from the play.
 _PACE = 0.5
+_JUST_NOW = 0.05
 _SOON, _NOW = 1, 2
 
 
@@ -66,6 +68,7 @@ class MainScreen(Screen[None]):
         self._leaving = False
         self._asked: Prompt | None = None
         self._moment: object = None
+        self._arrived = 0.0
 
     def compose(self) -> ComposeResult:
         yield from (*self.bars[:2], self.panels, self.status, self.prompt, self.bars[3])
@@ -108,13 +111,18 @@ class MainScreen(Screen[None]):
             return
         self.view.update()
         if (session.state, session.pause) != self._moment:
-            self._moment = (session.state, session.pause)
+            self._moment, self._arrived = (session.state, session.pause), time.monotonic()
             self._arrive()
         self.commander.catch_up()
         self._ask()
         self.banner.display = bool(header.warnings(session))
         self.status.display = not self.prompt.display
-        self.panels.sync()
+        if session.state == "running" and time.monotonic() - self._arrived < _JUST_NOW:
+            self._want(
+                _SOON
+            )  # the header says that it runs; a short task ends before the rest must
+        else:
+            self.panels.sync()
         for bar in self.bars:
             bar.sync()
 
