@@ -65,6 +65,7 @@ class Camera:
         svg = re.sub(r"\s*@font-face \{.*?\}", "", svg, flags=re.DOTALL)
         svg = re.sub(r"font-family: Fira Code, monospace", f"font-family: {FONTS}", svg)
         svg = re.sub(r"\s*<!--.*?-->", "", svg)
+        svg = svg.replace("<text ", '<text xml:space="preserve" ')  # or some viewers trim spaces
         svg = re.sub(r"terminal-\d+", "t", svg)
         (HERE / f"{name}.svg").write_text(svg, encoding="utf-8")
         print(f"screenshots/{name}.svg")

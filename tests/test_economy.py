@@ -8,6 +8,7 @@ import sys
 import lab
 
 from pbdebug.session.recorded import RecordedSession
+from pbdebug.tui.app import DebuggerApp
 
 INSIDE = """
     import gc, sys
@@ -59,7 +60,7 @@ def test_a_connection_is_compared_again_whenever_it_changes(remote):
     assert [each["task"] for each in problem["tasks"]] == ["Odd"]
 
 
-def test_a_generated_fleet_is_stored_by_what_differs_and_shows_its_odd_host(project, server):
+async def test_a_generated_fleet_is_stored_by_what_differs_and_shows_its_odd_host(project, server):
     generate = [sys.executable, lab.ROOT / "benchmarks/generate.py", project.dir, "30x8", "30x40"]
     subprocess.run(generate, check=True, stdin=subprocess.DEVNULL)
 
@@ -74,5 +75,18 @@ def test_a_generated_fleet_is_stored_by_what_differs_and_shows_its_odd_host(proj
         odd, rest = board.groups(17)
         assert (board.names(odd.hosts), len(rest.hosts)) == (["host0017"], 29)
         assert [each.rule for each in board.roots("problem")] == ["refused-type"]
+        app = DebuggerApp(session)
+        async with app.run_test(size=(120, 36)) as pilot:
+            for key in (
+                "x",
+                "j j j j",
+                "d",
+            ):  # on opening; past a task with only a note; at the problem
+                await pilot.press(*key.split())
+                await pilot.pause()
+                findings = app.main.panels.findings
+                opened = [findings.searched(n) for n in range(findings.count())]
+                assert any("Quote the value" in line for line in opened) == ("j" not in key)
+            assert "host0007" in app.main.panels.hosts.searched(0)
     compared = project.pbdebug("diff", "30x40-a.pbd", "30x40-b.pbd", "--format", "json")
     assert (compared.code, compared.report["coverage"]["compared"]) == (0, 40)

@@ -69,12 +69,20 @@ class Findings(Listing):
         if moved:
             self._followed = followed
             causes = {board.root(board.findings[number]).id for number in here}
-            if self._opened not in causes:
-                first = self.roots[0].id if self.roots and self._opened is None else self._opened
-                self._opened = next((f.id for f in self.roots if f.id in causes), first)
+            self._opened = self._most_telling([root for root in self.roots if root.id in causes])
         super().rebuild()
         if moved and not self.has_focus:
             self._bring_up()
+
+    def _most_telling(self, here: list[Finding]) -> int | None:
+        """Which to open. A note can touch every task of a fleet, and must not hide a problem."""
+        problems = [root for root in here if root.severity == "problem"]
+        chosen = here if self.has_focus else problems or here
+        if any(root.id == self._opened for root in chosen):
+            return self._opened
+        if self._opened is None:
+            chosen = problems or self.roots
+        return chosen[0].id if chosen else self._opened
 
     def _bring_up(self) -> None:
         self.cursor = self.index_of(self._opened) or 0 if self._opened is not None else 0
