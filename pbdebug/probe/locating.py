@@ -14,13 +14,9 @@ _DEFINITION = re.compile(r"""(?<![\w.])["']?([A-Za-z_]\w*)["']?\s*[:=](?=\s*["']
 _BOOLEANS = {True: ("true", "yes", "on"), False: ("false", "no", "off")}
 
 
-def _index(path: str) -> dict[str, list[tuple[int, str]]]:
-    """Each name in a file, with the lines that give it a value and how that value starts."""
-    return _read_index(path, sources.edits)
-
-
 @functools.cache
-def _read_index(path: str, _edits: int) -> dict[str, list[tuple[int, str]]]:
+def _index(path: str, _edits: int) -> dict[str, list[tuple[int, str]]]:
+    """Each name in a file, with the lines that give it a value and how that value starts."""
     found: dict[str, list[tuple[int, str]]] = {}
     for number, line in enumerate(sources.lines(path), 1):
         if not line.lstrip().startswith(("#", ";")):
@@ -30,8 +26,9 @@ def _read_index(path: str, _edits: int) -> dict[str, list[tuple[int, str]]]:
 
 
 def index_new_files() -> None:
+    edits = sources.edits()
     for path in (*inventory_files(), *sources.loaded):
-        _index(path)
+        _index(path, edits)
 
 
 def locate(
@@ -42,12 +39,12 @@ def locate(
     Of several lines, the first from line `after`, or from the one that names `owner` (a host or
     group). Between files that it cannot tell apart, it says nothing instead of guessing.
     """
-    tagged = compat.position(value)
+    tagged, edits = compat.position(value), sources.edits()
     if tagged and tagged[1] == 1 and sources.is_json(tagged[0]):
         files = [tagged[0]]
     elif tagged:
         path, line = tagged
-        nearby = [n for n, _ in _index(path).get(key, ()) if line - 1 <= n <= line]
+        nearby = [n for n, _ in _index(path, edits).get(key, ()) if line - 1 <= n <= line]
         return path, nearby[-1] if nearby else line  # a block value starts below its key
     scalar = isinstance(value, (str, int, float))
     spellings = _BOOLEANS[value] if isinstance(value, bool) else (str(value).lower(),)
@@ -56,7 +53,9 @@ def locate(
         exact = text.lower() in spellings
         return exact or not scalar or (bool(text) and spellings[0].startswith(text.lower() + " "))
 
-    hits = {path: [n for n, text in _index(path).get(key, ()) if fits(text)] for path in files}
+    hits = {
+        path: [n for n, text in _index(path, edits).get(key, ()) if fits(text)] for path in files
+    }
     hits = {path: numbers for path, numbers in hits.items() if numbers}
     own = [path for path in hits if owner in re.split(r"/|\.(?:ya?ml|json)$", path)]
     if len(own or hits) != 1:

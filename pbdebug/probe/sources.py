@@ -21,8 +21,6 @@ _directory = os.getcwd()
 
 #: Every file that Ansible has parsed, in order.
 loaded: dict[str, None] = {}
-#: How many times a file has been read again, for whoever keeps something made from its lines.
-edits = 0
 _no_log_lines: dict[str, set[int]] = {}
 _revisions: dict[str, int] = {}
 _sent: dict[str, tuple[int, ...]] = {}
@@ -120,13 +118,16 @@ def hide(path: str, first: int) -> None:
 
 def reread(path: str) -> None:
     """Earlier steps keep the text that they ran from; only new ones get this revision."""
-    global edits
-    edits += 1
     _revisions[path] = _revisions.get(path, 0) + 1
     hidden = _no_log_lines.pop(path, set())
     before = {lines(path)[number - 1] for number in hidden if number <= len(lines(path))}
     lines.cache_clear()
     _no_log_lines[path] = {n for n, line in enumerate(lines(path), 1) if line in before}
+
+
+def edits() -> int:
+    """How often files have been read again, for whoever keeps something made from their lines."""
+    return sum(_revisions.values())
 
 
 def name(path: str) -> str:
