@@ -28,6 +28,7 @@ def ours(folder: Path) -> Contenders:
         "run --compare off": lambda: call([*run, "--compare", "off"], folder),
         PLAIN: lambda: call(plain, folder),
         "run, shadow": lambda: call(run, folder),
+        "run, rehearse": lambda: call([*run, "--compare", "rehearse"], folder),
         PLAIN_MITOGEN: lambda: call(plain, folder, **workloads.MITOGEN),
         TWIN: lambda: call([*run, "--compare", "twin"], folder),
     }

@@ -1,7 +1,7 @@
 """Writes large recordings: `generate.py FOLDER 1000x500 ...` makes 1000x500-a.pbd and -b.pbd.
 
 One real run over loopback ssh supplies the messages, with full facts. They are then fed, varied by
-host and task, through the same intake, rules and store as in a live run. The two of a pair differ
+host and task, through the same recorder, rules and store as in a live run. The two of a pair differ
 as two runs of one play would: in their clock readings.
 """
 
@@ -10,7 +10,6 @@ from __future__ import annotations
 import dataclasses
 import json
 import multiprocessing
-import os
 import random
 import re
 import sys
@@ -18,15 +17,15 @@ import tempfile
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
+from unittest import mock
 
 import workloads
 
+from pbdebug.recorder import Recorder
 from pbdebug.runners.options import Options
-from pbdebug.runners.ssh_config import Resolver
-from pbdebug.session.board import Board
-from pbdebug.session.intake import Intake
 from pbdebug.session.live import LiveSession
 from pbdebug.store import Recording
+from pbdebug.store.summary import Summary
 
 # Facts first, and last the one task that Mitogen cannot run.
 PLAYBOOK = """
@@ -46,14 +45,15 @@ Kept = dict[str, list[str]]
 _CLOCK = re.compile(r'("delta": "0:00:00\.|"atime": \d+\.)\d+')
 
 
-def seed(folder: Path) -> tuple[Board, Kept]:
+def seed(folder: Path) -> tuple[Summary, Kept]:
     kept: Kept = {}
 
-    class Listening(LiveSession):
-        def _take(self, process: int, peer: Any, message: dict[str, Any]) -> None:
-            if message["t"] in ("start", "item", "result", "status"):
-                kept.setdefault(message["key"], []).append(json.dumps(message))
-            super()._take(process, peer, message)
+    take = Recorder.take
+
+    def listening(recorder: Recorder, process: int, event: Any) -> None:
+        if event["t"] in ("ssh", "start", "item", "result", "status"):
+            kept.setdefault(event.get("key", "ssh"), []).append(json.dumps(event))
+        take(recorder, process, event)
 
     (folder / "site.yml").write_text(PLAYBOOK)
     (folder / "group_vars").mkdir()
@@ -63,9 +63,9 @@ def seed(folder: Path) -> tuple[Board, Kept]:
     options = Options(
         ["site.yml"], cwd=folder, env=workloads.environment(folder), record=folder / "seed.pbd"
     )
-    with Listening.start(options) as session:
-        session.wait(lambda: session.state == "ended")
-        return session.board, kept
+    with mock.patch.object(Recorder, "take", listening), LiveSession.start(options) as session:
+        session.wait(lambda status: status.state == "ended")
+        return session.summary, kept
 
 
 def varied(texts: list[str], task: int, host: int, clock: int) -> Iterator[dict[str, Any]]:
@@ -78,8 +78,11 @@ def varied(texts: list[str], task: int, host: int, clock: int) -> Iterator[dict[
         yield {**json.loads(_CLOCK.sub(rf"\g<1>{clock:06}1", text)), "key": str(task)}
 
 
-def fill(recording: Recording, real: Board, kept: Kept, hosts: int, tasks: int) -> None:
-    intake = Intake(Board(real.run), recording, Resolver(".", os.environ))
+def fill(recording: Recording, real: Summary, kept: Kept, hosts: int, tasks: int) -> None:
+    recorder = Recorder(real.run, recording)
+    for host in range(hosts):
+        for message in varied(kept["ssh"], 0, host, 0):
+            recorder.take(0, message)
     recording.put_source(
         "site.yml", "".join(f"- name: Task {n}\n  command: echo\n" for n in range(tasks))
     )
@@ -87,17 +90,19 @@ def fill(recording: Recording, real: Board, kept: Kept, hosts: int, tasks: int) 
     for task in range(tasks):
         usual = ordinary[task % len(ordinary)] if task else facts
         place = {"key": str(task), "site": str(task), "line": 2 * task + 1, "end": 2 * task + 2}
-        intake.step(dataclasses.replace(usual, name=f"Task {task}", order=(1, task), **place))
+        step = {**dataclasses.asdict(usual), "name": f"Task {task}", "order": (1, task), **place}
+        recorder.take(0, {"t": "step", "step": step, "hosts": [], "engine": "vanilla"})
         for host in range(hosts):
             template = odd if task % 10 == 7 and host == task % hosts else usual
             for message in varied(kept[template.key], task, host, chance.randrange(10**6)):
-                intake.resolve(message)
-                getattr(intake, "on_" + message["t"])(0, message)
-            intake.output(0, f"ok: [host{host:04}]")
-        intake.flush()
+                recorder.take(0, message)
+            recorder.take(0, {"t": "output", "text": f"ok: [host{host:04}]"})
+        recorder.journal.flush()
+    recorder.summary.run = real.run
+    recorder.journal.flush()
 
 
-def write(path: Path, real: Board, kept: Kept, hosts: int, tasks: int) -> None:
+def write(path: Path, real: Summary, kept: Kept, hosts: int, tasks: int) -> None:
     recording = Recording.create(path)
     fill(recording, real, kept, hosts, tasks)
     recording.close()

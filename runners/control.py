@@ -4,32 +4,26 @@ from __future__ import annotations
 
 import contextlib
 import itertools
-import json
 import os
 import queue
 import socket
 import struct
 import threading
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
 from pbdebug.model import UsageError
+from pbdebug.probe.protocol import FromProbe, Order, Reply, RequestName, decode, encode
+from pbdebug.runners.messages import Closed, StarterReady
 
-PROTOCOL = 1
-Message = dict[str, Any]
+Message = FromProbe | StarterReady | Closed
 _PATIENCE = 120  # seconds for one answer
 
 
 def messages(lines: Iterable[bytes]) -> Iterator[Message]:
-    """The well-formed messages in a stream. A killed process may leave half of one."""
-    for line in lines:
-        try:
-            message = json.loads(line) if line.endswith(b"\n") else None
-        except (ValueError, RecursionError):
-            continue
-        if isinstance(message, dict) and isinstance(message.get("t"), str):
-            yield message
+    """The well-formed messages in a stream."""
+    return filter(None, (decode(line) for line in lines if line.endswith(b"\n")))
 
 
 class Peer:
@@ -41,16 +35,24 @@ class Peer:
         self._socket = connection
         self._sending = threading.Lock()
         self._ids = itertools.count()
-        self._waiting: dict[int, queue.SimpleQueue[Message | None]] = {}
+        self._waiting: dict[int, queue.SimpleQueue[Reply | None]] = {}
 
-    def send(self, message: Message) -> None:
-        self.write(json.dumps(message).encode() + b"\n")
-
-    def write(self, data: bytes) -> None:
+    def send(self, order: Order) -> None:
         with self._sending, contextlib.suppress(OSError):
+            self._socket.sendall(encode(order))
+
+    def hand_over(self, descriptors: Sequence[int], data: bytes) -> None:
+        with self._sending, contextlib.suppress(OSError):
+            socket.send_fds(self._socket, [b"."], descriptors)
             self._socket.sendall(data)
 
-    def request(self, name: str, /, **arguments: Any) -> Any:
+    def post(self, name: RequestName, /, **arguments: Any) -> int:
+        """Ask without waiting. The reply is delivered as a message, with the id returned here."""
+        number = next(self._ids)
+        self.send({"t": "request", "id": number, "name": name, "arguments": arguments})
+        return number
+
+    def request(self, name: RequestName, /, **arguments: Any) -> Any:
         number = next(self._ids)
         box = self._waiting[number] = queue.SimpleQueue()
         try:
@@ -62,17 +64,17 @@ class Peer:
             del self._waiting[number]
         if reply is None:
             raise UsageError("ansible-playbook has ended.")
-        if "error" in reply:
+        if reply["error"] is not None:
             raise UsageError(reply["error"])
         return reply["value"]
 
     def read(self, deliver: Callable[[Peer, Message], None]) -> None:
         with contextlib.suppress(OSError), self._socket.makefile("rb", 1 << 16) as stream:
             for message in messages(stream):
-                if message["t"] != "reply":
-                    deliver(self, message)
-                elif box := self._waiting.get(message["id"]):
+                if message["t"] == "reply" and (box := self._waiting.get(message["id"])):
                     box.put(message)
+                else:
+                    deliver(self, message)
         self.closed = True
         for box in list(self._waiting.values()):
             box.put(None)

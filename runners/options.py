@@ -6,6 +6,8 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
+from pbdebug.model.kinds import Engine, Mode
+
 
 @dataclass(frozen=True)
 class Options:
@@ -13,16 +15,20 @@ class Options:
 
     #: For ansible-playbook, unchanged.
     arguments: Sequence[str]
-    compare: str = "shadow"
+    compare: Mode = Mode.SHADOW
     #: The live engine; None for whichever each play would use.
-    engine: str | None = None
+    engine: Engine | None = None
     #: An ansible-playbook, or the environment that holds one.
     ansible: Path | None = None
     record: Path | None = None
     silence: Sequence[str] = ()
+    #: Module patterns, each with how far it may be rehearsed: check, load or state.
+    policy: Sequence[tuple[str, str]] = ()
     breakpoints: Sequence[str] = ()
-    #: Whether someone can answer prompts.
+    #: Whether standard input is a terminal, at which someone can answer prompts.
     terminal: bool = False
+    #: Whether there is a terminal behind /dev/tty, wherever standard input comes from.
+    tty: bool = False
     #: Whether someone gives commands. Otherwise the play never pauses.
     interactive: bool = False
     #: Whether to report what running hosts wait for. An interactive run always does.

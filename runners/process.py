@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import collections
 import contextlib
 import os
 import re
@@ -13,39 +12,21 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
-from pbdebug.runners.control import Message
+from pbdebug.runners.messages import Exited, Printed
 
 _COLOUR = re.compile(r"\x1b\[[0-9;]*m")
-#: What ssh asks on the terminal itself, and whether the answer is private.
-_SSH_QUESTIONS = {
-    r"continue connecting \(yes/no[^)]*\)\? \Z": False,
-    r"Please type 'yes'[^:]*: \Z": False,
-    r"(?:Enter passphrase for key .*|'s password): \Z": True,
-}
-
-
-class _AskedWhenSent(str):
-    """ansible-runner takes its answers in advance, and pexpect adds the newline as it sends one."""
-
-    ask: Callable[[], str]
-
-    def __add__(self, newline: str) -> str:
-        return self.ask() + newline
 
 
 class Process:
-    def __init__(
-        self, side: int, post: Callable[[Message], None], ask: Callable[[str, bool], str | None]
-    ) -> None:
+    def __init__(self, side: int, post: Callable[[Printed | Exited], None]) -> None:
         self.side = side
         #: Sets the starter's lines apart from Ansible's.
         self.marker = os.urandom(8).hex()
         self.pid: int | None = None
         self.exited = False
-        self._post, self._ask = post, ask
-        self._recent: collections.deque[str] = collections.deque(maxlen=3)
+        self._post = post
 
-    def start(self, folder: Path, socket_path: Path, terminal: bool) -> None:
+    def start(self, folder: Path, socket_path: Path) -> None:
         from ansible_runner import interface
 
         starter = str(Path(__file__).with_name("starter.py"))
@@ -62,20 +43,7 @@ class Process:
             k: v for k, v in os.environ.items() if k in ("LD_LIBRARY_PATH", "DYLD_LIBRARY_PATH")
         }
         config.suppress_output_file, config.pexpect_timeout = True, 0.5
-        for pattern, private in _SSH_QUESTIONS.items() if terminal else ():
-            config.expect_passwords[re.compile(pattern)] = self._answer(private)
         threading.Thread(target=self._run, args=(runner,), name="runner", daemon=True).start()
-
-    def _answer(self, private: bool) -> str:
-        def ask() -> str:
-            question = "ssh asks for a password or a key's passphrase:"
-            if not private:
-                question = "\n".join([*self._recent, "Continue connecting (yes/no)?"])
-            return self._ask(question, private) or ("" if private else "no")
-
-        answer = _AskedWhenSent("?")
-        answer.ask = ask
-        return answer
 
     def _run(self, runner: Any) -> None:
         problem = "its supervisor was killed"
@@ -85,23 +53,22 @@ class Process:
             problem = f"ansible-runner failed: {error}"
         self._exit({"t": "exit", "rc": None, "problem": problem})
 
-    def _exit(self, message: Message) -> None:
+    def _exit(self, message: Exited) -> None:
         if not self.exited:
             self.exited = True
             self._post(message)
 
-    def _event(self, event: Message) -> bool:
+    def _event(self, event: dict[str, Any]) -> bool:
         if "stdout" in event:
             text, marker, rest = event["stdout"].partition(self.marker)
             if text or not marker:
-                self._recent.append(_COLOUR.sub("", text))
-                self._post({"t": "output", "text": self._recent[-1]})
+                self._post({"t": "output", "text": _COLOUR.sub("", text)})
             if marker:
                 what, number = rest.split()
                 if what == "started":
                     self.pid = int(number)
                 else:
-                    self._exit({"t": "exit", "rc": int(number)})
+                    self._exit({"t": "exit", "rc": int(number), "problem": ""})
         return False  # keep it off the disk
 
     def signal(self, number: signal.Signals) -> None:

@@ -20,7 +20,7 @@ from textual.pilot import Pilot
 from pbdebug.cli import demo
 from pbdebug.model import printable
 from pbdebug.runners.options import Options
-from pbdebug.session.base import Session
+from pbdebug.session.api import Session
 from pbdebug.session.live import LiveSession
 from pbdebug.tui import lines
 from pbdebug.tui.app import DebuggerApp
@@ -55,7 +55,7 @@ class Camera:
         """Then wait for the play to come to rest."""
         await self.pilot.press(*keys)
         await self.pilot.pause(0.5)
-        await self.until(lambda: self.session.state in ("paused", "ended"))
+        await self.until(lambda: self.session.status().state in ("paused", "ended"))
 
     async def command(self, line: str) -> None:
         await self.press(":", *line, "enter")

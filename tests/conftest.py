@@ -23,7 +23,9 @@ def _shared_folder():
 def project():
     """A project with one local host."""
     for folder in _shared_folder():
-        yield lab.Project(folder)
+        project = lab.Project(folder)
+        yield project
+        project.close()
 
 
 @pytest.fixture(scope="session")

@@ -13,7 +13,17 @@ SPECS = {
 def load(project, name):
     project.copy(FOLDER / name)
     spec = json.loads((project.dir / "case.json").read_text())
-    project.env.update(spec["env"])
+    # What the cases were reproduced with.
+    env = {
+        **project.env,
+        "ANSIBLE_HOST_KEY_CHECKING": "False",
+        "ANSIBLE_SSH_COMMON_ARGS": None,
+        "ANSIBLE_SSH_ARGS": project.fill("-F @SSH_CONFIG@"),
+        "ANSIBLE_REMOTE_TMP": f"{project.scratch}/tmp-$USER",
+        "ANSIBLE_TIMEOUT": "90",
+        **spec["env"],
+    }
+    project.env = {name: value for name, value in env.items() if value is not None}
     project.stack = spec["stack"]
     return spec
 

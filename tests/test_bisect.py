@@ -9,8 +9,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from pbdebug.bisect import Behaviour, CannotRun, Mark, Search, most_runs
 from pbdebug.model import UsageError
-from pbdebug.session.bisect import Behaviour, CannotRun, Mark, Search, most_runs
 
 UPGRADE = lab.ROOT / "tests/upgrade"
 ON_2_16 = ("--stack", "ansible-core==2.16.9")

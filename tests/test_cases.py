@@ -1,6 +1,7 @@
 """Real, reproduced bugs are named, and the stacks that fix them raise no alarm."""
 
 import json
+import re
 
 import known_cases
 import pytest
@@ -8,8 +9,9 @@ import pytest
 
 def _trials():
     for name, spec in known_cases.SPECS.items():
-        # `make test` takes twin (or diff) here; test_shadow_truth.py takes both shadows.
-        first = "twin" if "twin" in spec["modes"] else "diff"
+        # `make test` takes one mode here; test_shadow_truth.py takes both shadows.
+        of_the_target = spec["expect"] and "target" in spec["expect"]["kinds"]
+        first = "rehearse" if of_the_target else "twin" if "twin" in spec["modes"] else "diff"
         for mode in spec["modes"]:
             for stack in filter(None, (spec["stack"], spec["agrees_on"])):
                 quick = mode == first and (stack == spec["stack"] or name.startswith("templated"))
@@ -24,14 +26,18 @@ def test_case(remote, accounts, name, mode, stack):
     done = known_cases.run(remote, spec, mode)
     assert spec.get("secret", "no secret") not in done.out + done.err
     expect = spec["expect"]
+    for pattern in spec.get("never_says", ()):
+        said = [f"{each['title']} {each['cause']}" for each in done.report["findings"]]
+        assert not re.search(pattern, " ".join(said), re.I)
     if expect is None or stack == spec["agrees_on"]:
         assert (done.problems, done.code) == ([], 0)
         assert done.report["steps"]
         return
+    severities = expect.get("severities_in", {}).get(mode, expect.get("severities", ["problem"]))
     named = [
         finding
         for finding in done.report["findings"]
-        if finding["severity"] in expect.get("severities", ["problem"])
+        if finding["severity"] in severities
         and finding["kind"] in expect["kinds"]
         and (finding["task"], expect["host"] in finding["hosts"]) == (expect["task"], True)
     ]
@@ -40,5 +46,13 @@ def test_case(remote, accounts, name, mode, stack):
     for word in expect.get("evidence_in", {}).get(mode, expect["evidence"]):
         assert word.lower() in text
     assert all(each["cause"] and each["fix"] for each in named)
+    sure = [each for each in named if each["certainty"] != "unknown"]
+    said = " ".join(f"{each['title']} {each['cause']} {each['fix']}" for each in sure)
+    for pattern in expect.get("says", ()) if mode != "diff" else ():
+        assert re.search(pattern, said, re.I), named
+    if mode == "rehearse":
+        assert (expect["task"], expect["host"], expect["status"]["vanilla"]) in done.statuses(
+            "vanilla"
+        )
     assert all(each in named for each in done.problems), "one cause, one finding"
     assert (done.code == 10) == bool(done.problems)

@@ -102,7 +102,9 @@ def test_says_which_pane_is_unavailable(project):
 def test_no_play_runs_without_the_probe(project):
     arguments = _altered_ansible(project, "")
     script = project.root / "altered/ansible-playbook"
-    script.write_text(script.read_text().replace("\n", " -I\n", 1))
+    script.write_text(
+        f'#!/bin/sh\nexec env -i LANG=C.UTF-8 {project.environment}/bin/ansible-playbook "$@"\n'
+    )
     done = project.pbdebug(*arguments)
     assert (done.code, "probe did not load" in done.err) == (70, True)
     assert not (project.scratch / "ran").exists()

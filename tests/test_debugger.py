@@ -5,8 +5,10 @@ import re
 import lab
 import pytest
 
+from pbdebug.console import Console, execute
 from pbdebug.model import UsageError
 from pbdebug.runners.options import Options
+from pbdebug.session.api import HitBreakpoint
 from pbdebug.session.live import LiveSession
 
 MODES = {
@@ -334,17 +336,19 @@ def test_breakpoints_are_remembered_and_a_wrong_command_leaves_the_play_paused(
         env=project.env,
     )
     with LiveSession.start(options) as session:
-        session.wait(lambda: session.state == "paused", 60)
+        console = Console(session)
+        session.wait(lambda status: status.state == "paused", 60)
         for line in ("break Second", "break tag:x if 1 > 2", "disable 2"):
-            session.execute(line)
+            execute(console, line)
     with LiveSession.start(options) as session:
-        session.wait(lambda: session.state == "paused", 60)
+        console = Console(session)
+        session.wait(lambda status: status.state == "paused", 60)
         assert [(str(each), each.enabled) for each in session.breakpoints] == [
             ("Second", True),
             ("tag:x if 1 > 2", False),
         ]
         with pytest.raises(UsageError, match="undefined"):
-            session.execute("print nothing")
-        session.execute("continue")
-        session.wait(lambda: session.state == "paused", 60)
-        assert session.pause.reason == "breakpoint 1"
+            execute(console, "print nothing")
+        execute(console, "continue")
+        session.wait(lambda status: status.state == "paused", 60)
+        assert session.status().pause.reason == HitBreakpoint(1)

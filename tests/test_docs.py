@@ -7,7 +7,7 @@ import lab
 
 from pbdebug.cli import arguments
 from pbdebug.compare.rules import RULES
-from pbdebug.session.commands import COMMANDS
+from pbdebug.console import COMMANDS
 
 
 def page(name):

@@ -71,10 +71,10 @@ async def test_a_generated_fleet_is_stored_by_what_differs_and_shows_its_odd_hos
 
     assert connections("30x8") == connections("30x40") == 2 * 30
     with RecordedSession.open(project.dir / "30x40-a.pbd") as session:
-        board = session.board
-        odd, rest = board.groups(17)
-        assert (board.names(odd.hosts), len(rest.hosts)) == (["host0017"], 29)
-        assert [each.rule for each in board.roots("problem")] == ["refused-type"]
+        summary = session.summary
+        odd, rest = summary.groups(17)
+        assert (summary.names(odd.hosts), len(rest.hosts)) == (["host0017"], 29)
+        assert [each.rule for each in summary.roots("problem")] == ["refused-type"]
         app = DebuggerApp(session)
         async with app.run_test(size=(120, 36)) as pilot:
             for key in (

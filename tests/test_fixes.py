@@ -229,17 +229,17 @@ def test_the_fix_for_a_known_case(remote, accounts, name, mode, rule, words, edi
 )
 def test_an_overridden_option(remote, option, words, variables):
     remote.play("- raw: 'true'")
-    remote.ssh_hosts("web1", ansible_ssh_common_args=f"-o {option}")
+    remote.ssh_hosts("web1", ansible_ssh_extra_args=f"-o {option}")
     (problem,) = remote.run().problems
-    assert (problem["rule"], problem["defined_at"]) == ("option-overridden", "inventory.yml:11")
+    assert (problem["rule"], problem["defined_at"]) == ("option-overridden", "inventory.yml:9")
     assert words in problem["fix"]
-    remote.ssh_hosts("web1", ansible_ssh_common_args=f"-o {option}", **variables)
+    remote.ssh_hosts("web1", ansible_ssh_extra_args=f"-o {option}", **variables)
     assert remote.run().problems == []
 
 
 def test_an_option_from_an_ssh_config_file_and_match_exec_is_never_run(remote):
     config = remote.write("ssh_config", "ServerAliveInterval 7\nUserKnownHostsFile /dev/null\n")
-    remote.env["ANSIBLE_SSH_ARGS"] = f"-F {config}"
+    remote.env.update(ANSIBLE_SSH_COMMON_ARGS=f"-F {config}", ANSIBLE_HOST_KEY_CHECKING="False")
     remote.play("- raw: 'true'")
     assert [each["field"] for each in remote.run().problems] == ["ServerAliveInterval"]
     config.write_text(

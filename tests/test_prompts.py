@@ -89,7 +89,7 @@ def test_sshs_own_question_about_a_new_host_key(remote):
     remote.stack = lab.OLDEST  # from 2.19, Ansible keeps ssh away from the terminal
     remote.env.update(
         ANSIBLE_HOST_KEY_CHECKING="True",
-        ANSIBLE_SSH_ARGS=f"-F /dev/null -o UserKnownHostsFile={remote.tmp}/known",
+        ANSIBLE_SSH_COMMON_ARGS=f"-F /dev/null -o UserKnownHostsFile={remote.tmp}/known",
     )
     remote.play("- ping:")
     assert remote.run("--compare", "off").code == 4

@@ -18,7 +18,9 @@ from pbdebug.compare.noise import Noise
 from pbdebug.compare.rules.async_jobs import could_be_equal
 from pbdebug.compare.values import differences
 from pbdebug.model import Frame, HostSet, Step, printable
-from pbdebug.probe import values, wire
+from pbdebug.probe.channel import Channel
+from pbdebug.probe.describe import values
+from pbdebug.probe.protocol import encode
 from pbdebug.probe.secrets.masking import TOKEN, Masker
 from pbdebug.runners.control import messages
 
@@ -101,13 +103,13 @@ def test_ordinary_values_pass_unchanged(value):
 def test_both_readers_return_every_whole_message_and_skip_junk(bodies, junk):
     sent = [{**body, "t": "x"} for body in bodies]
     stream = (
-        b"".join(b"!" + junk.replace(b"\n", b"") + b"\n" + wire.encode(each) for each in sent)
+        b"".join(b"!" + junk.replace(b"\n", b"") + b"\n" + encode(each) for each in sent)
         + b'{"t": "cut"'
     )
     assert list(messages(stream.split(b"\n")[-1:])) == []
     assert list(messages(line + b"\n" for line in stream.split(b"\n")[:-1])) == sent
     ours, theirs = socket.socketpair()
-    channel, received = wire.Channel(ours), []
+    channel, received = Channel(ours), []
     with theirs:
         for start in range(0, len(stream), 7):
             theirs.sendall(stream[start : start + 7])

@@ -9,8 +9,10 @@ import time
 import lab
 import pytest
 
+from pbdebug.console import Console, execute
 from pbdebug.model import UsageError
-from pbdebug.session.panes import panes
+from pbdebug.panes import panes
+from pbdebug.session.api import Scope
 from pbdebug.session.recorded import RecordedSession
 
 FORMAT_1 = lab.ROOT / "tests/fixtures/format-1.pbd"
@@ -19,25 +21,27 @@ FORMAT_1 = lab.ROOT / "tests/fixtures/format-1.pbd"
 def test_format_1_always_opens_whole():
     """Never regenerate this file. It is `pbdebug demo --compare twin` with one intervention."""
     with RecordedSession.open(FORMAT_1) as session:
-        board = session.board
-        assert (board.run.compare, board.hosts, len(board.steps)) == (
+        summary = session.summary
+        assert (summary.run.compare, summary.hosts, len(summary.steps)) == (
             "twin",
             ["web1", "web2", "web3"],
             7,
         )
-        assert [each.rule for each in board.roots("problem")] == [
+        assert [each.rule for each in summary.roots("problem")] == [
             "interpreter-split",
             "async-mismatch",
             "refused-type",
         ]
-        assert [event.text for event in board.events if event.kind == "intervention"] == [
+        assert [event.text for event in summary.events if event.kind == "intervention"] == [
             'set note="kept" for web1'
         ]
-        assert board.run.sides[1].mitogen == "0.3.54" and board.run.settings and board.totals()
-        assert "Stamp the release" in session.source(board.steps[0].source)
+        assert (
+            summary.run.sides[1].mitogen == "0.3.54" and summary.run.settings and summary.totals()
+        )
+        assert "Stamp the release" in session.source(summary.steps[0].source)
         assert "PLAY RECAP" in "".join(session.output(1, 0, 1000))
-        assert "backup" in [each.name for each in session.variables(4, 0) if each.changed]
-        for pane, finding in zip((0, 2, 1), board.roots("problem"), strict=True):
+        assert "backup" in [each.name for each in session.variables(Scope(4, 0)) if each.changed]
+        for pane, finding in zip((0, 2, 1), summary.roots("problem"), strict=True):
             assert panes(session, finding.step, finding.host)[pane].rows[0].mark == "problem"
         cells = [session.cells(step, host) for step in range(6) for host in range(3)]
         assert all(cell.status and cell.items[0].trace for pair in cells for cell in pair)
@@ -48,13 +52,14 @@ def test_opening_changes_nothing_and_needs_nothing(project):
     before = (copy.read_bytes(), sorted(project.root.rglob("*")))
     assert project.pbdebug("report", copy, PATH="/nowhere").code == 10
     with RecordedSession.open(copy) as session:
-        session.execute("divergence")
-        assert session.board.steps[session.cursor.step].name == "Check the migrations"
-        session.execute("back")
-        session.execute("next")
-        assert session.cursor == (2, 2, 0)
+        console = Console(session)
+        execute(console, "divergence")
+        assert session.summary.steps[console.cursor.step].name == "Check the migrations"
+        execute(console, "back")
+        execute(console, "next")
+        assert console.cursor == (2, 2, 0)
         with pytest.raises(UsageError, match="recording"):
-            session.execute("print lookup('pipe', 'touch made')")
+            execute(console, "print lookup('pipe', 'touch made')")
     assert (copy.read_bytes(), sorted(project.root.rglob("*"))) == before
 
 
@@ -82,14 +87,14 @@ def test_a_file_that_cannot_be_opened(project, spoil, message):
 
 
 def test_old_recordings_are_pruned_but_named_ones_never(project):
-    shelf = project.home / ".local/state/pbdebug/recordings"
-    shelf.mkdir(parents=True)
+    state_dir = project.home / ".local/state/pbdebug/recordings"
+    state_dir.mkdir(parents=True)
     for name in [*(f"run-20200101-0000{n:02}-000-1.auto.pbd" for n in range(25)), "mine.pbd"]:
-        os.utime(shutil.copy(FORMAT_1, shelf / name), (time.time() - 8 * 86400,) * 2)
+        os.utime(shutil.copy(FORMAT_1, state_dir / name), (time.time() - 8 * 86400,) * 2)
     project.play("- {name: The latest, debug: }")
     project.run()
     assert len(project.pbdebug("list").out.splitlines()) == 20
-    assert (shelf / "mine.pbd").exists()
+    assert (state_dir / "mine.pbd").exists()
     assert "The latest" in project.pbdebug("report", "--format", "json").out
 
 

@@ -271,7 +271,7 @@ def test_a_fleet_is_folded_and_few_of_its_cells_are_read(tmp_path, format):
     everyone = HostSet((1 << hosts) - 1)
     for task in range(tasks):
         step = Step(str(task), str(task), f"Task {task}", "ping", "site.yml", 1, 1, "", ())
-        groups = [Group(("ok", "failed"), (0,), "compared", everyone)]
+        groups = [Group(("ok", "failed"), (0,), "compared", "results", everyone)]
         recording.put_step(task, step, groups, (2, 1))
     words = (
         "status-differs",
@@ -297,7 +297,7 @@ def test_a_fleet_is_folded_and_few_of_its_cells_are_read(tmp_path, format):
 
     stream = io.StringIO()
     with RecordedSession.open(recording.path) as opened:
-        session = Counting(opened.board, opened.recording)
+        session = Counting(opened.summary, opened.recording)
         reports.write(session, format, stream)
     text = stream.getvalue()
     assert "web4 and 995 more hosts" in text

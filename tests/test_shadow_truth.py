@@ -11,9 +11,9 @@ QUICK = ("templated", "su-", "become-", "payload-t", "payload-i", "accept-", "co
 
 def _traces(path, side):
     with RecordedSession.open(path) as session:
-        cells = {n: session.cell(n, 0, side) for n in range(len(session.board.steps))}
+        cells = {n: session.cell(n, 0, side) for n in range(len(session.summary.steps))}
         return {
-            (session.board.steps[n].name, item.label): item.trace
+            (session.summary.steps[n].name, item.label): item.trace
             for n, cell in cells.items()
             if cell
             for item in cell.items

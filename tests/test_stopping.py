@@ -13,7 +13,10 @@ from pathlib import Path
 import lab
 import pytest
 
+from pbdebug.console import Console, execute
+from pbdebug.model import Engine
 from pbdebug.runners.options import Options
+from pbdebug.session.api import Scope
 from pbdebug.session.live import LiveSession
 from pbdebug.session.recorded import RecordedSession
 
@@ -42,7 +45,11 @@ def processes(project):
 
 
 @contextlib.contextmanager
-def started(project, *arguments, **more):
+def started(project, *arguments, prepare=lambda: None):
+    def in_the_child():
+        signal.signal(signal.SIGHUP, signal.SIG_DFL)  # under nohup, it would inherit "ignore"
+        prepare()
+
     command = project.command("--record", project.root / "run.pbd", *arguments)
     pipes = {"stdin": subprocess.DEVNULL, "stdout": subprocess.PIPE, "stderr": subprocess.PIPE}
     with subprocess.Popen(
@@ -52,7 +59,7 @@ def started(project, *arguments, **more):
         text=True,
         start_new_session=True,
         **pipes,
-        **more,
+        preexec_fn=in_the_child,
     ) as running:
         try:
             yield running
@@ -93,8 +100,13 @@ def test_a_signal_while_a_task_runs(project, stack, name, engine):
     assert not (project.scratch / "later").exists()
     shutil.copy(project.root / "run.pbd", project.root / "copy.pbd")
     with RecordedSession.open(project.root / "copy.pbd") as session:
-        assert [step.name for step in session.board.steps] == ["First", "Slow"]
+        assert [step.name for step in session.summary.steps] == ["First", "Slow"]
         assert session.cell(0, 0, engine == "mitogen").status == "ok"
+        slow = session.summary.behaviour(1, 0).statuses[engine == "mitogen"]
+        assert slow == "running" if name == "SIGKILL" else slow in ("changed", "running")
+    if name == "SIGKILL":
+        report = project.pbdebug("report", "../copy.pbd", "--format", "junit").out
+        assert "Cut off: it may have taken effect" in report and "No problems" not in report
 
 
 def test_a_kill_while_paused_and_the_next_run_clears_up(project):
@@ -121,6 +133,7 @@ def test_a_second_ctrl_c_interrupts_and_lists_async_jobs(project, engine):
         _, errors = running.communicate(timeout=60)
         assert not (project.scratch / "ended").exists()
     assert running.returncode == 130
+    assert "1 cut off, and may have taken effect" in errors
     assert f"web1: {project.home}/.ansible_async/" in errors
     lab.until(lambda: not processes(project))
 
@@ -133,7 +146,7 @@ def test_when_ansible_dies(project, victim, message):
     with started(project) as running:
         lab.until((project.scratch / "began").exists)
         ours = sorted(
-            pid for pid, command in processes(project).items() if b"--pbdebug-probe" in command
+            pid for pid, command in processes(project).items() if b"pbdebug-probe-" in command
         )
         os.kill(ours[0 if victim == "main" else -1], signal.SIGKILL)
         _, errors = running.communicate(timeout=60)
@@ -150,7 +163,7 @@ def test_a_recording_that_cannot_grow_stops_the_play(project):
         - shell: touch @SCRATCH@/later
     """)
     with started(
-        project, preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_FSIZE, (400_000,) * 2)
+        project, prepare=lambda: resource.setrlimit(resource.RLIMIT_FSIZE, (400_000,) * 2)
     ) as running:
         _, errors = running.communicate(timeout=60)
     assert running.returncode == 70
@@ -163,21 +176,22 @@ def test_two_runs_at_once_and_a_pause_that_loses_nothing(project):
     project.play("- {ping: }\n- {ping: }")
     options = Options(
         ["site.yml", "-i", "inventory.yml"],
-        engine="mitogen",
+        engine=Engine.MITOGEN,
         interactive=True,
         cwd=project.dir,
         env={**project.env, "ANSIBLE_TIMEOUT": "30"},
         record=project.root / "run.pbd",
     )
     with LiveSession.start(options) as session:
-        session.wait(lambda: session.state == "paused", 60)
-        session.execute("next")
-        session.wait(lambda: session.state == "paused", 60)
+        console = Console(session)
+        session.wait(lambda status: status.state == "paused", 60)
+        execute(console, "next")
+        session.wait(lambda status: status.state == "paused", 60)
         assert project.run("--compare", "twin").code == 0
         assert '"ok"' in project.pbdebug("report", "../run.pbd", "--format", "json").out
-        session.execute("continue")
-        session.wait(lambda: session.state == "ended", 60)
-        assert session.board.run.sides[1].recap["web1"]["ok"] == 2
+        execute(console, "continue")
+        session.wait(lambda status: status.state == "ended", 60)
+        assert session.summary.run.sides[1].recap["web1"]["ok"] == 2
 
 
 def test_a_running_host_says_what_it_waits_for(project):
@@ -194,7 +208,11 @@ def test_a_running_host_says_what_it_waits_for(project):
     with LiveSession.start(options) as session:
         try:
             assert lab.until(
-                lambda: getattr(session.activity(0, 0), "phase", "") == "executing, retry 2 of 50"
+                lambda: (
+                    session.summary.steps
+                    and getattr(session.activity(Scope(0, 0)), "phase", "")
+                    == "executing, retry 2 of 50"
+                )
             )
         finally:
             (project.scratch / "go").touch()

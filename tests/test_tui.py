@@ -14,9 +14,9 @@ import pytest
 from textual import events
 
 from pbdebug.cli import demo
-from pbdebug.model import printable
+from pbdebug.console import COMMANDS
+from pbdebug.model import Mode, printable
 from pbdebug.runners.options import Options
-from pbdebug.session.commands import COMMANDS
 from pbdebug.session.diff import DiffSession
 from pbdebug.session.live import LiveSession
 from pbdebug.session.recorded import RecordedSession
@@ -95,7 +95,7 @@ def live(compare="shadow"):
     arguments = ["site.yml", "-i", "inventory.yml"]
     record = Path("run.db").absolute()
     return LiveSession.start(
-        Options(arguments, compare, record=record, terminal=True, interactive=True)
+        Options(arguments, Mode(compare), record=record, terminal=True, interactive=True)
     )
 
 
@@ -165,7 +165,7 @@ async def test_stepping_breakpoints_and_quitting():
         await user.press("q")
         await user.sees("Stop the play?")
         await user.press("n")
-        assert user.session.state == "paused"
+        assert user.session.status().state == "paused"
         await user.press("q", "y")
         await user.until(lambda: user.app.return_code == 0)
     assert not Path("mark").exists()
@@ -218,9 +218,9 @@ async def test_a_diff_is_labelled_by_its_recordings():
         write_play(json.dumps([{"hosts": "all", "gather_facts": False, "tasks": [task]}]))
         options = Options(["site.yml", "-i", "inventory.yml"], "off", record=Path(name).absolute())
         with LiveSession.start(options) as session:
-            assert session.wait(lambda: session.state == "ended", PATIENCE)
+            assert session.wait(lambda status: status.state == "ended", PATIENCE)
     async with using(DiffSession(Path("old"), Path("new"))) as user:
-        first, second = (side.label for side in user.session.board.run.sides)
+        first, second = (side.label for side in user.session.summary.run.sides)
         await user.sees("diff 1/1", f"{first} vs {second}", f"{first}: one", f"{second}: two")
         await user.press("5")
         await user.sees("~ msg", "│ one", "│ two")
@@ -276,7 +276,7 @@ async def test_the_walkthrough_on_screen():
         await user.command("set storage_folders={cache: cache}")
         await user.press("r")
         await user.sees("The play is over")
-        assert_mended(user.session.board.run.sides[0].recap["web1"])
+        assert_mended(user.session.summary.run.sides[0].recap["web1"])
         assert user.session.exit_status() == 0
 
 

@@ -108,7 +108,7 @@ def test_silenced_findings_are_counted(project):
 
 
 def test_the_sides_share_no_ssh_connection_or_fact_cache(remote):
-    remote.env["ANSIBLE_SSH_ARGS"] += (
+    remote.env["ANSIBLE_SSH_ARGS"] = (
         f" -o ControlMaster=auto -o ControlPersist=2 -o ControlPath={remote.tmp}/cp"
     )
     remote.env.update(
@@ -154,7 +154,6 @@ def test_mitogen_is_lent_to_an_ansible_that_has_none(project):
 )
 def test_a_realistic_playbook_raises_no_false_alarm(remote, accounts, mode):
     remote.copy(lab.ROOT / "tests/realistic")
-    remote.env["ANSIBLE_SSH_ARGS"] += " -C -o ControlMaster=auto -o ControlPersist=5"
     done = remote.run(*mode)
     assert (done.problems, done.code) == ([], 0)
     assert len({step["path"] for step in done.report["steps"]}) >= 40

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import asyncio
+import contextlib
 import signal
 from collections.abc import Sequence
 from typing import ClassVar
@@ -11,8 +12,9 @@ from textual import events
 from textual.app import App, SuspendNotSupported
 from textual.binding import Binding, BindingType
 
+from pbdebug.console import Console
 from pbdebug.model import UsageError
-from pbdebug.session.base import Session
+from pbdebug.session.api import Session
 from pbdebug.tui import theme
 from pbdebug.tui.console import Typed
 from pbdebug.tui.dialogs import Dialog
@@ -33,14 +35,15 @@ class DebuggerApp(App[None]):
     def __init__(self, session: Session, commands: Sequence[str] = ()) -> None:
         super().__init__()
         self.session, self._script = session, commands
-        self._editor, self._edited = session.editor, False
-        session.editor, session.can_reveal = self._edit, True
+        self._debug_console = Console(session)
+        self._editor, self._edited = self._debug_console.editor, False
+        self._debug_console.editor, self._debug_console.can_reveal = self._edit, True
         self.register_theme(theme.DARK)
         self.register_theme(theme.LIGHT)
         self.theme = theme.preferred()
 
     def get_default_screen(self) -> MainScreen:
-        self.main = MainScreen(self.session, self._script)
+        self.main = MainScreen(self._debug_console, self._script, self._lend_terminal)
         return self.main
 
     def on_load(self) -> None:
@@ -68,9 +71,14 @@ class DebuggerApp(App[None]):
     def _signalled(self, number: int) -> None:
         if number == signal.SIGINT and self._edited:  # Ctrl-C, meant for the editor
             return
-        if self.session.state != "ended":
+        if self.session.status().state != "ended":
             self.session.stop()
         self.exit()
+
+    def _lend_terminal(self) -> None:
+        """For a program of Ansible's that asks on /dev/tty, such as a vault script."""
+        with contextlib.suppress(SuspendNotSupported), self.suspend():
+            self.session.lend_terminal()
 
     def _edit(self, path: str, line: int) -> None:
         """Called on the worker's thread."""
@@ -98,10 +106,10 @@ class DebuggerApp(App[None]):
             self.set_timer(0.5, lambda: setattr(self, "_edited", False))
 
     def action_interrupt(self) -> None:
-        main = self.main
-        if self.session.state in ("starting", "running") and not self.session.prompts:
+        main, status = self.main, self.session.status()
+        if status.state in ("starting", "running") and not status.prompts:
             main.commander.run("interrupt", echo=False)
-        elif self.session.state == "stopping" or self.session.prompts:
+        elif status.state == "stopping" or status.prompts:
             main.leave()
         elif main.prompt.display:
             main.prompt.cancel()
@@ -122,13 +130,11 @@ class DebuggerApp(App[None]):
 def run(session: Session, commands: Sequence[str] = ()) -> None:
     """Return when the user has quit. The caller closes the session."""
     handlers = {number: signal.getsignal(number) for number in _SIGNALS}
-    editor = session.editor
     app = DebuggerApp(session, commands)
     try:
         # A loop of our own, because closing it is what removes its signal handlers.
         asyncio.run(app.run_async())
     finally:
-        session.on_change, session.editor = lambda: None, editor
         for number, handler in handlers.items():
             signal.signal(number, handler)
     if app._exception:

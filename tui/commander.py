@@ -6,9 +6,9 @@ from collections import deque
 from collections.abc import Callable, Sequence
 from functools import partial
 
+from pbdebug.console import COMMANDS, Reply, complete, execute, wording
 from pbdebug.model import Failure, UsageError
-from pbdebug.session import commands
-from pbdebug.session.views import Reply, Variable
+from pbdebug.session.api import Variable
 from pbdebug.tui.console import Log
 from pbdebug.tui.lines import Span
 from pbdebug.tui.view import View
@@ -42,11 +42,11 @@ class Commander:
         def call() -> Reply:
             nonlocal shown
             try:
-                return session.execute(line)
+                return execute(self._view.console, line)
             finally:
                 # Afterwards, because the command may be what makes a value secret.
-                if session.debugger and line not in commands.COMMANDS:
-                    shown = session.debugger.echo(line)
+                if session.debugger and line not in COMMANDS:
+                    shown = session.debugger.mask(line)
 
         def done(outcome: Reply | Refusal) -> None:
             self._running -= 1
@@ -73,7 +73,7 @@ class Commander:
             if outcome.text:
                 self.say(outcome.text)
             self._replied(outcome, scripted)
-        self._session.on_change()
+        self._view.console.on_change()
 
     def say(self, text: str, tone: str = "") -> None:
         self._log.write(text, tone)
@@ -82,23 +82,23 @@ class Commander:
 
     def catch_up(self) -> None:
         """Show the session's new messages, and go on with the script if the play is at rest."""
-        fresh = self._session.messages[self._messages :]
+        fresh = self._session.notices()[self._messages :]
         self._messages += len(fresh)
-        for text in fresh:
-            self.say(text, "warn")
-        for name, reason in self._session.board.run.unavailable.items():
+        for notice in fresh:
+            self.say(wording.notice(notice, self._view.summary), "warn")
+        for name, reason in self._session.summary.run.unavailable.items():
             if name not in self._unavailable:  # the banner may be too short for the reason
                 self._unavailable.add(name)
                 self._log.write(f"Unavailable: {name}: {reason}", "warn")
-        if self.script and not self._running and self._session.state in ("paused", "ended"):
+        if self.script and not self._running and self._session.status().at_rest:
             self.run(self.script.popleft(), scripted=True)
 
     def learn_names(self) -> None:
         """Fetch the variables' names, ready for completion."""
         view, session = self._view, self._session
         if view.step:
-            key = (view.cursor[:2], session.state, session.pause, view.commands)
-            self._names.want(key, partial(session.variables, *view.cursor[:2]))
+            key = (view.cursor[:2], view.status.state, view.status.pause, view.commands)
+            self._names.want(key, partial(session.variables, view.cursor))
 
     def complete(self, line: str) -> list[str]:
-        return commands.complete(self._session, line, [v.name for v in self._names.value or ()])
+        return complete(self._view.console, line, [v.name for v in self._names.value or ()])

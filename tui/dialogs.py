@@ -11,7 +11,7 @@ from textual.containers import Vertical
 from textual.screen import ModalScreen
 from textual.widgets import Input
 
-from pbdebug.session.views import Definition, Origin, Prompt
+from pbdebug.session.api import Definition, Origin, Prompt
 from pbdebug.tui.console import Typed
 from pbdebug.tui.lines import Line, Span, hint, labelled, pad, spread, tail
 from pbdebug.tui.rows import Bar, Entry, Listing

@@ -9,8 +9,9 @@ from typing import Any, ClassVar
 from textual.binding import Binding, BindingType
 
 from pbdebug.model import Finding
+from pbdebug.store.verdict import verdict
 from pbdebug.tui import marks
-from pbdebug.tui.lines import Line, Span, clip, labelled, plural, spread
+from pbdebug.tui.lines import Line, Span, clip, labelled, spread
 from pbdebug.tui.messages import Run, Say
 from pbdebug.tui.rows import Entry, Listing
 from pbdebug.tui.values import brief
@@ -31,30 +32,28 @@ class Findings(Listing):
         super().__init__("findings")
         self.view = view
         self.roots: list[Finding] = []
-        self._summary: list[tuple[str, str]] = []
+        self._footer: list[tuple[str, str]] = []
+        self._headline = Span("")
         self._counted: Hashable = None
         self._opened: int | None = None
         self._followed: object = None
 
     def tally(self) -> None:
-        """Read the whole board again, but only if the run has gone on."""
-        board, session = self.view.board, self.view.session
-        counted = (len(board.findings), len(board.steps), session.state, session.pause)
+        """Read the whole summary again, but only if the run has gone on."""
+        summary = self.view.summary
+        counted = (
+            len(summary.findings),
+            len(summary.steps),
+            self.view.status.state,
+            self.view.status.pause,
+        )
         if counted == self._counted:
             return
-        self._counted, self.roots = counted, board.roots()
-        coverage = board.coverage()
-        text = f"Compared {plural(coverage.compared, 'task')}"
-        if coverage.nothing_to_compare:
-            text += f"; {coverage.nothing_to_compare:,} had nothing to compare"
-        if gaps := {step for step, _, _ in coverage.gaps}:
-            text += f"; {len(gaps):,} could not be compared"
-        if silenced := board.silenced():
-            text += f"; {plural(len(silenced), 'finding')} silenced"
-        if board.run.compare == "off":
-            text = "Nothing is compared: this run has one engine (--compare off)"
-        self._summary = [(" ", text + ".")] + [
-            ("?", f"Task {step + 1} on {marks.host_names(board, hosts)}: {reason}")
+        self._counted, self.roots = counted, summary.roots()
+        coverage, said = summary.coverage(), verdict(summary)
+        self._headline = Span(f"  {said.headline}", "good" if said.clean else "warn")
+        self._footer = [(" ", f"{said.checked} {said.unseen.replace('`', '')}".strip())] + [
+            ("?", f"Task {step + 1} on {marks.host_names(summary, hosts)}: {reason}")
             for step, hosts, reason in coverage.gaps[:_MOST]
         ]
 
@@ -62,13 +61,13 @@ class Findings(Listing):
         return self._counted, self._opened
 
     def rebuild(self) -> None:
-        view, board = self.view, self.view.board
-        here = board.behaviour(*view.shown[:2])[1] if view.step else ()
+        view, summary = self.view, self.view.summary
+        here = summary.behaviour(*view.shown[:2])[1] if view.step else ()
         followed = (here, bool(self.roots))
         moved = followed != self._followed
         if moved:
             self._followed = followed
-            causes = {board.root(board.findings[number]).id for number in here}
+            causes = {summary.root(summary.findings[number]).id for number in here}
             self._opened = self._most_telling([root for root in self.roots if root.id in causes])
         super().rebuild()
         if moved and not self.has_focus:
@@ -91,26 +90,27 @@ class Findings(Listing):
 
     def build(self, width: int) -> list[Entry]:
         entries = []
-        if not self.roots and self.view.board.run.compare != "off":
-            over = self.view.session.state == "ended"
-            text = "No findings." if over else "No findings so far."
-            entries.append(Entry([Span(f"  {text}", "good")]))
+        if self.view.status.state == "ended":
+            if not any(root.severity == "problem" for root in self.roots):
+                entries.append(Entry([self._headline]))
+        elif not self.roots and self.view.summary.run.compare != "off":
+            entries.append(Entry([Span("  No findings so far.", "dim")]))
         for root in self.roots:
             entries.append(Entry(partial(self._title, root.id), root.id))
             if root.id == self._opened:
                 entries += [Entry(line, root.id) for line in self._details(root, width)]
-                following = self.view.board.consequences(root)
+                following = self.view.summary.consequences(root)
                 entries += [Entry(partial(self._title, f.id), f.id) for f in following]
-        for mark, text in self._summary:
+        for mark, text in self._footer:
             entries += map(Entry, labelled(Span(f"{mark} ", "warn"), text, width, "dim"))
         return entries
 
     def _title(self, number: int, width: int) -> Line:
-        board = self.view.board
-        finding = board.findings[number]
+        summary = self.view.summary
+        finding = summary.findings[number]
         steps = finding.steps or (finding.step,)
         tasks = f"task {steps[0] + 1}" + f" +{len(steps) - 1}" * (len(steps) > 1)
-        where = f"  {tasks}  {clip(marks.host_names(board, finding.hosts), width // 5)}"
+        where = f"  {tasks}  {clip(marks.host_names(summary, finding.hosts), width // 5)}"
         right = [Span(where if width >= 100 else f"  {tasks}", "dim"), Span(" ")]
         if finding.predicted and width >= 100:
             right.insert(0, Span("  predicted", "violet italic"))
@@ -125,36 +125,37 @@ class Findings(Listing):
         return spread(left, right, width)
 
     def _details(self, finding: Finding, width: int) -> Iterator[Line]:
-        board = self.view.board
-        labels = [side.label for side in board.run.sides]
+        summary = self.view.summary
+        labels = [side.label for side in summary.run.sides]
         parts = [("Evidence" * (n == 0), text, "cyan") for n, text in enumerate(finding.evidence)]
         if finding.defined_at:
             setting = f"  ({finding.setting})" if finding.setting else ""
             parts.append(("Defined at", finding.defined_at + setting, ""))
-        parts += [("Cause", finding.cause, ""), ("Fix", finding.fix, "good")]
+        parts += [("Likely cause" if finding.certainty == "likely" else "Cause", finding.cause, "")]
+        parts += [("Fix", finding.fix.replace("\n\n", "\n"), "good")]
         pairs = finding.differences
         if not pairs and None not in finding.values:  # else the evidence says it all
             pairs = ((finding.field, *finding.values),)
         for number, (path, first, second) in enumerate(pairs[:_MOST]):
             both = (f"{labels[0]}: {_value(first)}", f"{labels[1]}: {_value(second)}")
             text = "   ".join((path, *both))
-            text = text if len(text) < width - 16 else "\n  ".join((path, *both))
+            text = text if len(text) < width - 18 else "\n  ".join((path, *both))
             parts.append(("Differs" * (number == 0), text, ""))
         if len(pairs) > _MOST:
             parts.append(("", f"… and {len(pairs) - _MOST:,} more", "dim"))
         basis = "; predicted, not run" * finding.predicted
-        hosts = marks.host_names(board, finding.hosts, 8)
+        hosts = marks.host_names(summary, finding.hosts, 8)
         parts += [("Hosts", hosts, "dim"), ("Rule", finding.rule + basis, "dim")]
         if len(finding.title) > width * 2 // 3:
             parts.append(("In full", finding.title, "dim"))
         for label, text, tone in parts:
             if text:
-                yield from labelled(Span(f"    {label:12}", "dim"), text, width, tone)
+                yield from labelled(Span(f"    {label:14}", "dim"), text, width, tone)
 
     def action_choose(self) -> None:
         if self.subject is None:
             return
-        finding = self.view.board.findings[self.subject]
+        finding = self.view.summary.findings[self.subject]
         there = self.view.cursor == (finding.step, finding.host, finding.item)
         if finding.parent is None:
             self._opened = -1 if there and self._opened == finding.id else finding.id
@@ -162,8 +163,8 @@ class Findings(Listing):
             self.cursor = self.index_of(finding.id) or 0
             if self._opened == finding.id:
                 self._bring_up()
-        self.view.session.show(finding)
+        self.view.console.show(finding)
 
     def action_why(self) -> None:
-        setting = None if self.subject is None else self.view.board.findings[self.subject].setting
+        setting = None if self.subject is None else self.view.summary.findings[self.subject].setting
         self.post_message(Run(f"why {setting}") if setting else Say("No variable is behind this."))

@@ -2,31 +2,32 @@
 
 from __future__ import annotations
 
+from pbdebug.console import wording
 from pbdebug.model import Run
-from pbdebug.session.base import Session
+from pbdebug.session.api import Session
 from pbdebug.tui.lines import Line, Span, measure, plural, spread, tail
 from pbdebug.tui.view import View
 
 
 def _state(view: View) -> list[Span]:
-    session, board = view.session, view.board
-    pause, done = session.pause, len(board.steps)
-    total = f"{done + len(session.upcoming)}{'+' * bool(session.later_plays)}"
-    if session.debugger is None and session.state == "ended":
-        kind = "diff" if board.run.compare == "diff" else "recording"
-        early = {"running": "cut short", "stopped": "stopped early"}.get(board.run.state, "")
+    session, summary = view.session, view.summary
+    pause, done = view.status.pause, len(summary.steps)
+    total = f"{done + len(view.status.upcoming)}{'+' * bool(view.status.later_plays)}"
+    if session.debugger is None and view.status.state == "ended":
+        kind = "diff" if summary.run.compare == "diff" else "recording"
+        early = {"running": "cut short", "stopped": "stopped early"}.get(summary.run.state, "")
         text, tone, reason = f"{kind} {view.cursor.step + 1}/{done}", "violet", early
-    elif session.state == "paused" and pause:
+    elif view.status.state == "paused" and pause:
         word = {"before": "before", "item": "in"}.get(pause.kind, "at")
         text, tone = f"paused {word} {pause.step + 1}/{total}", "warn"
         tone = "bad" if pause.kind == "failed" else tone
-        reason = ", ".join(filter(None, (pause.reason, pause.item)))
-    elif session.state == "ended":
-        status = next((side.rc for side in board.run.sides if side.rc), 0)
-        text = "stopped" if board.run.state == "stopped" else "ended"
+        reason = ", ".join(filter(None, (wording.reason(pause.reason), pause.item)))
+    elif view.status.state == "ended":
+        status = next((side.rc for side in summary.run.sides if side.rc), 0)
+        text = "stopped" if summary.run.state == "stopped" else "ended"
         tone, reason = ("bad", f"exit status {status}") if status else ("good", "")
     else:
-        text = f"running {done}/{total}" if session.state == "running" else session.state
+        text = f"running {done}/{total}" if view.status.state == "running" else view.status.state
         tone, reason = "accent", ""
     return [Span(f" {text} ", f"{tone} bold reverse"), Span(f" {reason}" * bool(reason), tone)]
 
@@ -37,7 +38,8 @@ def _sides(run: Run) -> str:
     used = sorted((side for side in run.sides if side.used), key=lambda side: not side.live)
     if len(used) == 2 and all(side.live for side in used):
         return "both live"
-    return ", ".join(f"{side.label} {'live' if side.live else 'predicted'}" for side in used)
+    other = "rehearsed" if run.compare == "rehearse" else "predicted"
+    return ", ".join(f"{side.label} {'live' if side.live else other}" for side in used)
 
 
 def _versions(run: Run) -> str:
@@ -50,7 +52,7 @@ def _versions(run: Run) -> str:
 
 
 def header(view: View, width: int) -> Line:
-    run = view.board.run
+    run = view.summary.run
     playbooks = " ".join(name.rpartition("/")[2] for name in run.playbooks)
     left = [Span(f" {tail(playbooks, width // 4)} ", "title"), *_state(view)]
     name, sides = Span(" pbdebug", "key"), Span(f"  {_sides(run)} ")
@@ -70,7 +72,7 @@ def header(view: View, width: int) -> Line:
 
 
 def warnings(session: Session) -> str:
-    run, parts = session.board.run, []
+    run, parts = session.summary.run, []
     if run.compare == "twin" and session.debugger:
         parts.append("TWIN: each task is applied twice, by vanilla and then by Mitogen.")
     if run.unavailable:

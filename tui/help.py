@@ -10,7 +10,7 @@ from textual.binding import Binding, BindingType
 from textual.command import DiscoveryHit, Hit, Hits, Provider
 from textual.content import Content
 
-from pbdebug.session.commands import COMMANDS
+from pbdebug.console import COMMANDS
 from pbdebug.tui.dialogs import Body, Dialog
 from pbdebug.tui.lines import Span, labelled, pad
 from pbdebug.tui.rows import Entry
@@ -24,6 +24,7 @@ VIEWS = (
     ("5", "Show the result, or the arguments before the task runs", "tab('result')"),
     ("6", "Show the variables", "tab('variables')"),
     ("7", "Show Ansible's output", "tab('output')"),
+    ("8", "Zoom the Target pane: the process that runs modules on the host", "pane(3)"),
     (":", "Type a command in the console", "console"),
     ("/", "Search the panel that has the focus", "search"),
     ("m", "Show the map of hosts by tasks, with times", "zoom('map')"),

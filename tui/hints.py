@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
+from pbdebug.model import Severity
+from pbdebug.store.verdict import verdict
 from pbdebug.tui import hosts
-from pbdebug.tui.lines import Line, Span, hint, keys, measure, plural
+from pbdebug.tui.lines import Line, Span, hint, keys, measure
 from pbdebug.tui.view import View
 
 # Key, word, action, and how soon it goes when the terminal is narrow.
@@ -17,6 +19,7 @@ _KEYS = (
     (":", "console", "console", 0),
     ("/", "search", "search", 4),
     ("1-3", "zoom", "pane(0)", 2),
+    ("8", "target", "pane(3)", 3),
     ("m", "map", "zoom('map')", 3),
     ("Tab", "panel", "app.focus_next", 5),
     ("^p", "palette", "app.command_palette", 5),
@@ -33,12 +36,11 @@ def footer(width: int) -> Line:
 
 def urgent(view: View, width: int) -> Line:
     """What the user must know, whichever panel has the focus."""
-    session = view.session
-    if session.prompts:
+    if view.status.prompts:
         return hint(" Ansible is waiting for an answer: `a` opens the question.", "warn")
-    if session.state == "stopping":
+    if view.status.state == "stopping":
         return hint(" Stopping: waiting for the running task. `q` again interrupts it.", "warn")
-    if session.state == "paused" and session.pause and session.pause.kind == "failed":
+    if (pause := view.status.held) and pause.kind == "failed":
         if width < 110:
             text = " Failed. Mend: `:set` `:arg` `e`, then `r` retries. Or `:skip` `:ignore` `c`."
         else:
@@ -51,24 +53,27 @@ def urgent(view: View, width: int) -> Line:
 
 
 def advice(view: View) -> Line:
-    session, board = view.session, view.board
-    if session.state == "starting":
+    session, summary = view.session, view.summary
+    if view.status.state == "starting":
         return hint(" Starting ansible-playbook. It will pause before the first task.", "dim")
-    if session.state == "running":
+    if view.status.evaluating:
+        return hint(" Ansible is evaluating a condition or a watch. `Ctrl-C` pauses here.")
+    if view.status.state == "running":
         phase = hosts.activity(view, view.cursor.host) if view.step else ""
         doing = Span(f"  {view.host}: {phase}" * bool(phase), "accent")
         return [*hint(" Running. `Ctrl-C` pauses before the next task."), doing]
-    if session.state == "ended":
-        count = len(board.roots("problem"))
-        over = "The play is over. " * bool(session.debugger)
-        found = f"{plural(count, 'problem')}: `d` goes to each" if count else "No problems found"
-        return hint(f" {over}{found}. `p` and `n` move, `q` quits.")
-    pause = session.pause
+    if view.status.state == "ended":
+        said = verdict(summary)
+        if summary.roots(Severity.PROBLEM):
+            return hint(f" {said.headline} `d` goes to each problem, `q` quits.")
+        over = "The play is over. " * (bool(session.debugger) and not said.unseen)
+        return hint(f" {over}{said.headline} {said.unseen or '`p` and `n` move, `q` quits.'}")
+    pause = view.status.pause
     if pause and view.cursor.step < pause.step:
-        if board.severity(board.behaviour(*view.cursor[:2])[1]) == "problem":
+        if summary.severity(summary.behaviour(*view.cursor[:2])[1]) == "problem":
             return hint(" This task has a problem. `d` goes on to the next one, `c` to the end.")
         return hint(" Looking back; nothing is undone. `n` moves forward, `c` continues the play.")
-    if len(board.steps) <= 1 and view.waiting:
+    if len(summary.steps) <= 1 and view.waiting:
         return hint(
             " Nothing has run yet. `n` runs this task, `d` runs to a problem, `c` runs all."
         )

@@ -25,7 +25,7 @@ class HostMap(Rows):
         super().__init__("map")
         self.view = view
         self._read: Fetched[tuple[list[HostSet], tuple[float, float] | None]] = Fetched(
-            worker, lambda: view.session.on_change()
+            worker, lambda: view.console.on_change()
         )
         self._steps = self._column = self._left = 0
 
@@ -43,10 +43,10 @@ class HostMap(Rows):
         self.reveal(self.cursor)
 
     def rebuild(self) -> None:
-        board, session = self.view.board, self.view.session
-        self._steps = len(board.steps)
-        key = (self._steps, session.state, session.pause)
-        self._read.want(key, lambda: (board.alike(), board.totals()))
+        summary = self.view.summary
+        self._steps = len(summary.steps)
+        key = (self._steps, self.view.status.state, self.view.status.pause)
+        self._read.want(key, lambda: (summary.alike(), summary.totals()))
         self._column = max(min(self._column, len(self._alike) - 1), 0)
 
     def count(self) -> int:
@@ -62,46 +62,46 @@ class HostMap(Rows):
 
     def heading(self, width: int) -> Line:
         names, columns = self._layout(width)
-        board = self.view.board
+        summary = self.view.summary
         line = fit([Span("─", "rule"), Span(" Map ", self.title_tone())], names, "─", "rule")
         if self._totals:
-            first, second = (clip(side.label, 7) for side in board.run.sides)
+            first, second = (clip(side.label, 7) for side in summary.run.sides)
             line.append(Span(f"{first:>7}{second:>8}  speed ", "dim"))
         for column in columns:
             hosts = self._alike[column]
             more = f" +{len(hosts) - 1}" * (len(hosts) > 1)
-            name = tail(board.hosts[hosts.first], _COLUMN - 3 - len(more)) + more
+            name = tail(summary.hosts[hosts.first], _COLUMN - 3 - len(more)) + more
             title = Span(f" {name} ", "key" if column == self._column else "title")
             line += fit([Span("┬", "rule"), title], _COLUMN, "─", "rule")
         return fit(line, width, "─", "rule")
 
     def row(self, index: int, width: int) -> Line:
-        board = self.view.board
+        summary = self.view.summary
         names, columns = self._layout(width)
         number = Span(f" {index + 1:>{len(str(self._steps))}} ", "dim")
-        line = fit([number, Span(board.steps[index].name)], names)
+        line = fit([number, Span(summary.steps[index].name)], names)
         if self._totals:
-            seconds = board.seconds[index]
+            seconds = summary.seconds[index]
             line.append(Span(pad(_speed(*seconds) if all(seconds) else "", _TIMES), "dim"))
         for column in columns:
             hosts = self._alike[column]
-            groups = [Group(*board.behaviour(index, hosts.first), hosts)]
+            groups = [Group(*summary.behaviour(index, hosts.first), hosts)]
             here = (index, column) == (self.cursor, self._column)
-            cell = [marks.severity(board, groups), Span(" "), *marks.statuses(board, groups)]
+            cell = [marks.severity(summary, groups), Span(" "), *marks.statuses(summary, groups)]
             click = f"column({column})"
             line.append(Span("▶", "key") if here else Span("│", "rule"))
             line += [span._replace(click=click) for span in fit(cell, _COLUMN - 1)]
         return line
 
     def searched(self, index: int) -> str:
-        return self.view.board.steps[index].name
+        return self.view.summary.steps[index].name
 
     def summary(self) -> Line:
-        board = self.view.board
-        hosts = f" {plural(len(board.hosts), 'host')} in {plural(len(self._alike), 'group')}. "
+        summary = self.view.summary
+        hosts = f" {plural(len(summary.hosts), 'host')} in {plural(len(self._alike), 'group')}. "
         if not self._totals:
             return [Span(hosts, "dim")]
-        (first, second), (one, other) = self._totals, (side.label for side in board.run.sides)
+        (first, second), (one, other) = self._totals, (side.label for side in summary.run.sides)
         times = f"{one} {duration(first)}, {other} {duration(second)}: "
         return [Span(hosts, "dim"), Span(times), Span(f"speed-up {first / second:.1f}x", "title")]
 

@@ -7,7 +7,7 @@ from collections.abc import Hashable
 from functools import partial
 from itertools import islice
 
-from pbdebug.model import Group, HostSet
+from pbdebug.model import Behaviour, Group, HostSet
 from pbdebug.tui import marks
 from pbdebug.tui.lines import Line, Span, measure, plural, rule, spread
 from pbdebug.tui.rows import Entry, Listing
@@ -20,12 +20,12 @@ _FEW = 3
 def _groups(view: View) -> list[Group]:
     if view.groups or view.step is None:
         return view.groups
-    return [Group((None, None), (), "", HostSet((1 << len(view.board.hosts)) - 1))]
+    return [Group(*Behaviour(), HostSet((1 << len(view.summary.hosts)) - 1))]
 
 
 def activity(view: View, host: int) -> str:
-    found = view.session.activity(view.cursor.step, host)
-    pause = view.session.pause
+    found = view.session.activity(view.cursor._replace(host=host))
+    pause = view.status.pause
     if found and pause and pause.kind == "item":
         return "paused"
     return f"{found.phase} {int(time.monotonic() - found.since)}s" if found else ""
@@ -40,7 +40,7 @@ def cycle(view: View, by: int) -> None:
 
 
 def search(view: View, text: str, by: int) -> bool:
-    names = view.board.hosts
+    names = view.summary.hosts
     for offset in range(len(names) if view.step else 0):
         host = (view.cursor.host + by + offset * (by or 1)) % len(names)
         if text.lower() in names[host].lower():
@@ -51,7 +51,7 @@ def search(view: View, text: str, by: int) -> bool:
 
 def strip(view: View, width: int) -> Line:
     """The panel in one line, for a small terminal."""
-    board, line = view.board, [Span(" Hosts ", "title", "zoom('hosts')")]
+    summary, line = view.summary, [Span(" Hosts ", "title", "zoom('hosts')")]
     if view.step and (phase := activity(view, view.cursor.host)):
         line.append(Span(f"{phase} ", "accent"))
     for group in _groups(view):
@@ -59,15 +59,15 @@ def strip(view: View, width: int) -> Line:
         host = view.cursor.host if chosen else group.hosts.first
         more = f" +{len(group.hosts) - 1:,}" * (len(group.hosts) > 1)
         spans = [
-            marks.severity(board, [group]),
-            Span(f"{'▶' * chosen}{board.hosts[host]}{more} ", "bold" if chosen else ""),
-            *(Span(f"{s.text.strip()} ", s.tone) for s in marks.statuses(board, [group])),
+            marks.severity(summary, [group]),
+            Span(f"{'▶' * chosen}{summary.hosts[host]}{more} ", "bold" if chosen else ""),
+            *(Span(f"{s.text.strip()} ", s.tone) for s in marks.statuses(summary, [group])),
         ]
         ground = " here" if chosen else ""
         line += [*(Span(s.text, s.tone + ground, f"host({host})") for s in spans), Span(" ")]
         if measure(line) > width:
             break
-    return spread(line, [Span(" [ ] ", "key", "cycle(1)")] * (len(board.hosts) > 1), width)
+    return spread(line, [Span(" [ ] ", "key", "cycle(1)")] * (len(summary.hosts) > 1), width)
 
 
 class Hosts(Listing):
@@ -81,8 +81,8 @@ class Hosts(Listing):
         self._followed: object = None
 
     def heading(self, width: int) -> Line:
-        title = " Hosts (all) " if self.view.session.all_hosts else " Hosts "
-        right = [*marks.initials(self.view.board), Span("─", "rule")]
+        title = " Hosts (all) " if self.view.console.all_hosts else " Hosts "
+        right = [*marks.initials(self.view.summary), Span("─", "rule")]
         return rule([Span(title, self.title_tone())], right, width)
 
     def inputs(self) -> Hashable:
@@ -93,7 +93,7 @@ class Hosts(Listing):
         roomy = sum(len(group.hosts) for group in groups) <= self.page
         for group in groups:
             small = len(group.hosts) <= (_FEW if roomy else 2)
-            whole = small or group[:3] in self._unfolded or (self.zoomed and roomy)
+            whole = small or group.behaviour in self._unfolded or (self.zoomed and roomy)
             first = chosen if chosen in group.hosts else group.hosts.first
             listed = list(group.hosts) if whole else [first]
             if not whole and "running" in group.statuses:  # each has a phase of its own
@@ -102,12 +102,12 @@ class Hosts(Listing):
             if hidden := len(group.hosts) - len(listed):
                 settled = any(group.statuses) and "running" not in group.statuses
                 text = f"   ▸ +{hidden:,} {'that agree' if settled else 'more'}"
-                entries.append(Entry([Span(text, "dim")], group[:3]))
-            elif group[:3] in self._unfolded:
+                entries.append(Entry([Span(text, "dim")], group.behaviour))
+            elif group.behaviour in self._unfolded:
                 fold = f"   ▴ fold {plural(len(group.hosts), 'host')}"
-                entries.append(Entry([Span(fold, "dim")], group[:3]))
+                entries.append(Entry([Span(fold, "dim")], group.behaviour))
         if self.view.step and not any(chosen in group.hosts for group in groups):
-            absent = Group((None, None), (), "", HostSet(0))
+            absent = Group(*Behaviour(), HostSet(0))
             entries.append(Entry(partial(self._host, absent, chosen), chosen))
         return entries
 
@@ -120,15 +120,15 @@ class Hosts(Listing):
             self.reveal(self.cursor)
 
     def _host(self, group: Group, host: int, width: int) -> Line:
-        board, chosen = self.view.board, host == self.view.cursor.host
+        summary, chosen = self.view.summary, host == self.view.cursor.host
         left = [
-            marks.severity(board, [group]),
+            marks.severity(summary, [group]),
             Span("▶ " if chosen else "  ", "key"),
-            Span(board.hosts[host], "bold" if chosen else ""),
+            Span(summary.hosts[host], "bold" if chosen else ""),
         ]
         if phase := activity(self.view, host):
             return [*left, Span(f" {phase}", "accent")]
-        return spread(left, [Span(" "), *marks.statuses(board, [group])], width)
+        return spread(left, [Span(" "), *marks.statuses(summary, [group])], width)
 
     def moved(self) -> None:
         if isinstance(self.subject, int):
@@ -142,8 +142,8 @@ class Hosts(Listing):
     def action_sideways(self, by: int) -> None:
         host = self.view.cursor.host
         for group in _groups(self.view):
-            if self.subject == group[:3] or (self.subject == host and host in group.hosts):
-                (self._unfolded.add if by > 0 else self._unfolded.discard)(group[:3])
+            if self.subject == group.behaviour or (self.subject == host and host in group.hosts):
+                (self._unfolded.add if by > 0 else self._unfolded.discard)(group.behaviour)
                 self._followed = None
         self.sync()
 

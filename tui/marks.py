@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from itertools import islice
 
 from pbdebug.model import Group, HostSet, outcome
-from pbdebug.session.board import Board
+from pbdebug.store.summary import Summary
 from pbdebug.tui.lines import Span
 
 #: The width of one side's column.
@@ -37,13 +37,13 @@ def _name(status: str | None) -> str:
     return next((name for name in (handled, first) if name and name in _WORDS), "")
 
 
-def _verdict(board: Board, group: Group, side: int) -> str:
-    if group.statuses[side] is None and board.run.sides[side].predicted:
+def _verdict(summary: Summary, group: Group, side: int) -> str:
+    if group.statuses[side] is None and summary.run.sides[side].predicted:
         return "nothing" if group.statuses[1 - side] not in (None, "running") else ""
     if group.statuses[side] != "predicted":
         return _name(group.statuses[side])
     coverage = {"compared": "same", "": "nothing"}.get(group.coverage, "gap")
-    return board.severity(group.findings) or coverage
+    return summary.severity(group.findings) or coverage
 
 
 def word(status: str | None) -> Span:
@@ -59,37 +59,37 @@ def failed(status: str | None) -> bool:
     return outcome(status) in ("failed", "unreachable")
 
 
-def sides(board: Board) -> list[int]:
+def sides(summary: Summary) -> list[int]:
     """The sides that get a column."""
-    return [n for n, side in enumerate(board.run.sides) if side.used] or [0]
+    return [n for n, side in enumerate(summary.run.sides) if side.used] or [0]
 
 
-def statuses(board: Board, groups: Sequence[Group]) -> list[Span]:
+def statuses(summary: Summary, groups: Sequence[Group]) -> list[Span]:
     """For each side, the most pressing status among the groups."""
     return [
-        word(max((_verdict(board, g, side) for g in groups), key=_RANKS.__getitem__, default=""))
-        for side in sides(board)
+        word(max((_verdict(summary, g, side) for g in groups), key=_RANKS.__getitem__, default=""))
+        for side in sides(summary)
     ]
 
 
-def severity(board: Board, groups: Sequence[Group]) -> Span:
-    worst = board.severity(number for group in groups for number in group.findings)
+def severity(summary: Summary, groups: Sequence[Group]) -> Span:
+    worst = summary.severity(number for group in groups for number in group.findings)
     return Span("!", "problem") if worst == "problem" else Span(" ")
 
 
-def initials(board: Board) -> list[Span]:
+def initials(summary: Summary) -> list[Span]:
     """Column headings to go in a rule: V and M, or A and B where the labels start alike."""
-    letters = [side.label[:1].upper() for side in board.run.sides]
+    letters = [side.label[:1].upper() for side in summary.run.sides]
     if letters[0] == letters[1] or not "".join(letters).isalpha():
         letters = ["A", "B"]
     return [
         span
-        for side in sides(board)
+        for side in sides(summary)
         for span in (Span(f" {letters[side]} ", "dim"), Span("─" * (COLUMN - 3), "rule"))
     ]
 
 
-def host_names(board: Board, hosts: HostSet, most: int = 2) -> str:
+def host_names(summary: Summary, hosts: HostSet, most: int = 2) -> str:
     most += len(hosts) == most + 1
-    names = " ".join(board.hosts[number] for number in islice(hosts, most))
+    names = " ".join(summary.hosts[number] for number in islice(hosts, most))
     return names + (f" +{len(hosts) - most:,}" if len(hosts) > most else "")

@@ -37,8 +37,8 @@ class Output(Rows):
         session, sides = self.view.session, self.sides()
         self.side = self.side if self.side in sides else sides[0]
         length = session.output_length(self.side)
-        if (self.side, length, session.state) != self._read:
-            self._read = (self.side, length, session.state)
+        if (self.side, length, self.view.status.state) != self._read:
+            self._read = (self.side, length, self.view.status.state)
             following = self.top + self.page >= self._length
             self._length, self._pages = length, {}
             if following:

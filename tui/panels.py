@@ -12,7 +12,7 @@ from pbdebug.tui.findings import Findings
 from pbdebug.tui.hostmap import HostMap
 from pbdebug.tui.lines import Line, Span, rule, tab
 from pbdebug.tui.output import Output
-from pbdebug.tui.panes import PaneView, problems, share
+from pbdebug.tui.panes import TITLES, PaneView, problems, share
 from pbdebug.tui.result import Result
 from pbdebug.tui.rows import Bar, Rows
 from pbdebug.tui.source import Source
@@ -35,7 +35,7 @@ class Panels(Vertical):
         self.tasks, self.source, self.hosts = Tasks(view), Source(view), hosts.Hosts(view)
         self.upper = Horizontal(self.tasks, self.source, self.hosts)
         self.strip = Bar(self._strip, id="strip")
-        self.panes = [PaneView(view, number) for number in range(3)]
+        self.panes = [PaneView(view, number) for number in range(len(TITLES))]
         self.findings, self.output, self.console = Findings(view), Output(view), Log()
         self.result, self.variables = Result(view, worker), Variables(view, worker)
         self.lower: list[Rows] = [
@@ -47,7 +47,7 @@ class Panels(Vertical):
         ]
         self.map = HostMap(view, worker)
         self.all = [self.tasks, self.source, self.hosts, *self.panes, *self.lower, self.map]
-        self.tab: Rows = self.findings if view.board.roots() else self.result
+        self.tab: Rows = self.findings if view.summary.roots() else self.result
         self.pane = self.panes[0]
         self.zoom: Rows | None = None
         self._seen: object = None
@@ -80,7 +80,7 @@ class Panels(Vertical):
                 line.append(Span(f"!{count} " * bool(count), "problem", action))
                 line.append(Span(f"~{notes} " * bool(notes), "warn", action))
             line.append(Span("─", "rule"))
-        side = self.view.board.run.sides[self.output.side].label
+        side = self.view.summary.run.sides[self.output.side].label
         return rule(line, [Span(f" {side} ", "dim")] if self.tab is self.output else [], width)
 
     def bring(self, panel: Rows, zoom: bool = False) -> None:
@@ -99,7 +99,10 @@ class Panels(Vertical):
     def place(self) -> None:
         small, zoom = self.small, self.zoom
         shown = [self.tasks, self.source, self.tab]
-        shown += [self.pane] if small else [self.hosts, *self.panes]
+        # Where the mode does not look at the host, the Target pane is there only when asked for.
+        looks = self.view.summary.run.compare in ("rehearse", "twin") or self.panes[3].pane.rows
+        stacked = self.panes if looks else self.panes[:3]
+        shown += [self.pane] if small else [self.hosts, *stacked]
         lost = self.screen.focused in self.all and self.screen.focused not in (
             [zoom] if zoom else shown
         )
@@ -122,10 +125,10 @@ class Panels(Vertical):
             pane.tabbed = small
         if small or zoom:
             problem_rows = self.pane.needs(self.size.width)[1] + 1
-            heights = [max(middle, min(problem_rows, height * 38 // 100))] * 3
+            heights = [max(middle, min(problem_rows, height * 38 // 100))] * len(TITLES)
         else:
-            heights = share([pane.needs(self.size.width) for pane in self.panes], middle)
-        for pane, each in zip(self.panes, heights, strict=True):
+            heights = share([pane.needs(self.size.width) for pane in stacked], middle)
+        for pane, each in zip(self.panes, heights, strict=False):
             _resize(pane, "1fr" if zoom else each)
 
     def sync(self) -> None:

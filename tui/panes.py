@@ -1,4 +1,4 @@
-"""Connection, Payload types and Async paths: the two sides beside each other."""
+"""Connection, Payload types, Async paths and Target: the two sides beside each other."""
 
 from __future__ import annotations
 
@@ -8,14 +8,15 @@ from typing import ClassVar
 
 from textual.binding import Binding, BindingType
 
-from pbdebug.session.panes import Pane, Row
+from pbdebug.panes import Pane, Row
 from pbdebug.tui.lines import Line, Span, fit, labelled, measure, rule, spread, tab, wrap
 from pbdebug.tui.messages import Run, Say
 from pbdebug.tui.rows import Entry, Listing
 from pbdebug.tui.table import Table
 from pbdebug.tui.view import View
 
-TITLES = ("Connection", "Payload types", "Async paths")
+TITLES = ("Connection", "Payload types", "Async paths", "Target")
+_KEYS = "1238"
 _MARKS = {
     "problem": (Span("!", "problem"), "bold", "alarm"),
     "differs": (Span("~", "warn"), "", ""),
@@ -49,7 +50,7 @@ class PaneView(Listing):
     def __init__(self, view: View, number: int) -> None:
         super().__init__(f"pane{number}")
         self.view, self.number = view, number
-        #: Whether the three panes share one place, as tabs.
+        #: Whether the panes share one place, as tabs.
         self.tabbed = False
         self._unfolded = False
         self._seen: object = None
@@ -62,12 +63,14 @@ class PaneView(Listing):
     def _names(self) -> list[Line]:
         return [
             [Span(f" {side.label} ", "title"), Span("(predicted) " * predicted, "violet italic")]
-            for side, predicted in zip(self.view.board.run.sides, self.pane.predicted, strict=True)
+            for side, predicted in zip(
+                self.view.summary.run.sides, self.pane.predicted, strict=True
+            )
         ]
 
     def _tab(self, number: int) -> list[Span]:
         count = problems(self.view.panes[number]) if self.view.panes else 0
-        name, action = f"{number + 1} {TITLES[number]}", f"pane({number})"
+        name, action = f"{_KEYS[number]} {TITLES[number]}", f"pane({number})"
         title = Span(f" {name} ", self.title_tone(), action)
         if self.tabbed:
             title = tab(name, number == self.number, title.tone, action)
@@ -85,9 +88,9 @@ class PaneView(Listing):
 
     def heading(self, width: int) -> Line:
         if self.tabbed:
-            tabs = [span for number in range(3) for span in self._tab(number)]
+            tabs = [span for number in range(len(TITLES)) for span in self._tab(number)]
             return rule(tabs, self._subject() if measure(tabs) < width - 24 else [], width)
-        table = Table.of(self.view.board, width)
+        table = Table.of(self.view.summary, width)
         names, first = self._names(), table.sides[0]
         subject = self._subject() if self.number == 0 or self.zoomed else []
         if measure([*names[first], *subject]) <= table.column:
@@ -112,7 +115,7 @@ class PaneView(Listing):
 
     def needs(self, width: int) -> tuple[int, int, int, int]:
         """Heights that show: something, the problems, all that is not equal, and everything."""
-        table, rows = Table.of(self.view.board, width - 1), self.pane.rows
+        table, rows = Table.of(self.view.summary, width - 1), self.pane.rows
         urgent = islice((row for row in rows if row.mark == "problem"), 30)
         first = sum(len(self._entries(row, table)) for row in urgent)
         rest = len(rows) - problems(self.pane)
@@ -121,7 +124,7 @@ class PaneView(Listing):
         return 2, 1 + first, 1 + first + odd + (rest > odd) + note, 1 + first + rest + note
 
     def build(self, width: int) -> list[Entry]:
-        table, rows = Table.of(self.view.board, width), self.pane.rows
+        table, rows = Table.of(self.view.summary, width), self.pane.rows
         entries = []
         if self.tabbed and rows:
             line = [Span(" " * table.label)]

@@ -5,7 +5,7 @@ from __future__ import annotations
 from textual.app import ComposeResult
 from textual.containers import Horizontal
 
-from pbdebug.session.commands import COMMANDS
+from pbdebug.console import COMMANDS
 from pbdebug.tui import hosts
 from pbdebug.tui.commander import Commander
 from pbdebug.tui.console import CommandLine
@@ -41,7 +41,7 @@ class PromptLine(Horizontal):
         self.screen.set_focus(self.line)
         if not searching:
             self._commander.learn_names()
-        self._panels.view.session.on_change()
+        self._panels.view.console.on_change()
 
     def close(self, refocus: bool = True) -> None:
         self._origin.remove_class("searched", update=False)
@@ -50,7 +50,7 @@ class PromptLine(Horizontal):
             origin = self._origin if self._origin.display else panels.zoom or panels.tasks
             self.screen.set_focus(origin)
         self.display = False
-        self._panels.view.session.on_change()
+        self._panels.view.console.on_change()
 
     def cancel(self) -> None:
         if self.line.searching:
@@ -66,13 +66,13 @@ class PromptLine(Horizontal):
         self._found = self._origin.search(text, by)
         if not self._found and self._origin is panels.tasks:
             self._found = hosts.search(panels.view, text, by)
-        panels.view.session.on_change()
+        panels.view.console.on_change()
 
     def _edited(self, by: int) -> None:
         if self.line.searching:
             self._search(self.line.value, by)
         self.line.offer()
-        self._panels.view.session.on_change()
+        self._panels.view.console.on_change()
 
     def _entered(self, text: str) -> None:
         if self.line.searching:

@@ -7,7 +7,7 @@ from functools import partial
 from typing import Any
 
 from pbdebug.model import Cell, Explanation
-from pbdebug.session.views import Variable
+from pbdebug.session.api import Arguments
 from pbdebug.tui import marks
 from pbdebug.tui.lines import Line, Span, fit, labelled, wrap
 from pbdebug.tui.rows import Entry, Listing
@@ -19,7 +19,6 @@ from pbdebug.tui.worker import Fetched, Worker
 _FIRST = ("msg", "stderr", "stdout", "rc")
 _MOST_ITEMS = 100
 _MOST_KEYS = 500
-Arguments = list[tuple[str | None, list[Variable]]]
 
 
 def _fields(result: Any) -> dict[str, Any]:
@@ -46,12 +45,12 @@ class Result(Listing):
     def __init__(self, view: View, worker: Worker) -> None:
         super().__init__("result")
         self.view = view
-        self._arguments: Fetched[Arguments] = Fetched(worker, self.sync)
+        self._arguments: Fetched[list[Arguments]] = Fetched(worker, self.sync)
         self._seen: object = None
 
     def _asked(self) -> Hashable:
         view = self.view
-        pause = view.session.pause if view.session.state == "paused" else None
+        pause = view.status.held
         ahead = pause and pause.kind in ("before", "item") and pause.step == view.cursor.step
         return (view.cursor[:2], pause, view.commands) if ahead else None
 
@@ -61,7 +60,9 @@ class Result(Listing):
     def rebuild(self) -> None:
         view = self.view
         if asked := self._asked():
-            self._arguments.want(asked, partial(view.session.arguments, *view.cursor[:2]))
+            self._arguments.want(
+                asked, partial(view.session.arguments, view.cursor._replace(item=0))
+            )
         super().rebuild()
         if view.cursor != self._seen:
             self._seen, self.cursor = view.cursor, 0
@@ -74,13 +75,13 @@ class Result(Listing):
         entries = [Entry(line) for line in self._ahead(width)] if self._asked() else []
         cells = {n: cell for n, cell in enumerate(view.cells) if cell and cell.status}
         if cells and entries:
-            name = view.board.steps[view.shown.step].name
+            name = view.summary.steps[view.shown.step].name
             entries.append(
                 Entry([Span(f"  Result of task {view.shown.step + 1}, {name}", "title")])
             )
         if cells:
             entries += self._results(cells, width)
-        running = "running" in view.board.behaviour(*view.shown[:2])[0]
+        running = "running" in view.summary.behaviour(*view.shown[:2])[0]
         text = f"  {'Still running' if running else 'No result'} on {view.host}."
         return entries or [Entry([Span(text, "dim")])]
 
@@ -133,7 +134,7 @@ class Result(Listing):
             fields[side] = _fields(result)
             summary = [
                 Span("│ ", "rule"),
-                Span(f"{view.board.run.sides[side].label}  ", "title"),
+                Span(f"{view.summary.run.sides[side].label}  ", "title"),
                 Span(status or "", marks.tone(status)),
                 Span(f"  {duration(cell.seconds)}" if cell.seconds else "", "dim"),
             ]
@@ -153,8 +154,9 @@ class Result(Listing):
                 name,
             ),
         )
+        differing = view.session.differing(view.shown, *fields) if len(cells) == 2 else set()
         for name in names[:_MOST_KEYS]:
-            differs = len(cells) == 2 and fields[0].get(name) != fields[1].get(name)
+            differs = name in differing
             values = [
                 outline(each[name], table.column, self._limit) if name in each else ["(absent)"]
                 for each in fields

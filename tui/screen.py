@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import threading
 import time
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from functools import partial
 from typing import ClassVar
 
@@ -12,10 +12,9 @@ from textual.app import ComposeResult
 from textual.binding import Binding, BindingType
 from textual.screen import Screen
 
-from pbdebug.model import UsageError
-from pbdebug.session.base import Session
-from pbdebug.session.commands import COMMANDS
-from pbdebug.session.views import Definition, Prompt, Reply
+from pbdebug.console import COMMANDS, Console, Reply
+from pbdebug.model import Severity, UsageError
+from pbdebug.session.api import Definition, Prompt, State
 from pbdebug.tui import header, hints, hosts
 from pbdebug.tui.commander import Commander
 from pbdebug.tui.dialogs import Leave, Question, Secret, Why
@@ -48,9 +47,12 @@ class MainScreen(Screen[None]):
         Binding("w", "console('why ')"),
     ]
 
-    def __init__(self, session: Session, script: Sequence[str]) -> None:
+    def __init__(
+        self, console: Console, script: Sequence[str], lend_terminal: Callable[[], None]
+    ) -> None:
         super().__init__(id="main")
-        self.session, self.view, self.worker = session, View(session), Worker(self)
+        self.session = session = console.session
+        self.view, self.worker, self._lend_terminal = View(console), Worker(self), lend_terminal
         self.view.update()
         self.panels = Panels(self.view, self.worker)
         self.commander = Commander(self.view, self.worker, self.panels.console, script, self._reply)
@@ -74,19 +76,21 @@ class MainScreen(Screen[None]):
         yield from (*self.bars[:2], self.panels, self.status, self.prompt, self.bars[3])
 
     def on_mount(self) -> None:
-        self.session.on_change = self._changed
+        self.view.console.on_change = self._changed
+        self._unsubscribe = self.session.subscribe(lambda _: self._changed())
         self.set_interval(1, self._tick)
         self.sync()
 
     def on_unmount(self) -> None:
-        self.session.on_change = lambda: None
+        self.view.console.on_change = lambda: None
+        self._unsubscribe()
         self.worker.close()
 
     def _changed(self) -> None:
         """Called from any thread, however often: at most one repaint is ever waiting."""
-        session = self.session
+        status = self.session.status()
         ours = threading.get_ident() == self._thread
-        urgent = ours or session.prompts or session.state in ("paused", "ended")
+        urgent = ours or status.prompts or status.at_rest or status.terminal_wanted
         self._want(_NOW if urgent else _SOON)
 
     def _want(self, want: int) -> None:
@@ -100,27 +104,28 @@ class MainScreen(Screen[None]):
             self.sync()
 
     def _tick(self) -> None:
-        if self.session.state not in ("paused", "ended"):  # elapsed times
+        if not self.session.status().at_rest:  # elapsed times
             self._want(_SOON)
 
     def sync(self) -> None:
         self._wanted = 0
-        session = self.session
-        if session.state == "ended" and (self._leaving or not session.board.steps):
+        if self.session.status().terminal_wanted:
+            self._lend_terminal()
+        self.view.update()
+        session, status = self.session, self.view.status
+        if status.state is State.ENDED and (self._leaving or not session.summary.steps):
             self.app.exit()
             return
-        self.view.update()
-        if (session.state, session.pause) != self._moment:
-            self._moment, self._arrived = (session.state, session.pause), time.monotonic()
+        if (status.state, status.pause) != self._moment:
+            self._moment, self._arrived = (status.state, status.pause), time.monotonic()
             self._arrive()
         self.commander.catch_up()
         self._ask()
         self.banner.display = bool(header.warnings(session))
         self.status.display = not self.prompt.display
-        if session.state == "running" and time.monotonic() - self._arrived < _JUST_NOW:
-            self._want(
-                _SOON
-            )  # the header says that it runs; a short task ends before the rest must
+        if status.state is State.RUNNING and time.monotonic() - self._arrived < _JUST_NOW:
+            # The header says that it runs; a short task ends before the rest must.
+            self._want(_SOON)
         else:
             self.panels.sync()
         for bar in self.bars:
@@ -128,12 +133,12 @@ class MainScreen(Screen[None]):
 
     def _arrive(self) -> None:
         """The play has paused, gone on or ended."""
-        session, panels = self.session, self.panels
+        session, panels, status = self.session, self.panels, self.view.status
         self.view.peek = None
-        if session.state not in ("paused", "ended"):
+        if not status.at_rest:
             return
-        before, self._problems = self._problems, len(session.board.roots("problem"))
-        failed = session.pause is not None and session.pause.kind == "failed"
+        before, self._problems = self._problems, len(session.summary.roots(Severity.PROBLEM))
+        failed = status.pause is not None and status.pause.kind == "failed"
         said = self.commander.said
         if failed or (said and not said.tone):  # a plain reply to the command that led here
             self.commander.said = None
@@ -144,13 +149,13 @@ class MainScreen(Screen[None]):
                 panels.bring(panels.findings)
             elif failed:
                 panels.bring(panels.result)
-        if session.state == "ended" and session.board.run.error:
-            self.commander.say(session.board.run.error, "bad")
+        if status.state is State.ENDED and session.summary.run.error:
+            self.commander.say(session.summary.run.error, "bad")
 
     def _status(self, width: int) -> Line:
         said, focused = self.commander.said, self.focused
         urgent = hints.urgent(self.view, width)
-        if said and not (self.session.prompts or self.session.state == "stopping"):
+        if said and not (self.view.status.prompts or self.view.status.state is State.STOPPING):
             return [said]
         if isinstance(focused, Rows) and focused is not self.panels.tasks and not urgent:
             return hint(f" {focused.HINT}", "dim")
@@ -166,7 +171,7 @@ class MainScreen(Screen[None]):
             self.status.sync()
 
     def _ask(self) -> None:
-        waiting, top = list(self.session.prompts), self.app.screen
+        waiting, top = self.session.status().prompts, self.app.screen
         if isinstance(top, Question):
             if top.prompt not in waiting:
                 top.dismiss(None)
@@ -217,9 +222,9 @@ class MainScreen(Screen[None]):
 
     def leave(self, ask: bool = True) -> None:
         session = self.session
-        if session.state == "ended":
+        if session.status().state is State.ENDED:
             self.app.exit()
-        elif self._leaving or not ask or not session.board.steps:
+        elif self._leaving or not ask or not session.summary.steps:
             again, self._leaving = self._leaving, True
             self.commander.script.clear()
             session.stop(interrupt=again)

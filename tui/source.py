@@ -50,12 +50,12 @@ class Source(Rows):
 
     def rebuild(self) -> None:
         view, place = self.view, self.view.place
-        steps = view.board.steps[self._indexed :]
+        steps = view.summary.steps[self._indexed :]
         self._indexed += len(steps)
-        for step in (*steps, *view.session.upcoming):
+        for step in (*steps, *view.status.upcoming):
             self._starts[step.source, step.line] = step
         # The text changes when a task is edited, and when more of it turns out to be secret.
-        live = (self._indexed, view.commands, view.session.state) if view.session.debugger else ()
+        live = (self._indexed, view.commands, view.status.state) if view.session.debugger else ()
         read = (place and place.source, live)
         if read != self._read or self._text is None:
             self._read = read

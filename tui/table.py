@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from itertools import zip_longest
 from typing import NamedTuple
 
-from pbdebug.session.board import Board
+from pbdebug.store.summary import Summary
 from pbdebug.tui import marks
 from pbdebug.tui.lines import Line, Span, fit, pad
 
@@ -22,8 +22,8 @@ class Table(NamedTuple):
         return cls(label, max((width - label) // len(sides) - 2, 4), sides)
 
     @classmethod
-    def of(cls, board: Board, width: int) -> Table:
-        return cls.across(width, marks.sides(board))
+    def of(cls, summary: Summary, width: int) -> Table:
+        return cls.across(width, marks.sides(summary))
 
     def heading(self, title: Line, names: Sequence[Line]) -> list[Span]:
         line = fit([Span("─", "rule"), *title], self.label, "─", "rule")

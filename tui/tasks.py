@@ -48,13 +48,13 @@ class Tasks(Rows):
         self._followed: object = None
 
     def heading(self, width: int) -> Line:
-        right = marks.initials(self.view.board)
+        right = marks.initials(self.view.summary)
         if self._timed(width):
             right += [Span(" time ", "dim"), Span("─" * 7, "rule")]
         return rule([Span(" Tasks ", self.title_tone())], [*right, Span("─", "rule")], width)
 
     def _timed(self, width: int) -> bool:
-        return width >= _TIMES_FROM and all(side.live for side in self.view.board.run.sides)
+        return width >= _TIMES_FROM and all(side.live for side in self.view.summary.run.sides)
 
     def rebuild(self) -> None:
         view = self.view
@@ -78,14 +78,14 @@ class Tasks(Rows):
             self.reveal(self.cursor)
 
     def _grow(self) -> None:
-        session, steps = self.view.session, self.view.board.steps
+        steps = self.view.summary.steps
         for number in range(len(self._row_of), len(steps)):
             step = steps[number]
             self._past += _branches(steps[number - 1].stack if number else (), step.stack)
             self._row_of.append(len(self._past))
             self._past.append(Node("step", len(step.stack), number, step))
         known = len(self._row_of)
-        upcoming, later = list(session.upcoming), list(session.later_plays)
+        upcoming, later = list(self.view.status.upcoming), list(self.view.status.later_plays)
         if (known, upcoming, later) != self._ahead_of:
             self._ahead_of, self._ahead = (known, upcoming, later), []
             stack = steps[known - 1].stack if known else ()
@@ -137,22 +137,22 @@ class Tasks(Rows):
         ]
 
     def _step(self, node: Node, step: Step, width: int) -> Line:
-        session, board = self.view.session, self.view.board
+        summary = self.view.summary
         past = node.kind == "step"
-        groups = board.groups(node.number) if past else []
-        pause = session.pause if session.state == "paused" else None
+        groups = summary.groups(node.number) if past else []
+        pause = self.view.status.held
         here = past and pause is not None and pause.kind != "end" and pause.step == node.number
         number = str(node.number + 1) if past else "·"
         left = [
-            marks.severity(board, groups),
+            marks.severity(summary, groups),
             breakpoint_mark(self.view, step),
             Span("▶" if here else " ", "key"),
             Span(f"{' ' * node.depth}{number:>{len(str(len(self._row_of)))}} ", "dim"),
             Span(step.name, "bold" if here else "" if past else "dim"),
         ]
-        right = [Span(" "), *marks.statuses(board, groups)] if past else []
+        right = [Span(" "), *marks.statuses(summary, groups)] if past else []
         if past and self._timed(width):
-            seconds = board.seconds[node.number]
+            seconds = summary.seconds[node.number]
             times = " ".join(f"{duration(each):>6}" for each in seconds) if all(seconds) else ""
             right.append(Span(times.ljust(13), "dim"))
         return spread(left, right, width)
@@ -160,7 +160,7 @@ class Tasks(Rows):
     def _item(self, node: Node, width: int) -> Line:
         items = [each[node.number] if node.number < len(each) else None for each in self._items]
         label = next((item.label for item in items if item and item.label is not None), "")
-        shown = [items[side] for side in marks.sides(self.view.board)]
+        shown = [items[side] for side in marks.sides(self.view.summary)]
         right = [Span(" "), *(marks.word(item.status if item else None) for item in shown)]
         right.append(Span(" " * 13 * self._timed(width)))
         branch = "└" if node.number == self._item_count - 1 else "├"
@@ -170,7 +170,7 @@ class Tasks(Rows):
         node = self._node_at(self.cursor)
         if node.kind == "ahead" and node.step:
             self.view.peek = Place.of(node.step)
-            self.view.session.on_change()
+            self.view.console.on_change()
         elif node.kind == "item":
             self.view.select(item=node.number)
         else:

@@ -8,7 +8,7 @@ from typing import ClassVar
 
 from textual.binding import Binding, BindingType
 
-from pbdebug.session.views import Variable
+from pbdebug.session.api import Variable
 from pbdebug.tui.lines import Line, Span, clip, labelled, pad, plural
 from pbdebug.tui.messages import Run
 from pbdebug.tui.rows import Entry, Listing
@@ -63,8 +63,8 @@ class Variables(Listing):
     def rebuild(self) -> None:
         view, session = self.view, self.view.session
         if view.step:
-            key = (view.cursor[:2], session.state, session.pause, view.commands)
-            self._fetched.want(key, partial(session.variables, *view.cursor[:2]))
+            key = (view.cursor[:2], view.status.state, view.status.pause, view.commands)
+            self._fetched.want(key, partial(session.variables, view.cursor._replace(item=0)))
         super().rebuild()
 
     def build(self, width: int) -> list[Entry]:

@@ -1,14 +1,14 @@
-"""What the panels look at: the session's cursor, and the slow reads for it, made once."""
+"""What the panels look at: the console's cursor, and the slow reads for it, made once."""
 
 from __future__ import annotations
 
 from collections.abc import Hashable
 from typing import NamedTuple
 
+from pbdebug.console import Console
 from pbdebug.model import Cell, Group, Step
-from pbdebug.session.base import Session
-from pbdebug.session.panes import Pane, panes
-from pbdebug.session.views import Cursor
+from pbdebug.panes import Pane, panes
+from pbdebug.session.api import Scope, State
 from pbdebug.tui.marks import failed
 
 
@@ -26,45 +26,51 @@ class Place(NamedTuple):
 
 
 class View:
-    def __init__(self, session: Session) -> None:
-        self.session = session
-        self.board = session.board
-        #: The session's cursor, except that it follows a running play until the user moves it.
-        self.cursor = Cursor()
+    def __init__(self, console: Console) -> None:
+        self.console, self.session, self.summary = console, console.session, console.summary
+        #: Read once for each repaint, so that all panels show one moment.
+        self.status = self.session.status()
+        #: The console's cursor, except that it follows a running play until the user moves it.
+        self.cursor = Scope()
         self.step: Step | None = None
         self.groups: list[Group] = []
         #: What the panes and the result show: the step before, while the selected one has not run.
-        self.shown = Cursor()
+        self.shown = Scope()
         #: Shown in the source instead of the selected step: a task ahead, or a definition.
         self.peek: Place | None = None
         #: Counts commands, since any of them may change what a variable or an argument is.
         self.commands = 0
         #: Changes whenever `cells` may have.
         self.version: Hashable = None
-        self._rested = session.cursor
+        self._rested = console.cursor
         self._read: Hashable = None
         self._cells: tuple[Cell | None, Cell | None] | None = None
         self._panes: tuple[Pane, ...] | None = None
 
     def update(self) -> None:
-        session = self.session
-        self.board = board = session.board
-        cursor = session.cursor
-        if not board.steps or not board.hosts:
+        self.status, summary = self.session.status(), self.summary
+        cursor = self.console.cursor
+        if not summary.steps or not summary.hosts:
             return
-        if session.state in ("paused", "ended"):
+        if self.status.at_rest:
             self._rested = cursor
         elif cursor == self._rested:
-            cursor = Cursor(len(board.steps) - 1, cursor.host)
-        cursor = cursor._replace(step=min(cursor.step, len(board.steps) - 1))
+            cursor = Scope(len(summary.steps) - 1, cursor.host)
+        cursor = cursor._replace(step=min(cursor.step, len(summary.steps) - 1))
         if cursor != self.cursor:
             self.peek = None
-        self.cursor, self.step = cursor, board.steps[cursor.step]
-        self.groups = board.groups(cursor.step)
+        self.cursor, self.step = cursor, summary.steps[cursor.step]
+        self.groups = summary.groups(cursor.step)
         behind = self.waiting and cursor.step > 0
-        self.shown = Cursor(cursor.step - 1, cursor.host) if behind else cursor
-        behaviour = board.behaviour(*self.shown[:2])
-        read = (self.shown[:2], behaviour, session.pause, len(board.findings), len(board.events))
+        self.shown = Scope(cursor.step - 1, cursor.host) if behind else cursor
+        behaviour = summary.behaviour(*self.shown[:2])
+        read = (
+            self.shown[:2],
+            behaviour,
+            self.status.pause,
+            len(summary.findings),
+            len(summary.events),
+        )
         if read != self._read:
             self._read, self._cells = read, None
         if (read, self.shown.item) != self.version:
@@ -73,17 +79,19 @@ class View:
     @property
     def waiting(self) -> bool:
         """Whether the play is paused on the selected step, before it has run."""
-        pause = self.session.pause if self.session.state == "paused" else None
+        pause = self.status.held
         return pause is not None and (pause.kind, pause.step) == ("before", self.cursor.step)
 
     @property
     def following(self) -> bool:
         """Whether the play is running, and the selected step is its latest."""
-        return self.session.state == "running" and self.cursor.step == len(self.board.steps) - 1
+        return (
+            self.status.state is State.RUNNING and self.cursor.step == len(self.summary.steps) - 1
+        )
 
     @property
     def host(self) -> str:
-        return self.board.hosts[self.cursor.host] if self.step else ""
+        return self.summary.hosts[self.cursor.host] if self.step else ""
 
     @property
     def place(self) -> Place | None:
@@ -110,8 +118,8 @@ class View:
     def select(self, step: int | None = None, host: int | None = None, item: int = 0) -> None:
         self.peek = None
         step = self.cursor.step if step is None else step
-        groups = self.board.groups(step)
+        groups = self.summary.groups(step)
         if host is None and groups and not any(self.cursor.host in g.hosts for g in groups):
             host = groups[0].hosts.first
-        self.session.select(step, host, item)
+        self.console.select(step, host, item)
         self.update()

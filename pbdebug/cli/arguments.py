@@ -57,9 +57,9 @@ def parser(command: str) -> argparse.ArgumentParser:
     if command in (*_PASS_THROUGH, "demo"):
         add(
             "--compare",
-            choices=("shadow", "twin", "off"),
+            choices=("shadow", "rehearse", "twin", "off"),
             default="shadow",
-            help="shadow (default): one engine runs and the other is predicted; twin: both run, so each task is applied twice; off: one engine",
+            help="shadow (default): one engine runs and the other is predicted; rehearse: the other also connects, but only looks; twin: both run, so each task is applied twice; off: one engine",
         )
         add(
             "--engine",
@@ -115,6 +115,11 @@ def parser(command: str) -> argparse.ArgumentParser:
             "--anonymize",
             action="store_true",
             help="replace host names, addresses, users and home paths in the report",
+        )
+        add(
+            "--require",
+            choices=("settings", "results"),
+            help="exit 11 if a task that used a connection was not compared to that depth",
         )
     if command not in ("list", "doctor"):
         add(

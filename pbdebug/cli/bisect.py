@@ -12,13 +12,13 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from pbdebug.cli import say
-from pbdebug.model import Failure, UsageError, printable
+from pbdebug.model import Engine, Failure, UsageError, printable
 from pbdebug.model.exits import STOPPED
 
 if TYPE_CHECKING:
+    from pbdebug.bisect import Behaviour, Mark, Search
     from pbdebug.runners.options import Options
     from pbdebug.runners.stacks.ranges import Range
-    from pbdebug.session.bisect import Behaviour, Mark, Search
 
 INCONCLUSIVE = 1
 
@@ -34,8 +34,8 @@ def add_options(parser: argparse.ArgumentParser) -> None:
 
 
 def main(args: argparse.Namespace, options: Options) -> int:
+    from pbdebug import bisect
     from pbdebug.runners.stacks import ranges
-    from pbdebug.session import bisect
 
     if options.record:
         raise UsageError("bisect runs the playbook many times, so it cannot take --record.")
@@ -43,7 +43,7 @@ def main(args: argparse.Namespace, options: Options) -> int:
     if package == "mitogen" and (options.compare, options.engine) == ("off", "vanilla"):
         raise UsageError("With --compare off --engine vanilla, Mitogen would not be used.")
     if package == "mitogen" and options.compare == "off":
-        options = dataclasses.replace(options, engine="mitogen")
+        options = dataclasses.replace(options, engine=Engine.MITOGEN)
     say(f"Listing the releases of {package} in {text}")
     span = ranges.resolve(package, text, args.stack, options.ansible)
     releases = list(map(str, span.releases))
@@ -77,10 +77,10 @@ def _agreed() -> bool:
 
 
 def _trial(span: Range, release: str, options: Options, reset: str | None) -> Behaviour:
+    from pbdebug.bisect import CannotRun, behaviour
     from pbdebug.cli.headless import play
     from pbdebug.runners import stacks
     from pbdebug.runners.stacks.request import Unfit
-    from pbdebug.session.bisect import CannotRun, behaviour
 
     try:
         environment = stacks.build(span.spec(release), lambda text: say(f"  {text}"))
@@ -94,8 +94,8 @@ def _trial(span: Range, release: str, options: Options, reset: str | None) -> Be
         try:
             with play(trial, quiet=True) as session:
                 if session.failed:  # half a run would pass for a change
-                    raise CannotRun(session.board.run.error or "pbdebug failed.")
-                return behaviour(session.board, hosts_reset=bool(reset))
+                    raise CannotRun(session.summary.run.error or "pbdebug failed.")
+                return behaviour(session.summary, hosts_reset=bool(reset))
         except (Failure, UsageError) as error:
             raise CannotRun(str(error)) from None
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import dataclasses
+import itertools
 import os
 import signal
 import sys
@@ -13,13 +14,26 @@ from typing import TYPE_CHECKING
 
 from pbdebug.cli import config, say
 from pbdebug.model.errors import UsageError
+from pbdebug.model.kinds import Depth, Engine, Mode, Severity
+from pbdebug.runners import terminal
 from pbdebug.runners.options import Options
 
 if TYPE_CHECKING:
-    from pbdebug.session.base import Session
+    from pbdebug.session.api import Session
 
 #: With these, ansible-playbook prints something and runs no task.
-_LISTINGS = {"--syntax-check", "--list-tasks", "--list-hosts", "--list-tags"}
+_LISTINGS = ("--syntax-check", "--list-tasks", "--list-hosts", "--list-tags", "--version", "--help")
+
+
+def _only_lists(options: Options) -> bool:
+    """ansible-playbook takes any abbreviation, and itself refuses one that is ambiguous."""
+    given = itertools.takewhile("--".__ne__, options.arguments)
+    words = [word for word in given if word.startswith("--")]
+    return any(name.startswith(word) for word in words for name in _LISTINGS)
+
+
+def _required(args: Namespace) -> Depth | None:
+    return Depth(args.require) if args.require else None
 
 
 def _on_terminal() -> bool:
@@ -28,14 +42,17 @@ def _on_terminal() -> bool:
 
 def _options(args: Namespace, build: bool = True) -> Options:
     ansible, given = args.ansible, vars(args)
+    settings = config.load(args.silence) if "silence" in given else config.Config()
     options = Options(
         args.passed,
-        compare=given.get("compare", "off"),
-        engine=given.get("engine"),
+        compare=Mode(given.get("compare", "off")),
+        engine=Engine(args.engine) if given.get("engine") else None,
         record=given.get("record"),
-        silence=config.silence(args.silence) if "silence" in given else (),
+        silence=settings.silence,
+        policy=settings.policy,
         breakpoints=given.get("breakpoints", ()),
         terminal=bool(sys.stdin and sys.stdin.isatty()),
+        tty=terminal.exists(),
     )
     if options.record and os.path.lexists(options.record):
         raise UsageError(f"{options.record} exists, and pbdebug never overwrites a recording.")
@@ -71,31 +88,31 @@ def _print_report(session: Session, args: Namespace) -> None:
 def _listing(options: Options) -> int:
     import subprocess
 
-    from pbdebug.runners import finding
+    from pbdebug.runners import executable
 
-    command = finding.ansible_playbook(options.ansible, os.environ)
+    command = executable.ansible_playbook(options.ansible, os.environ)
     return subprocess.call([*command, *options.arguments], close_fds=False)
 
 
 def run(args: Namespace, options: Options) -> int:
     from pbdebug.cli import headless
 
-    if _LISTINGS.intersection(options.arguments):
+    if _only_lists(options):
         return _listing(options)
     with headless.play(options, _script(args.commands), script_name=str(args.commands)) as session:
         headless.last_words(session)
-        if session.board.steps or args.format not in (None, "text"):
+        if session.summary.steps or args.format not in (None, "text"):
             try:
                 _print_report(session, args)
             except OSError:
                 # After a hang-up, the terminal has gone.
-                if session.board.run.state != "stopped":
+                if session.summary.run.state != "stopped":
                     raise
-    return session.exit_status()
+    return session.exit_status(_required(args))
 
 
 def debug(args: Namespace, options: Options) -> int:
-    if _LISTINGS.intersection(options.arguments):
+    if _only_lists(options):
         return _listing(options)
     if not _on_terminal():
         instead = "demo --format text" if args.command == "demo" else "run"
@@ -113,18 +130,20 @@ def debug(args: Namespace, options: Options) -> int:
         from pbdebug.cli import headless
         from pbdebug.tui import app
 
+        if os.environ.get("GPG_TTY"):  # gpg's agent asks there, and not on Ansible's terminal
+            headless.wait_until_loaded(session)
         app.run(session, script)
         for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
             signal.signal(number, lambda *_: session.stop(interrupt=True))
         session.finish()
         headless.last_words(session)
-        if session.board.steps and args.format:
+        if session.summary.steps and args.format:
             _print_report(session, args)
-        elif session.board.steps and (args.command != "demo" or args.record):
+        elif session.summary.steps and (args.command != "demo" or args.record):
             say(
                 f"Recorded in {session.path}. `pbdebug open` browses it; `pbdebug report` prints it."
             )
-    return session.exit_status()
+    return session.exit_status(_required(args))
 
 
 def debug_command(args: Namespace) -> int:
@@ -153,7 +172,7 @@ def _browse(session: Session) -> None:
         raise UsageError(
             "The TUI needs a terminal. `pbdebug report` and `pbdebug diff` print instead."
         )
-    if not session.board.steps:
+    if not session.summary.steps:
         raise UsageError("The recording holds no task. `pbdebug report` says why.")
     from pbdebug.tui import app
 
@@ -162,9 +181,10 @@ def _browse(session: Session) -> None:
 
 def _recorded(args: Namespace) -> Session:
     from pbdebug.session.recorded import RecordedSession
-    from pbdebug.store import shelf
+    from pbdebug.store import state_dir
 
-    return RecordedSession.open(args.recording or shelf.latest(), config.silence(args.silence))
+    path, silence = args.recording or state_dir.latest(), config.load(args.silence).silence
+    return RecordedSession.open(path, silence, thoroughly=args.command == "report")
 
 
 def open_command(args: Namespace) -> int:
@@ -176,31 +196,31 @@ def open_command(args: Namespace) -> int:
 def report_command(args: Namespace) -> int:
     with _recorded(args) as session:
         _print_report(session, args)
-        return session.exit_status()
+        return session.exit_status(_required(args))
 
 
 def diff_command(args: Namespace) -> int:
     from pbdebug.session.diff import DiffSession
 
     with DiffSession(
-        args.recordings[0], args.recordings[1], config.silence(args.silence)
+        args.recordings[0], args.recordings[1], config.load(args.silence).silence
     ) as session:
         if args.tui:
             _browse(session)
         else:
             _print_report(session, args)
-        return session.exit_status()
+        return session.exit_status(_required(args))
 
 
 def list_command(args: Namespace) -> int:
     from pbdebug.model import printable
     from pbdebug.session.recorded import RecordedSession
-    from pbdebug.store import shelf
+    from pbdebug.store import state_dir
 
-    for path in shelf.recordings():
+    for path in state_dir.recordings():
         try:
             with RecordedSession.open(path) as session:
-                run, problems = session.board.run, len(session.board.roots("problem"))
+                run, problems = session.summary.run, len(session.summary.roots(Severity.PROBLEM))
             when = time.strftime("%Y-%m-%d %H:%M", time.localtime(run.started))
             state = "cut short" if run.state == "running" else run.state
             line = f"{when}  {run.compare:6}  {state:9}  problems: {problems:<3} {' '.join(run.playbooks)}  {path}"
@@ -208,7 +228,7 @@ def list_command(args: Namespace) -> int:
             line = str(error)
         print(printable(line, one_line=True))
     say(
-        f"The newest {shelf.KEEP} are kept, and all from the last {shelf.KEEP_SECONDS // 86400} days."
+        f"The newest {state_dir.KEEP} are kept, and all from the last {state_dir.KEEP_SECONDS // 86400} days."
     )
     return 0
 

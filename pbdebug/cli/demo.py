@@ -12,7 +12,7 @@ import tempfile
 from collections.abc import Iterator
 from pathlib import Path
 
-from pbdebug.runners import finding
+from pbdebug.runners import executable
 from pbdebug.runners.options import Options
 
 
@@ -39,7 +39,7 @@ def prepared(options: Options) -> Iterator[Options]:
         )
         if not (options.ansible or "utf" in env.get("LC_ALL", env.get("LANG", "")).lower()):
             env["LC_ALL"] = "C.UTF-8"
-        own = finding.own()
+        own = executable.own()
         yield dataclasses.replace(
             options,
             arguments=["site.yml"],

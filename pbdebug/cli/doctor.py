@@ -9,7 +9,7 @@ from pathlib import Path
 
 import pbdebug
 from pbdebug.cli import headless
-from pbdebug.model import printable
+from pbdebug.model import Mode, printable
 from pbdebug.model.exits import FAILED
 from pbdebug.runners.options import Options
 
@@ -22,12 +22,12 @@ def examine(options: Options) -> int:
         options = dataclasses.replace(
             options,
             arguments=[str(playbook), "-i", "localhost,"],
-            compare="shadow",
+            compare=Mode.SHADOW,
             doctor=True,
             record=Path(folder, "none.pbd"),
         )
         with headless.play(options, quiet=True) as session:
-            run, hooks = session.board.run, session.reception.hooks
+            run, hooks = session.summary.run, session.hooks()
     side = run.sides[1]
     lent = " (pbdebug's own, lent: this Ansible has none)" if side.lent else ""
     lines = [
@@ -38,7 +38,7 @@ def examine(options: Options) -> int:
         f"ssh               {shutil.which('ssh') or 'not found: command lines are parsed, not resolved'}",
         "",
     ]
-    applied, missing = hooks.get("applied", {}), hooks.get("missing", {})
+    applied, missing = hooks
     for feature in sorted({*applied, *missing}):
         state = (
             "MISSING " + ", ".join(missing[feature])

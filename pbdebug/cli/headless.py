@@ -7,7 +7,8 @@ import dataclasses
 import signal
 import sys
 import threading
-from collections.abc import Iterator, Sequence
+import time
+from collections.abc import Callable, Iterator, Sequence
 from typing import TYPE_CHECKING
 
 from pbdebug.cli import say
@@ -17,10 +18,13 @@ from pbdebug.runners.options import Options
 
 if TYPE_CHECKING:
     from pbdebug.cli.progress import Progress
+    from pbdebug.console import Console
+    from pbdebug.session.api import Prompt, Status
     from pbdebug.session.live import LiveSession
-    from pbdebug.session.views import Prompt
 
 _SIGNALS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
+#: Seconds after which a start that has not got further may be reading the terminal.
+_STUCK = 2.0
 _TWIN = "Twin mode: both engines are live, so each task is applied twice."
 
 
@@ -36,17 +40,20 @@ def play(
         dataclasses.replace(options, interactive=script is not None, phases=sys.stderr.isatty())
     )
     from pbdebug.cli.progress import Progress
+    from pbdebug.console import Console
+    from pbdebug.session.api import Resume
     from pbdebug.session.live import LiveSession
 
     session = LiveSession.attach(launch)
-    progress = Progress(session, quiet)
+    console = Console(session)
+    progress = Progress(console, quiet)
     if options.compare == "twin" and not quiet:
         say(_TWIN)
     try:
         with _signals_interrupt():
-            _run_script(session, progress, script or (), script_name)
-            session.debugger.run_out()
-            _wait(session, progress, "ended")
+            _run_script(session, console, progress, script or (), script_name)
+            session.debugger.resume(Resume.FREE)
+            _wait(session, progress, lambda status: status.state == "ended")
     except KeyboardInterrupt:
         progress.clear()
         say(
@@ -80,16 +87,27 @@ def _signals_interrupt(handler: object = signal.default_int_handler) -> Iterator
             signal.signal(number, earlier)
 
 
-def _wait(session: LiveSession, progress: Progress, *states: str) -> None:
+def wait_until_loaded(session: LiveSession) -> None:
+    _wait(session, None, lambda status: status.loaded)
+
+
+def _wait(session: LiveSession, progress: Progress | None, until: Callable[[Status], bool]) -> None:
+    began = time.monotonic()
     while True:
-        session.wait(lambda: session.state in states or session.prompts, 0.2)
-        progress.update()
-        for prompt in list(session.prompts):
-            progress.clear()
-            session.answer(prompt, _ask(prompt))
-        if session.state in states:
-            progress.clear()
+        session.wait(lambda status: until(status) or status.prompts or status.terminal_wanted, 0.2)
+        status = session.status()
+        if progress:
+            progress.update()
+            if until(status) or status.prompts or status.terminal_wanted:
+                progress.clear()
+        if status.terminal_wanted:
+            session.lend_terminal()
+        elif status.prompts:
+            session.answer(status.prompts[0], _ask(status.prompts[0]))
+        elif until(status):
             return
+        elif not status.loaded and time.monotonic() - began > _STUCK:
+            session.pass_typing()
 
 
 def _ask(prompt: Prompt) -> str | None:
@@ -107,17 +125,21 @@ def _ask(prompt: Prompt) -> str | None:
         return None
 
 
-def _run_script(session: LiveSession, progress: Progress, script: Sequence[str], name: str) -> None:
+def _run_script(
+    session: LiveSession, console: Console, progress: Progress, script: Sequence[str], name: str
+) -> None:
+    from pbdebug.console import execute
+
     for number, line in enumerate(script, 1):
         if not line.strip() or line.lstrip().startswith("#"):
             continue
-        _wait(session, progress, "paused", "ended")
-        if not session.board.steps or session.failed:
+        _wait(session, progress, lambda status: status.at_rest)
+        if not session.summary.steps or session.failed:
             return
         progress.show_pause()
         try:
-            say(f"> {session.debugger.echo(line.strip())}")
-            reply = session.execute(line)
+            say(f"> {session.debugger.mask(line.strip())}")
+            reply = execute(console, line)
         except UsageError as error:
             raise UsageError(f"{name}:{number}: {error}") from None
         if reply.text:
@@ -126,15 +148,15 @@ def _run_script(session: LiveSession, progress: Progress, script: Sequence[str],
             session.finish()
             return
     if script:
-        _wait(session, progress, "paused", "ended")
+        _wait(session, progress, lambda status: status.at_rest)
         progress.show_pause()
 
 
 def last_words(session: LiveSession) -> None:
     """What the user must not miss, whether or not they read the report."""
-    run = session.board.run
-    if not session.board.steps and not run.error and run.state == "finished":
-        say("\n".join(session.processes[0].tail).strip())  # no host matched, most likely
+    run = session.summary.run
+    if not session.summary.steps and not run.error and run.state == "finished":
+        say(session.last_output())  # no host matched, most likely
         say("pbdebug: no task ran.")
     elif run.error:
         say(f"pbdebug: {run.error}" if session.failed else run.error)

@@ -7,19 +7,20 @@ import contextlib
 import os
 import shutil
 import sys
+import textwrap
 import time
 
 from pbdebug.cli import say
-from pbdebug.model import outcome, printable
-from pbdebug.session.live import LiveSession
-from pbdebug.session.views import Pause
+from pbdebug.console import Console, wording
+from pbdebug.model import failed, failures, outcome, printable
+from pbdebug.session.api import Pause, Scope, State
 
 _COLOURS = {"ok": 32, "changed": 33, "skipped": 36, "failed": 31, "unreachable": 31}
 
 
 class Progress:
-    def __init__(self, session: LiveSession, quiet: bool) -> None:
-        self._session, self._quiet = session, quiet
+    def __init__(self, console: Console, quiet: bool) -> None:
+        self._console, self._session, self._quiet = console, console.session, quiet
         self._terminal = sys.stderr.isatty() and os.environ.get("TERM") != "dumb"
         self._colour = self._terminal and not os.environ.get("NO_COLOR")
         self._done = self._messages = 0
@@ -38,35 +39,35 @@ class Progress:
     def update(self) -> None:
         if self._quiet:
             return
-        session = self._session
+        session, state = self._session, self._session.status().state
         self.clear()
-        last = len(session.board.steps) - (session.state != "ended")
-        while self._done < last and (session.state == "ended" or not self._running(self._done)):
+        last = len(session.summary.steps) - (state is not State.ENDED)
+        while self._done < last and (state is State.ENDED or not self._running(self._done)):
             self._write(self._line(self._done))
             self._done += 1
-        for message in session.messages[self._messages :]:
-            say(message)
+        for notice in session.notices()[self._messages :]:
+            say(wording.notice(notice, session.summary))
             self._messages += 1
-        if self._terminal and session.state == "running" and (running := self._running(self._done)):
+        if self._terminal and state is State.RUNNING and (running := self._running(self._done)):
             width = shutil.get_terminal_size().columns - 2
             self._write(printable(running, one_line=True)[:width])
             self._waiting = True
 
     def _running(self, step: int) -> str:
         session = self._session
-        groups = session.board.groups(step) if step < len(session.board.steps) else []
+        groups = session.summary.groups(step) if step < len(session.summary.steps) else []
         hosts = [host for group in groups if "running" in group.statuses for host in group.hosts]
-        activity = session.activity(step, hosts[0]) if hosts else None
+        activity = session.activity(Scope(step, hosts[0])) if hosts else None
         if activity is None:
             return ""
         more = f" and {len(hosts) - 1} more" * (len(hosts) > 1)
         seconds = time.monotonic() - activity.since
-        return f"  {step + 1:>3} {session.board.steps[step].name}: {session.board.hosts[hosts[0]]}{more} {activity.phase}, {seconds:.0f} s"
+        return f"  {step + 1:>3} {session.summary.steps[step].name}: {session.summary.hosts[hosts[0]]}{more} {activity.phase}, {seconds:.0f} s"
 
     def _line(self, step: int) -> str:
-        board = self._session.board
-        groups, sides = board.groups(step), []
-        for number, side in enumerate(board.run.sides):
+        summary = self._session.summary
+        groups, sides = summary.groups(step), []
+        for number, side in enumerate(summary.run.sides):
             counts: collections.Counter[str] = collections.Counter()
             for group in groups:
                 if (status := outcome(group.statuses[number])) in _COLOURS:
@@ -75,39 +76,36 @@ class Progress:
                 f"\x1b[{_COLOURS[s]}m{n} {s}\x1b[0m" if self._colour else f"{n} {s}"
                 for s, n in counts.items()
             ]
+            if cut := sum(len(g.hosts) for g in groups if g.statuses[number] == "running"):
+                words.append(f"{cut} cut off, and may have taken effect")
             if words:
                 sides.append(f"{side.label} {', '.join(words)}")
-        mark = "!" if any(board.severity(group.findings) == "problem" for group in groups) else " "
-        name = printable(board.steps[step].name, one_line=True)
+        mark = (
+            "!" if any(summary.severity(group.findings) == "problem" for group in groups) else " "
+        )
+        name = printable(summary.steps[step].name, one_line=True)
         return f"{mark} {step + 1:>3} {name}: {'; '.join(sides) or 'not run'}\n"
 
     def show_pause(self) -> None:
-        session, pause = self._session, self._session.pause
+        session, pause = self._session, self._session.status().pause
         if pause is None or pause is self._pause:
             return
         self._pause = pause
         if pause.kind == "end":
             say("The play has ended.")
             return
-        step, host = session.board.steps[pause.step], session.cursor.host
+        step, host = session.summary.steps[pause.step], self._console.cursor.host
+        reason = wording.reason(pause.reason)
         place = {"before": "before", "item": f"before {pause.item} of", "failed": "after"}[
             pause.kind
         ]
         say(
-            f"Paused {place} '{step.name}' ({step.where}) on {session.board.hosts[host]}"
-            + f": {pause.reason}" * bool(pause.reason)
+            f"Paused {place} '{step.name}' ({step.where}) on {session.summary.hosts[host]}"
+            + f": {reason}" * bool(reason)
         )
         for cell in session.cells(pause.step, host) if pause.kind == "failed" else ():
-            if cell and outcome(cell.status) in ("failed", "unreachable"):
-                failed = [
-                    item
-                    for item in cell.items
-                    if item.label is not None and item.status in ("failed", "unreachable")
-                ]
-                for label, result in [
-                    (f"item {item.label}: ", item.result) for item in failed[:5]
-                ] or [("", cell.result)]:
-                    say(f"  {label}{(result or {}).get('msg', 'failed')}")
+            if cell and failed(cell.status):
+                say(textwrap.indent(failures.of_cell(cell) or "failed", "  "))
                 if found := cell.explanation:
                     say(f"  {found.where}: {found.problem} in {found.expression}")
                     if found.near:

@@ -5,28 +5,29 @@ from __future__ import annotations
 import difflib
 from collections.abc import Hashable, Iterator, Sequence
 
+from pbdebug.compare.noise import without_tokens
 from pbdebug.model import Step
 
 Pairing = tuple[int | None, int | None]
 
 
-def _identity(step: Step) -> Hashable:
+def _identity(step: Step, items: bool) -> Hashable:
     """Everything but its place in a file."""
-    frames = tuple(
-        (frame.kind, frame.name.rpartition("/")[2], frame.item) for frame in step.stack[1:]
-    )
-    return step.name, step.module, frames
+    frames = [(f.kind, f.name.rpartition("/")[2], f.item if items else "") for f in step.stack[1:]]
+    return without_tokens(repr((step.name, step.module, frames)))
 
 
 def align(first: Sequence[Step], second: Sequence[Step]) -> list[Pairing]:
     """Every step of each run exactly once: with its counterpart, or with None."""
+    # Not every version of ansible-core tells which item an include is for.
+    items = all(any(f.item for step in steps for f in step.stack) for steps in (first, second))
+    identities = [[_identity(step, items) for step in steps] for steps in (first, second)]
     keys = [{step.key: n for n, step in enumerate(steps)} for steps in (first, second)]
     if keys[0].keys() == keys[1].keys() and len(keys[0]) == len(first) == len(second):
         # The same playbook: a free strategy may have run it in another order.
         same = [(n, keys[1][step.key]) for n, step in enumerate(first)]
-        if all(_identity(first[a]) == _identity(second[b]) for a, b in same):
+        if all(identities[0][a] == identities[1][b] for a, b in same):
             return list(same)
-    identities = [[_identity(step) for step in steps] for steps in (first, second)]
     in_both = set(identities[0]) & set(identities[1])
     pairs: list[Pairing] = []
     for kind, a0, a1, b0, b1 in difflib.SequenceMatcher(

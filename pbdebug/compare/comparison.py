@@ -2,19 +2,45 @@
 
 from __future__ import annotations
 
+import collections
 import dataclasses
 import itertools
 import re
-from collections.abc import Iterator
-from typing import Any
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass, field
+from functools import partial
+from typing import Any, NamedTuple
 
+from pbdebug.compare.history import History
 from pbdebug.compare.ledger import Ledger, Place
 from pbdebug.compare.lineage import Lineage, first_cause
-from pbdebug.compare.noise import Noise
-from pbdebug.compare.rules import async_jobs, become, connection, flow, interpreter, payload, result
+from pbdebug.compare.noise import Noise, without_tokens
+from pbdebug.compare.rules import (
+    async_jobs,
+    become,
+    connection,
+    flow,
+    hazards,
+    interpreter,
+    payload,
+    result,
+    target,
+)
 from pbdebug.compare.rules.base import EVERYTHING, FAILURE, Hit, Pair
-from pbdebug.compare.values import differences
-from pbdebug.model import Cell, Finding, Item, Step, Trace, outcome
+from pbdebug.compare.values import Difference, differences
+from pbdebug.model import (
+    Cell,
+    Finding,
+    Item,
+    Mode,
+    Severity,
+    Step,
+    Trace,
+    failed,
+    failures,
+    outcome,
+)
+from pbdebug.model.steps import COMPARED
 
 Cells = tuple[Cell | None, Cell | None]
 _NO_ITEM = Item(None, None, None, None)
@@ -22,91 +48,177 @@ _NO_ITEM = Item(None, None, None, None)
 _CARRY_ON = ("applied-first", "not-the-engine")
 
 
+class Judged(NamedTuple):
+    """One step on one host."""
+
+    findings: tuple[int, ...]
+    #: As in `Behaviour`.
+    coverage: str
+
+
+@dataclass
+class _Task:
+    """What has been found so far in the step and host at hand."""
+
+    step: Step
+    place: Place
+    found: list[int] = field(default_factory=list)
+    gaps: list[str] = field(default_factory=list)
+    #: For the item at hand: what a finding can account for, to that finding.
+    explaining: dict[str, int] = field(default_factory=dict)
+    earlier: list[tuple[Trace | None, Trace | None]] = field(default_factory=list)
+
+
 class Comparison:
     def __init__(
-        self, findings: list[Finding], labels: tuple[str, str], mode: str, same_core: bool = True
+        self,
+        findings: list[Finding],
+        labels: tuple[str, str],
+        mode: Mode,
+        same_core: bool = True,
+        complain: Callable[[str], None] = lambda text: None,
     ) -> None:
+        """`complain` is told of a rule that fails."""
         self.ledger = Ledger(findings)
-        self.noise = Noise(same_run=mode != "diff")
+        self.noise = Noise(same_run=mode is not Mode.DIFF)
         self._labels, self._mode, self._same_core = labels, mode, same_core
+        self._complain = complain
         self._starts: tuple[dict[str, async_jobs.Start], ...] = ({}, {})
         self._lineage = Lineage(self.noise)
+        self._history: dict[int, History] = collections.defaultdict(History)
         self._last_one_sided: dict[int, tuple[int, Any]] = {}
         #: Host to what the connection rules last read, and what they made of it.
         self._last_connection: dict[int, tuple[object, list[Hit]]] = {}
 
-    def compare(
-        self, number: int, step: Step, host: int, cells: Cells
-    ) -> tuple[tuple[int, ...], str]:
-        """Return the findings that touch this step on this host, and its coverage."""
-        found: list[int] = []
-        explaining: dict[str, int] = {}
+    def compare(self, number: int, step: Step, host: int, cells: Cells) -> Judged:
+        task = _Task(step, Place(number, host))
         both_ran = all(cell and cell.status for cell in cells)
-        coverage = "compared" if both_ran else ""
+        paired = self._guarded(task, lambda: self._compare(task, cells, both_ran))
+        coverage = task.gaps[0] if task.gaps else COMPARED if both_ran or any(paired) else ""
+        return Judged(tuple(dict.fromkeys(task.found)), "" if self._mode is Mode.OFF else coverage)
+
+    def _guarded(self, task: _Task, rule: Callable[[], Iterable[Any]]) -> list[Any]:
+        """A rule that fails leaves a gap. It must stop neither the play nor the other rules."""
+        try:
+            return list(rule())
+        except Exception as error:
+            task.gaps.append(f"one of pbdebug's rules failed ({type(error).__name__})")
+            self._complain(
+                f"A rule failed ({type(error).__name__}: {error}); the play is unaffected."
+            )
+            return []
+
+    def _compare(self, task: _Task, cells: Cells, both_ran: bool) -> Iterator[bool]:
+        """Yields, for each item, whether both sides have a trace of it."""
         lists = [cell.items if cell else () for cell in cells]
+        looped = any(item.label is not None for items in lists for item in items)
+        if not looped:  # the task is its one item
+            lists = [
+                (Item(None, outcome(c.status), c.result, c.items[0].trace if c.items else None),)
+                if c
+                else ()
+                for c in cells
+            ]
         for index, items in enumerate(itertools.zip_longest(*lists, fillvalue=_NO_ITEM)):
-            place = Place(number, host, index)
-            explaining = {}
-            for hit, predicted in self._trace_hits(step, host, items):
-                found.append(self.ledger.enter(hit, place, predicted))
-                explaining.setdefault(hit.explains, found[-1])
-            coverage = self._coverage(coverage, [item.trace for item in items])
-            if both_ran and all(item.label is not None and item.status for item in items):
-                sides = [(item.status, item.result, item.trace) for item in items]
-                found += self._results(step, place, sides, explaining)
+            task.place, task.explaining = task.place._replace(item=index), {}
+            self._item(task, items, both_ran and all(item.status for item in items))
+            yield all(item.trace for item in items)
+        task.place, task.explaining = task.place._replace(item=0), {}
         if cells[0] and cells[1] and both_ran:
-            found += self._whole_task(
-                step, Place(number, host), cells[0], cells[1], explaining, found
-            )
-        return tuple(dict.fromkeys(found)), "" if self._mode == "off" else coverage
+            if looped:
+                self._loop(task, cells[0], cells[1])
+            self._remember(task, cells[0], cells[1])
+        self._history[task.place.host].note_task(task.step, cells)
 
-    @staticmethod
-    def _coverage(so_far: str, traces: list[Trace | None]) -> str:
-        reasons = [reason for trace in traces if trace for reason in trace.unknown.values()]
-        if so_far not in ("", "compared"):
-            return so_far
-        return reasons[0] if reasons else "compared" if all(traces) else so_far
+    def _differ(self, host: int, module: str, first: Any, second: Any) -> list[Difference]:
+        self.noise.learn(host, module, first, second)
+        found = list(differences(self.noise, host, first, second, module))
+        if self._mode is Mode.TWIN:  # what a module found before it acted is the first side's doing
+            return [each for each in found if not re.match(r"diff\b", each[0])]
+        return found
 
-    def _trace_hits(
-        self, step: Step, host: int, items: tuple[Item, ...]
-    ) -> Iterator[tuple[Hit, bool]]:
-        first, second = traces = [
-            item.trace if item.trace and "all" not in item.trace.unknown else None for item in items
-        ]
-        if not (first or second):
-            return
-        hits: list[tuple[Hit, bool]] = []
+    def _item(self, task: _Task, items: tuple[Item, ...], both_ran: bool) -> None:
+        step, host = task.step, task.place.host
+        task.gaps += [why for item in items if item.trace for why in item.trace.unknown.values()]
+        found = self._differ(host, step.module, *(i.result for i in items)) if both_ran else []
+        first, second = (self._usable(item.trace) for item in items)
         pair = None
-        if first and second and first.delegate == second.delegate:
-            if self._mode == "diff":
-                first, second = _without_tokens(first), _without_tokens(second)
-            pair = Pair(step, self._labels, (first, second))
-            predicted = first.predicted or second.predicted
-            found = (
-                *self._connection_hits(host, pair),
-                *become.check(pair),
-                *interpreter.check(pair),
+        if first and second:
+            said = [failures.in_full(i.result) if failed(i.status) else "" for i in items]
+            pair = Pair(
+                step,
+                self._labels,
+                (first, second),
+                (items[0].status, items[1].status),
+                (said[0], said[1]),
+                both_ran and (bool(found) or bool(said[0]) != bool(said[1])),
+                tuple(task.earlier[:1] + task.earlier[-1:]),
+                self._history[host],
             )
-            hits += [(hit, predicted) for hit in found]
+        if first or second:
+            self._traces(task, (first, second), pair)
+        task.earlier.append((first, second))
+        if both_ran and (found or items[0].status != items[1].status):
+            self._results(task, items, found, pair)
+
+    def _usable(self, trace: Trace | None) -> Trace | None:
+        if trace is None or "all" in trace.unknown:
+            return None
+        if self._mode is not Mode.DIFF:
+            return trace
+        names = ("connection", "become", "interpreter", "delegate")
+        return dataclasses.replace(trace, **{n: _without_tokens(getattr(trace, n)) for n in names})
+
+    def _enter(
+        self, task: _Task, hit: Hit, predicted: bool = False, follows: int | None = None
+    ) -> None:
+        task.found.append(self.ledger.enter(hit, task.place, predicted, follows))
+        task.explaining.setdefault(hit.explains, task.found[-1])
+        task.gaps += filter(None, [hit.gap])
+
+    def _apply(
+        self, task: _Task, rule: Callable[[], Iterable[Hit | None]], predicted: bool
+    ) -> None:
+        for hit in filter(None, self._guarded(task, rule)):
+            self._enter(task, hit, predicted)
+
+    def _traces(self, task: _Task, traces: tuple[Trace | None, ...], pair: Pair | None) -> None:
+        step, host = task.step, task.place.host
+        predicted = any(trace and trace.predicted for trace in traces)
+        if pair and (apart := connection.other_delegates(pair)):
+            cause = self._lineage.through_variables(step, host)
+            self._enter(task, apart, follows=cause)
+            pair = None
+        if pair:
+            self._apply(task, partial(self._connection_hits, host, pair), predicted)
+            for check in (become.check, interpreter.check, target.crashed, hazards.check):
+                self._apply(task, partial(check, pair), predicted)
         for side, trace in enumerate(traces):
             if trace:
-                hits += [(hit, trace.predicted) for hit in payload.check(step, side, trace)]
+                self._apply(task, partial(payload.check, step, side, trace), trace.predicted)
                 self._starts[side].update(
-                    {job.id: async_jobs.Start(job, trace, step) for job in trace.started}
+                    {j.id: async_jobs.Start(j, trace, step) for j in trace.started}
                 )
+                self._history[host].note_trace(step, trace)
         if any(trace and trace.looked for trace in traces):
-            lost = [
-                async_jobs.mismatch(trace, self._starts[side]) if trace else None
-                for side, trace in enumerate(traces)
-            ]
-            hits += [(hit, False) for hit in [async_jobs.describe(self._labels, lost)] if hit]
-        if pair and not any(hit.explains in (EVERYTHING, FAILURE) for hit, _ in hits):
-            hits += [
-                (hit, predicted)
-                for rules in (connection, become)
-                for hit in rules.unexplained_failure(pair)
-            ]
-        yield from hits
+            self._apply(task, partial(self._lost_jobs, traces), False)
+        if pair is None:
+            return
+        if not task.explaining.keys() & {EVERYTHING, FAILURE}:
+            for check in (connection.unexplained_failure, become.unexplained_failure):
+                self._apply(task, partial(check, pair), not all(t.connected for t in pair.traces))
+        cause = first_cause(task.explaining.get(EVERYTHING), task.explaining.get(FAILURE))
+        for hit in self._guarded(task, partial(target.check, pair, partial(self._differ, host))):
+            failing = any(failed(t.status) for trace in pair.traces for t in trace.trials)
+            explained = failing or any(pair.failures) or EVERYTHING in task.explaining
+            self._enter(task, hit, follows=cause if explained else None)
+
+    def _lost_jobs(self, traces: tuple[Trace | None, ...]) -> list[Hit | None]:
+        lost = [
+            async_jobs.mismatch(t, self._starts[side]) if t else None
+            for side, t in enumerate(traces)
+        ]
+        return [async_jobs.describe(self._labels, lost)]
 
     def _connection_hits(self, host: int, pair: Pair) -> list[Hit]:
         """Comparing ssh's eighty options is slow, and a host seldom changes them between tasks."""
@@ -115,122 +227,121 @@ class Comparison:
             self._last_connection[host] = (inputs, list(connection.check(pair)))
         return self._last_connection[host][1]
 
-    def _whole_task(
-        self,
-        step: Step,
-        place: Place,
-        first: Cell,
-        second: Cell,
-        explaining: dict[str, int],
-        so_far: list[int],
-    ) -> list[int]:
-        findings = self.ledger.findings
-        statuses = [outcome(first.status), outcome(second.status)]
-        labels = [
-            [item.label for item in cell.items if item.label is not None]
+    def _loop(self, task: _Task, first: Cell, second: Cell) -> None:
+        """Whether the sides had the same items, and ended alike."""
+        trace = next((item.trace for item in (*first.items, *second.items) if item.trace), None)
+        whole = [
+            Item(None, outcome(cell.status), {"items": [_identity(i) for i in cell.items]}, trace)
             for cell in (first, second)
         ]
-        found: list[int] = []
-        from_items = [n for n in so_far if findings[n].kind == "result"]
-        if not any(labels):
-            sides = [
-                (outcome(cell.status), cell.result, cell.items[0].trace if cell.items else None)
-                for cell in (first, second)
-            ]
-            found = self._results(step, place, sides, explaining)
-        elif labels[0] != labels[1] or (statuses[0] != statuses[1] and not from_items):
-            trace = next((item.trace for item in (*first.items, *second.items) if item.trace), None)
-            sides = [
-                (status, {"items": each}, trace)
-                for status, each in zip(statuses, labels, strict=True)
-            ]
-            found = self._results(step, place, sides, {})
+        found = self._differ(task.place.host, "", whole[0].result, whole[1].result)
+        told = any(self.ledger.findings[number].kind == "result" for number in task.found)
+        if found or (whole[0].status != whole[1].status and not told):
+            self._results(task, tuple(whole), found, None)
+
+    def _remember(self, task: _Task, first: Cell, second: Cell) -> None:
+        findings = self.ledger.findings
         lasting = [
-            n
-            for n in (*from_items, *found)
-            if findings[n].severity == "problem" or findings[self.ledger.root(n)].rule in _CARRY_ON
+            number
+            for number in task.found
+            if findings[number].kind == "result"
+            and (
+                findings[number].severity is Severity.PROBLEM
+                or findings[self.ledger.root(number)].rule in _CARRY_ON
+            )
         ]
-        cause = min(lasting, key=lambda n: findings[n].severity != "problem", default=None)
-        self._lineage.remember(step, place.host, (first, second), cause)
-        return found
+        cause = min(lasting, key=lambda n: findings[n].severity is Severity.NOTE, default=None)
+        self._lineage.remember(task.step, task.place.host, (first, second), cause)
 
     def _results(
-        self, step: Step, place: Place, sides: list[Any], explaining: dict[str, int]
-    ) -> list[int]:
-        statuses, values, traces = zip(*sides, strict=True)
-        self.noise.learn(place.host, step.module, *values)
-        if statuses[0] == statuses[1] and values[0] == values[1]:
-            return []
-        found = list(differences(self.noise, place.host, *values))
-        if self._mode == "twin":  # what a module found before it acted is the first side's doing
-            found = [each for each in found if not re.match(r"diff\b", each[0])]
+        self, task: _Task, items: tuple[Item, ...], found: list[Difference], pair: Pair | None
+    ) -> None:
+        first, second = items
         results = result.Results(
-            step,
+            task.step,
             self._labels,
-            statuses,
-            values,
-            traces,
+            (first.status or "", second.status or ""),
+            (first.result, second.result),
+            (first.trace, second.trace),
             found,
-            self._mode == "twin",
+            self._mode is Mode.TWIN,
             self._same_core,
+            pair,
         )
-        failed = any(status in result.FAILED for status in statuses)
-        numbers = []
-        for hit in result.check(results):
-            follows = None
-            if hit.finding.severity == "problem" or hit.finding.rule in (
+        explaining = dict(task.explaining)
+        for hit in self._guarded(task, partial(result.check, results)):
+            follows, finding = None, hit.finding
+            if finding.severity is Severity.PROBLEM or finding.rule in (
                 "failure-differs",
                 "not-the-engine",
             ):
                 follows = first_cause(
-                    explaining.get(FAILURE) if failed else None,
+                    explaining.get(FAILURE) if any(failed(i.status) for i in items) else None,
                     explaining.get(EVERYTHING),
-                    self._lineage.through_variables(step, place.host),
+                    self._through_variables(task, items, pair),
                 )
-            numbers.append(self.ledger.enter(hit, place, follows=follows))
-        return numbers
+            self._enter(task, hit, follows=follows)
 
-    def one_sided(
-        self, number: int, step: Step, host: int, side: int, cell: Cell
-    ) -> tuple[int, ...]:
+    def _through_variables(
+        self, task: _Task, items: tuple[Item, ...], pair: Pair | None
+    ) -> int | None:
+        """Reading a variable that differs explains a difference only if it changed the task."""
+        cause = self._lineage.through_variables(task.step, task.place.host)
+        if cause is None or pair is None or self._mode is not Mode.TWIN:
+            return cause
+        broken = [item for item in items if failed(item.status)]
+        own = [item.result for item in items if isinstance(item.result, dict)]
+        judged = any(
+            each.get("failed_when_result") or "changed_when_result" in each for each in own
+        )
+        if pair.traces[0].inputs == pair.traces[1].inputs and not judged:
+            return None
+        if self.ledger.findings[self.ledger.root(cause)].severity is Severity.NOTE and broken:
+            if not all(failures.is_the_modules_own(item.result) for item in broken):
+                return None
+            task.gaps.append("its input differed between the sides, and one failed on it")
+        return cause
+
+    def one_sided(self, number: int, step: Step, host: int, side: int, cell: Cell) -> Judged:
         """For a cell whose counterpart will never come."""
-        found = list(self.compare(number, step, host, (None, cell) if side else (cell, None))[0])
-        if outcome(cell.status) == "skipped":
-            return tuple(found)
+        found = self.compare(number, step, host, (None, cell) if side else (cell, None)).findings
+        task = _Task(step, Place(number, host), list(found))
+        if outcome(cell.status) != "skipped":
+            self._guarded(task, partial(self._one_sided, task, side, cell))
+        return Judged(tuple(task.found), f"only {self._labels[side]} ran it")
+
+    def _one_sided(self, task: _Task, side: int, cell: Cell) -> list[int]:
+        step, (number, host, _) = task.step, task.place
         follows = self._lineage.of_one_sided(step, host)
         # A stretch of tasks that one side lacks has one cause.
         before = self._last_one_sided.get(host)
         key = before[1] if before and before[0] == number - 1 else (step.site, side)
         self._last_one_sided[host] = (number, key)
-        hit = flow.one_sided(
-            step,
-            self._labels,
-            side,
-            outcome(cell.status) or "",
-            key if follows is None else (side, step.handler),
+        key = key if follows is None else (side, step.handler)
+        status, history = outcome(cell.status) or "", self._history[host]
+        self._enter(
+            task, flow.one_sided(step, self._labels, side, status, key, history), follows=follows
         )
-        found.append(self.ledger.enter(hit, Place(number, host), follows=follows))
-        self._lineage.remember(step, host, (cell, cell), found[-1])
-        return tuple(found)
+        self._lineage.remember(step, host, (cell, cell), task.found[-1])
+        return task.found
 
     def new_warning(self, step: int, host: int, text: str) -> int:
         return self.ledger.enter(result.new_warning(self._labels, text), Place(step, host))
 
 
-def _without_tokens(trace: Trace) -> Trace:
-    """Each run masks under its own key, so across runs a secret can only be there or not."""
+def _identity(item: Item) -> Any:
+    """A label is cut short, and may hold noise."""
+    return item.label if item.value is None else item.value
 
-    def level(part: Any) -> Any:
-        if part is None or not (part.password or "<secret:" in " ".join(part.argv)):
-            return part
-        argv = tuple(re.sub("<secret:[0-9a-f]{6}>", "<secret>", word) for word in part.argv)
-        more = (
-            {"user": part.user and re.sub("<secret:[0-9a-f]{6}>", "<secret>", part.user)}
-            if hasattr(part, "user")
-            else {"resolved": None if argv != part.argv else part.resolved}
-        )
-        return dataclasses.replace(part, password=part.password and "<secret>", argv=argv, **more)
 
-    parts = {"connection": level(trace.connection), "become": level(trace.become)}
-    unchanged = parts["connection"] is trace.connection and parts["become"] is trace.become
-    return trace if unchanged else dataclasses.replace(trace, **parts)
+def _without_tokens(value: Any) -> Any:
+    if isinstance(value, str):
+        return without_tokens(value)
+    if "<secret:" not in repr(value):
+        return value
+    if isinstance(value, dict):
+        return {key: _without_tokens(each) for key, each in value.items()}
+    if dataclasses.is_dataclass(value) and not isinstance(value, type):
+        parts = {f.name: _without_tokens(getattr(value, f.name)) for f in dataclasses.fields(value)}
+        return dataclasses.replace(value, **parts)
+    return tuple(map(_without_tokens, value)) if type(value) is tuple else value

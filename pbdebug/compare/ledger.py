@@ -7,7 +7,10 @@ from collections.abc import Hashable
 from typing import NamedTuple
 
 from pbdebug.compare.rules.base import Hit
-from pbdebug.model import Finding, HostSet
+from pbdebug.model import Certainty, Finding, HostSet, Severity
+
+_SURENESS = {Certainty.UNKNOWN: 0, Certainty.LIKELY: 1, Certainty.SHOWN: 2}
+_EXPLANATION = ("title", "evidence", "cause", "fix", "certainty")
 
 
 class Place(NamedTuple):
@@ -33,8 +36,8 @@ class Ledger:
         finding = hit.finding
         parent = None if follows is None else self.root(follows)
         severity = finding.severity
-        if parent is not None and self.findings[parent].severity == "note":
-            severity = "note"
+        if parent is not None and self.findings[parent].severity is Severity.NOTE:
+            severity = Severity.NOTE
         keys = [(finding.rule, severity, parent, key) for key in hit.keys]
         number = next((self._ids[key] for key in keys if key in self._ids), len(self.findings))
         self._ids.update(dict.fromkeys(keys, number))
@@ -50,6 +53,11 @@ class Ledger:
                     **place._asdict(),
                 )
             )
+        elif _SURENESS[finding.certainty] > _SURENESS[self.findings[number].certainty]:
+            # One host's experiment speaks for all, and need not be the first to report.
+            better = {name: getattr(finding, name) for name in _EXPLANATION}
+            self.findings[number] = dataclasses.replace(self.findings[number], **better)
+            self.changed.add(number)
         self._touch(number, place)
         return number
 

@@ -48,7 +48,7 @@ class Lineage:
     ) -> None:
         for name in first.keys() | second.keys():
             differs = cause is not None and any(
-                differences(self._noise, host, {name: first.get(name)}, {name: second.get(name)})
+                differences(self._noise, host, first.get(name), second.get(name), path=name)
             )
             if differs or name in self._tainted:
                 self._tainted.setdefault(name, {})[host] = cause if differs else None

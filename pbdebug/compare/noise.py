@@ -7,6 +7,8 @@ import re
 from collections.abc import Mapping
 from typing import Any, NamedTuple
 
+from pbdebug.model import Run
+
 _RANDOM = re.compile(
     r"ansible-tmp-[\d.-]+|ansible_mitogen_(?:action|runner)_\w+|ansible-local-\w+(?:/tmp\w{8})?"
     r"|ansible-moduletmp-[\w.-]+|ansible_[\w.]+_payload_\w{8}|(?<=/ansible\.)\w{8}|(?<=/\.ansible_tmp)\w{8}"
@@ -23,7 +25,13 @@ _EPOCH = re.compile(r"(?<![\d.])(\d{10})(?:\d{3}|\d{6}|\d{9})?(?:\.\d+)?(?!\d)")
 _DATE = re.compile(r"(?<!\d)(\d{4})-?(\d\d)-?(\d\d)(?:T\d{6,12})?(?!\d)")
 _DAY = 86400
 
-#: Key, to a key that must stand beside it for it to be noise ("" for none).
+#: Noise in a task's result, but not in the user's own data.
+_BOOKKEEPING = frozenset(
+    {"ansible_job_id", "invocation", "exception", "attempts", "elapsed", "_original_basename"}
+)
+#: These change with whatever is put in a folder, and each engine puts its own files in /tmp.
+_OF_A_FOLDER = ("nlink", "size", "blocks")
+#: Key, to a key that must stand beside it for it to be noise.
 _BESIDE = {
     **dict.fromkeys(("start", "end"), "delta"),
     "delta": "start",
@@ -33,15 +41,12 @@ _BESIDE = {
         ("size_available", "block_available", "block_used", "inode_available", "inode_used"),
         "mount",
     ),
-    **dict.fromkeys(
-        ("ansible_job_id", "invocation", "exception", "attempts", "_original_basename"), ""
-    ),
-    "elapsed": "",
     "date": "status",  # of an HTTP response
 }
 _FACTS = re.compile(
     r"(?:^|[._])(?:date_time\.(?!tz)\w+|uptime_seconds|memfree_mb|swapfree_mb|loadavg"
     r"|memory_mb\.(?:nocache|\w+\.(?:free|used|cached))"
+    r"|python\.executable"  # one Python has many names, and the interpreter rules compare those
     r"|env\.(?:SSH_CLIENT|SSH_CONNECTION|SSH_TTY|SSH_AUTH_SOCK|_|XDG_SESSION_ID|SUDO_COMMAND|SUDO_TTY))$"
 )
 _TOUCHED = re.compile(r"diff\.(?:before|after)\.[am]time$")
@@ -56,6 +61,15 @@ class Window(NamedTuple):
 
     start: float
     end: float
+
+    @classmethod
+    def of(cls, run: Run) -> Window:
+        return cls(run.started, run.ended or run.started + 3600)
+
+
+def without_tokens(text: str) -> str:
+    """Each run masks under its own key, so across runs a secret can only be there or not."""
+    return _TOKEN.sub("<secret>", text)
 
 
 class Noise:
@@ -74,14 +88,22 @@ class Noise:
                     own = [value[key].rpartition("/")[2] for value in (first, second)]
                     self._pairs.setdefault(host, {})[own[1]] = own[0]
 
-    def is_key(self, path: str, key: str, *holders: Mapping[str, Any]) -> bool:
-        beside = _BESIDE.get(key)
-        if beside is not None and any(not beside or beside in holder for holder in holders):
+    def is_key(self, module: str, path: str, key: str, *holders: Mapping[str, Any]) -> bool:
+        def beside(name: str) -> bool:
+            return any(name in holder for holder in holders)
+
+        # A result is at the top, or has been registered and passed on.
+        in_result = beside("changed") if path != key else module != "debug"
+        if (key in _BOOKKEEPING and in_result) or (key in _BESIDE and beside(_BESIDE[key])):
             return True
-        # Vanilla reports the interpreter once and Mitogen every time; Mitogen names no job file.
-        if key in ("discovered_interpreter_python", "results_file"):
+        if key in _OF_A_FOLDER:
+            return all(h.get("isdir") or h.get("state") == "directory" for h in holders)
+        if key == "results_file":  # Mitogen names none
             return not all(key in holder for holder in holders)
-        return bool(_FACTS.search(path) or _TOUCHED.search(path))
+        if key == "discovered_interpreter_python":
+            return True
+        own = path.removeprefix("ansible_facts.") if module == "set_fact" else path
+        return bool(("ansible_" in own and _FACTS.search(path)) or _TOUCHED.search(path))
 
     def is_unordered(self, path: str) -> bool:
         return bool(_UNORDERED.search(path))
@@ -112,7 +134,7 @@ class Noise:
             )
 
         text = _DATE.sub(date, _EPOCH.sub(epoch, _RANDOM.sub("*", _SSH_CHATTER.sub("", text))))
-        return text if self._same_run else _TOKEN.sub("<secret>", text)
+        return text if self._same_run else without_tokens(text)
 
     def _same_clock(self, first: str, second: str) -> bool:
         """Two times of day are one clock's if they lie as far apart as the runs: zones still show."""

@@ -6,7 +6,7 @@ import functools
 import re
 from collections.abc import Iterator, Mapping, Sequence
 
-from pbdebug.model import Connection
+from pbdebug.model import Connection, Trace
 
 _TAKE_A_VALUE = "bceilmopBDEFIJLOPQRSwW"
 _FIRST_WINS = {"l": "user", "p": "port", "i": "identityfile", "J": "proxyjump", "b": "bindaddress"}
@@ -85,3 +85,12 @@ def effective(*connections: Connection) -> list[dict[str, str]]:
         {name: _SYNONYMS.get(value.lower(), value) for name, value in each.items()}
         for each in found
     ]
+
+
+def machine(trace: Trace) -> str | None:
+    """Equal for two traces only if they reach one machine."""
+    connection = trace.connection
+    if connection is None or not connection.argv:
+        return "local" if connection and connection.transport == "local" else trace.delegate
+    options = effective(connection)[0]
+    return f"{options.get('hostname')}:{options.get('port', '22')}"

@@ -13,7 +13,7 @@ _STATUS = ("changed", "failed", "skipped", "unreachable")
 
 
 def differences(
-    noise: Noise, host: int, first: Any, second: Any, path: str = ""
+    noise: Noise, host: int, first: Any, second: Any, module: str = "", path: str = ""
 ) -> Iterator[Difference]:
     if first == second:
         return
@@ -25,12 +25,12 @@ def differences(
             if (
                 one == other
                 or (not path and key in _STATUS)
-                or noise.is_key(where, key, first, second)
+                or noise.is_key(module, where, key, first, second)
             ):
                 continue
             # One engine, or version, writes an empty value where the other leaves the key out.
             if (key in first and key in second) or one or other:
-                yield from differences(noise, host, one, other, where)
+                yield from differences(noise, host, one, other, module, where)
     elif isinstance(first, list) and isinstance(second, list):
         if noise.is_unordered(path):
             first, second = sorted(first, key=str), sorted(second, key=str)
@@ -38,7 +38,7 @@ def differences(
             yield path, first, second
             return
         for index, (one, other) in enumerate(zip(first, second, strict=True)):
-            yield from differences(noise, host, one, other, f"{path}[{index}]")
+            yield from differences(noise, host, one, other, module, f"{path}[{index}]")
     elif not _is_noise(noise, host, first, second):
         yield path, first, second
 

@@ -5,16 +5,28 @@ from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
     from pbdebug.model.errors import Failure, UsageError
-    from pbdebug.model.findings import KINDS, Finding
-    from pbdebug.model.runs import ENGINES, Event, Run, Side
-    from pbdebug.model.steps import Cell, Explanation, Frame, Group, HostSet, Item, Step, outcome
+    from pbdebug.model.findings import Finding
+    from pbdebug.model.kinds import Certainty, Depth, Engine, Mode, RunState, Severity
+    from pbdebug.model.runs import Event, Run, Side
+    from pbdebug.model.steps import Behaviour, Cell, Group, HostSet, Item, Step, failed, outcome
     from pbdebug.model.text import printable
-    from pbdebug.model.traces import Become, Call, Connection, Fault, Interpreter, Job, Node, Trace
+    from pbdebug.model.traces import Become, Call, Connection, Interpreter, Target, Trace
+    from pbdebug.probe.protocol import (
+        Experiment,
+        Explanation,
+        Fault,
+        Frame,
+        Hazard,
+        Job,
+        Node,
+        Trial,
+    )
 else:
+    _PARTS = ("errors", "kinds", "text", "traces", "steps", "findings", "runs")
 
     def __getattr__(name: str) -> object:
         # On demand: making the dataclasses takes 30 ms, and Ansible is started before they are needed.
-        for part in ("errors", "text", "traces", "steps", "findings", "runs") * (name in __all__):
+        for part in _PARTS * (name in __all__):
             if found := vars(importlib.import_module(f"{__name__}.{part}")).get(name):
                 globals()[name] = found
                 return found
@@ -22,29 +34,39 @@ else:
 
 
 __all__ = [
-    "ENGINES",
-    "KINDS",
     "Become",
+    "Behaviour",
     "Call",
     "Cell",
+    "Certainty",
     "Connection",
+    "Depth",
+    "Engine",
     "Event",
+    "Experiment",
     "Explanation",
     "Failure",
     "Fault",
     "Finding",
     "Frame",
     "Group",
+    "Hazard",
     "HostSet",
     "Interpreter",
     "Item",
     "Job",
+    "Mode",
     "Node",
     "Run",
+    "RunState",
+    "Severity",
     "Side",
     "Step",
+    "Target",
     "Trace",
+    "Trial",
     "UsageError",
+    "failed",
     "outcome",
     "printable",
 ]

@@ -6,10 +6,9 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
 
+from pbdebug.model.kinds import Certainty, Severity
 from pbdebug.model.reading import with_tuples
 from pbdebug.model.steps import HostSet
-
-KINDS = ("connection", "become", "interpreter", "payload", "async", "result", "flow")
 
 
 @dataclass(frozen=True, slots=True)
@@ -17,7 +16,7 @@ class Finding:
     """One cause, described as it first showed, with every step and host that it touches."""
 
     rule: str
-    severity: str  # problem or note
+    severity: Severity
     kind: str
     title: str
     field: str
@@ -26,6 +25,7 @@ class Finding:
     evidence: tuple[str, ...]
     cause: str
     fix: str
+    certainty: Certainty = Certainty.UNKNOWN
     predicted: bool = False
     #: The variable or keyword involved, and the file:line that sets it, where known.
     setting: str | None = None
@@ -47,4 +47,7 @@ class Finding:
         fields = with_tuples(data)
         fields["differences"] = tuple(map(tuple, data["differences"]))
         fields["hosts"] = HostSet(int(data["hosts"], 16))
+        fields["severity"] = Severity(data["severity"])
+        # Format 1 has no certainty, and its causes were not checked against their evidence.
+        fields["certainty"] = Certainty(data.get("certainty", "unknown"))
         return cls(**fields)

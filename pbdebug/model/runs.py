@@ -6,9 +6,8 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
+from pbdebug.model.kinds import Engine, Mode, RunState
 from pbdebug.model.reading import with_tuples
-
-ENGINES = ("vanilla", "mitogen")
 
 
 @dataclass(frozen=True, slots=True)
@@ -16,7 +15,7 @@ class Side:
     """One of the two columns: vanilla then Mitogen, or in a diff the first then second recording."""
 
     label: str
-    engine: str
+    engine: Engine
     live: bool = False
     predicted: bool = False
     ansible_core: str | None = None
@@ -36,12 +35,11 @@ class Side:
 
 @dataclass(frozen=True, slots=True)
 class Run:
-    compare: str  # shadow, twin, off or diff
+    compare: Mode
     sides: tuple[Side, Side]
     started: float = 0.0
     ended: float | None = None
-    #: running, finished or stopped. A recording left at running was cut short.
-    state: str = "running"
+    state: RunState = RunState.RUNNING
     playbooks: tuple[str, ...] = ()
     #: ansible-playbook's arguments, masked.
     arguments: tuple[str, ...] = ()
@@ -58,7 +56,8 @@ class Run:
     @classmethod
     def from_json(cls, data: Mapping[str, Any]) -> Run:
         fields = with_tuples(data)
-        fields["sides"] = tuple(Side(**side) for side in data["sides"])
+        fields["sides"] = tuple(Side(**{**s, "engine": Engine(s["engine"])}) for s in data["sides"])
+        fields["compare"], fields["state"] = Mode(data["compare"]), RunState(data["state"])
         fields["settings"] = tuple(map(tuple, data["settings"]))
         return cls(**fields)
 

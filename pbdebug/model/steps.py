@@ -2,12 +2,14 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
+from pbdebug.model.kinds import Depth
 from pbdebug.model.reading import with_tuples
 from pbdebug.model.traces import Trace
+from pbdebug.probe.protocol import Explanation, Frame, Trial
 
 
 def outcome(status: str | None) -> str | None:
@@ -15,13 +17,8 @@ def outcome(status: str | None) -> str | None:
     return status and status.partition(":")[0]
 
 
-class Frame(NamedTuple):
-    kind: str  # play, role, import, include or handlers
-    name: str
-    where: str  # file:line, or ""
-    #: For a dynamic include, the `site` of its own step.
-    site: str
-    item: str = ""  # the loop item of an include
+def failed(status: str | None) -> bool:
+    return outcome(status) in ("failed", "unreachable")
 
 
 @dataclass(frozen=True, slots=True)
@@ -47,6 +44,12 @@ class Step:
     register: str | None = None
     #: The variables that it reads, directly or through other variables.
     uses: tuple[str, ...] = ()
+    #: What it notifies, as written. None in format 1, which does not know.
+    notifies: tuple[str, ...] | None = None
+    #: For a handler, the names that it answers to.
+    listens: tuple[str, ...] = ()
+    #: Whether it is `meta: reset_connection`.
+    resets: bool = False
 
     @property
     def where(self) -> str:
@@ -75,15 +78,8 @@ class Item:
     status: str | None
     result: Any
     trace: Trace | None
-
-
-class Explanation(NamedTuple):
-    """Why a template failed."""
-
-    problem: str
-    where: str
-    expression: str
-    near: list[str]
+    #: The loop item itself, where it is a list or mapping.
+    value: Any = None
 
 
 @dataclass(frozen=True, slots=True)
@@ -113,12 +109,52 @@ class HostSet(int):
         return (self & -self).bit_length() - 1
 
 
-class Group(NamedTuple):
-    """The hosts that behaved alike on one step."""
+#: In `Behaviour.coverage`.
+COMPARED = "compared"
+
+
+class Behaviour(NamedTuple):
+    """How one step went on one host."""
 
     #: For each side: a status, "running", "predicted", or None where it has nothing.
+    statuses: tuple[str | None, str | None] = (None, None)
+    findings: tuple[int, ...] = ()
+    #: COMPARED, "" where there is nothing to compare, or the reason why it could not be.
+    coverage: str = ""
+    depth: Depth = Depth.CONTROLLER
+
+
+class Group(NamedTuple):
+    """The hosts that behaved alike on one step. The other fields are those of `Behaviour`."""
+
     statuses: tuple[str | None, str | None]
     findings: tuple[int, ...]
-    #: "compared", "" where there is nothing to compare, or the reason why it could not be.
     coverage: str
+    depth: Depth
     hosts: HostSet
+
+    @property
+    def behaviour(self) -> Behaviour:
+        return Behaviour(self.statuses, self.findings, self.coverage, self.depth)
+
+
+def depth_of(cells: Sequence[Cell | None], coverage: str) -> Depth:
+    """`cells` are one step's on one host, for each side."""
+    traces = [[item.trace for item in cell.items if item.trace] if cell else [] for cell in cells]
+    if not any(traces):
+        lost = any(cell and cell.status == "running" for cell in cells)
+        return Depth.UNSEEN if lost else Depth.CONTROLLER
+    if coverage != COMPARED or not all(traces):
+        return Depth.UNSEEN
+    every = [trace for side in traces for trace in side]
+    if any(trace.fault for trace in every):
+        return Depth.SETTINGS
+    if predicted := [trace for trace in every if trace.predicted]:
+        ran = all(trace.trials and all(map(_ran, trace.trials)) for trace in predicted)
+    else:
+        ran = all(cell and outcome(cell.status) in ("ok", "changed", "failed") for cell in cells)
+    return Depth.RESULTS if ran else Depth.SETTINGS
+
+
+def _ran(trial: Trial) -> bool:
+    return trial.how != "load" and trial.status != "skipped"

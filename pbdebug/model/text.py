@@ -21,3 +21,7 @@ def printable(text: str, one_line: bool = False) -> str:
     """Spell out every character that a terminal would obey instead of showing."""
     safe = _UNSAFE.sub(_spell, text)
     return safe.replace("\n", "\\n") if one_line else safe
+
+
+def count(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{'' if number == 1 else 's'}"

@@ -4,14 +4,14 @@ from __future__ import annotations
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
-from typing import Any, NamedTuple
+from typing import Any
 
 from pbdebug.model.reading import with_tuples
+from pbdebug.probe.protocol import Experiment, Fault, Hazard, Job, Node, Trial
 
 
 @dataclass(frozen=True, slots=True)
 class Connection:
-    plugin: str
     transport: str
     #: The ssh command line up to and including the host. Empty for other transports.
     argv: tuple[str, ...] = ()
@@ -21,6 +21,8 @@ class Connection:
     resolved: Mapping[str, str] | None = None
     #: The options in `resolved` that an ssh config file changed from ssh's defaults.
     configured: tuple[str, ...] = ()
+    #: Each option that an ssh config file names, with its file:line.
+    named: Mapping[str, str] = field(default_factory=dict)
     timeout: int | None = None
     retries: int | None = None
     password: str | None = None  # a masking token
@@ -46,13 +48,8 @@ class Interpreter:
     #: As the target splits it. Empty if discovery would have to connect to find out.
     argv: tuple[str, ...]
     source: str
-
-
-class Node(NamedTuple):
-    path: str
-    cls: str
-    size: int | None
-    refused: bool
+    #: The file or virtual environment behind it, where that could be seen.
+    real: str | None = None
 
 
 @dataclass(frozen=True, slots=True)
@@ -65,21 +62,24 @@ class Call:
     error: str | None = None
 
 
-class Job(NamedTuple):
-    id: str
-    #: Starts with ~ where the home folder is unknown.
-    folder: str
-    #: The become user, or "" for the login user.
-    account: str
-    #: What a look found: running, finished or missing. None for a start, and for a prediction.
-    state: str | None = None
+@dataclass(frozen=True, slots=True)
+class Target:
+    """The process that runs modules on the host, as it was just before the task."""
 
-
-class Fault(NamedTuple):
-    stage: str  # connection, become or payload
-    text: str
-    #: True if the engine raised before it tried to connect.
-    early: bool
+    #: user, groups, cwd, umask, env.NAME, import.NAME and so on: see docs/rehearse.md.
+    state: Mapping[str, str]
+    #: The keys of `state` that can change what this task does.
+    senses: tuple[str, ...] = ()
+    #: How things stand at each path that the task names.
+    paths: Mapping[str, str] = field(default_factory=dict)
+    #: The other words in the task's arguments.
+    words: tuple[str, ...] = ()
+    #: Seconds since the process started.
+    age: float | None = None
+    #: Key of `state` to the step after which it last changed.
+    changed_by: Mapping[str, int] = field(default_factory=dict)
+    #: The task's variables that an interpreter reads only as it starts.
+    start_up: Mapping[str, str] = field(default_factory=dict)
 
 
 @dataclass(frozen=True, slots=True)
@@ -102,10 +102,28 @@ class Trace:
     dropped: int = 0
     #: Where Mitogen keeps its temporary files on the target.
     temp_dir: str | None = None
+    #: Whether the task's own command ran on a pseudo-terminal.
+    terminal: bool = False
+    #: A token for the task's rendered arguments and environment, where both sides are in one run.
+    inputs: str | None = None
+    #: Whether this side, though not live, connected to look.
+    rehearsed: bool = False
+    target: Target | None = None
+    #: How the module is loaded and run.
+    runner: str | None = None
+    #: One for each rehearsed call, in the same order on both sides.
+    trials: tuple[Trial, ...] = ()
+    experiments: tuple[Experiment, ...] = ()
+    hazards: tuple[Hazard, ...] = ()
     #: Variable name to file:line, for the connection variables in force.
     origins: Mapping[str, str] = field(default_factory=dict)
-    #: Pane (connection, payload, async, or all) to the reason why it is unknown.
+    #: Pane (connection, payload, async, target, or all) to the reason why it is unknown.
     unknown: Mapping[str, str] = field(default_factory=dict)
+
+    @property
+    def connected(self) -> bool:
+        """Whether this side really tried to reach the host."""
+        return self.rehearsed or not self.predicted
 
     @staticmethod
     def fields_from_json(data: Mapping[str, Any]) -> dict[str, Any]:
@@ -120,12 +138,18 @@ def _calls(calls: list[Any]) -> tuple[Call, ...]:
     return tuple(Call(**{**call, "nodes": tuple(map(Node._make, call["nodes"]))}) for call in calls)
 
 
+def _connection(data: Mapping[str, Any]) -> Connection:
+    fields = with_tuples(data)
+    fields.pop("plugin", None)  # format 1
+    return Connection(**fields)
+
+
 def _jobs(jobs: list[Any]) -> tuple[Job, ...]:
     return tuple(Job(*job) for job in jobs)
 
 
 _READERS: dict[str, Callable[[Any], Any]] = {
-    "connection": lambda data: Connection(**with_tuples(data)),
+    "connection": _connection,
     "become": lambda data: Become(**with_tuples(data)),
     "interpreter": lambda data: Interpreter(**with_tuples(data)),
     "calls": _calls,
@@ -133,4 +157,8 @@ _READERS: dict[str, Callable[[Any], Any]] = {
     "started": _jobs,
     "looked": _jobs,
     "fault": Fault._make,
+    "target": lambda data: Target(**with_tuples(data)),
+    "trials": lambda rows: tuple(map(Trial._make, rows)),
+    "experiments": lambda rows: tuple(map(Experiment._make, rows)),
+    "hazards": lambda rows: tuple(map(Hazard._make, rows)),
 }

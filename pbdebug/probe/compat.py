@@ -41,6 +41,12 @@ def evaluate(loader: Any, variables: Any, expression: str) -> Any:
     return caught[0]
 
 
+def is_undefined(error: BaseException | None) -> bool:
+    while error is not None and "Undefined" not in type(error).__name__:
+        error = error.__cause__ or error.__context__
+    return error is not None
+
+
 def position(value: Any) -> tuple[str, int] | None:
     """Where a value was written. Booleans never know; nor, before 2.19, do numbers."""
     if TAGGED:

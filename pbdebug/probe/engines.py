@@ -12,9 +12,12 @@ from typing import Any
 from ansible.errors import AnsibleError
 from ansible.plugins.loader import strategy_loader
 
-from . import deferring, patching, values
-from .link import link, only_looking
+from . import patching
+from .describe import values
 from .patching import hook
+from .protocol import EngineName
+from .speedups import imports
+from .transport import link, only_looking
 
 _MITOGEN_STRATEGIES = {
     "linear": "linear",
@@ -25,7 +28,7 @@ _MITOGEN_STRATEGIES = {
 _PRELOADED = ("ansible_mitogen.strategy", "mitogen.ssh", "mitogen.sudo", "mitogen.su")
 
 #: The engine of the play in progress, as its strategy's class shows it.
-live = "vanilla"
+live: EngineName = "vanilla"
 
 
 def other(engine: str) -> str:
@@ -53,7 +56,7 @@ def load_mitogen() -> str | None:
     """Import and patch Mitogen, before any worker forks. Return why it cannot be used, if so."""
     whose = problem = None
     try:
-        with only_looking(), deferring.galaxy_deferred():
+        with only_looking(), imports.galaxy_deferred():
             whose = _find_mitogen()
             for name in _PRELOADED:
                 importlib.import_module(name)
@@ -61,15 +64,19 @@ def load_mitogen() -> str | None:
     except Exception as error:
         problem = values.text(" ".join(f"Mitogen does not load here: {error}".split()))
     version = ".".join(map(str, getattr(sys.modules.get("mitogen"), "__version__", ()))) or None
-    hooks = {"applied": patching.applied, "missing": patching.missing}
     link.send(
-        {"t": "mitogen", "version": version, "lent": whose == "lent", "problem": problem, **hooks}
+        {"t": "mitogen", "version": version, "lent": whose == "lent", "problem": problem},
+        {"t": "hooks", "applied": patching.applied, "missing": patching.missing},
     )
     return problem
 
 
 def mitogen_plugins(kind: str) -> str:
     return os.path.join(sys.modules["ansible_mitogen"].__path__[0], "plugins", kind)
+
+
+def _refusal(text: str) -> Any:
+    return patching.intended(AnsibleError(text))
 
 
 def force(play: Any) -> None:
@@ -82,9 +89,9 @@ def force(play: Any) -> None:
         play.strategy = base
     elif wanted == "mitogen":
         if problem := load_mitogen():
-            raise AnsibleError(problem)
+            raise _refusal(problem)
         if base not in _MITOGEN_STRATEGIES:
-            raise AnsibleError(f"Mitogen has no counterpart of the strategy {play.strategy!r}.")
+            raise _refusal(f"Mitogen has no counterpart of the strategy {play.strategy!r}.")
         strategy_loader.add_directory(mitogen_plugins("strategy"))
         play.strategy = "mitogen_" + _MITOGEN_STRATEGIES[base]
 
@@ -95,9 +102,9 @@ def confirm(strategy: Any) -> None:
     live = "mitogen" if "ansible_mitogen.strategy" in modules else "vanilla"
     if live == "mitogen":
         load_mitogen()
-        deferring.import_galaxy()
+        imports.import_galaxy()
     if link.settings["engine"] not in (None, live):
-        raise AnsibleError(f"This play's strategy cannot run as {link.settings['engine']}.")
+        raise _refusal(f"This play's strategy cannot run as {link.settings['engine']}.")
 
 
 @hook("mitogen.ssh:Connection.get_boot_command", "twin")

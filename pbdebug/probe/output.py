@@ -11,16 +11,18 @@ import sys
 import threading
 from typing import Any
 
-from . import stepping, values
-from .link import link, looking
+from .control import gates
+from .describe import values
 from .patching import hook
 from .secrets.masking import masker
+from .transport import link, looking
 
 _DISPLAY = "ansible.utils.display:Display"
 _COLOUR = re.compile(r"\x1b\[[0-9;]*m")
 _WARNING = re.compile(r"\s*\[(?:DEPRECATION )?WARNING\]")
 _MITOGEN_LOG = re.compile(r"\[(?:mux|task|top|\?)[^\]]*\d\] ")
 _LONGEST = 100_000
+_sending = threading.Lock()
 _relay: list[socket.socket] = []
 
 
@@ -52,10 +54,11 @@ def mask_streams() -> None:
 @hook("ansible_mitogen.process:MuxProcess.start", "masking")
 def _before_multiplexer(original: Any, *args: Any, **kwargs: Any) -> Any:
     """Mitogen's multiplexer forks before most secrets are known, so it prints through us."""
-    if not _relay:
-        _relay.extend(socket.socketpair(socket.AF_UNIX, socket.SOCK_DGRAM))
-        _relay[1].settimeout(1)
-        threading.Thread(target=_print_for_multiplexer, daemon=True).start()
+    ours, theirs = socket.socketpair()
+    ours.settimeout(None)
+    theirs.settimeout(1)
+    _relay.append(theirs)  # each multiplexer writes to the one that was made just before its fork
+    threading.Thread(target=_print_for_multiplexer, args=(ours,), daemon=True).start()
     return original(*args, **kwargs)
 
 
@@ -65,14 +68,14 @@ def _send_to_main(msg: str, args: Any, kwargs: Any) -> None:
         data = json.dumps(
             [f"[a message of {len(msg):,} characters from Mitogen is left out]", [], {}]
         ).encode()
-    with contextlib.suppress(OSError):
-        _relay[1].send(data)
+    with _sending, contextlib.suppress(OSError):
+        _relay[-1].sendall(data + b"\n")
 
 
-def _print_for_multiplexer() -> None:
+def _print_for_multiplexer(source: socket.socket) -> None:
     from ansible.utils.display import Display
 
-    while data := _relay[0].recv(_LONGEST):
+    for data in source.makefile("rb"):
         with contextlib.suppress(Exception):
             msg, args, kwargs = json.loads(data)
             Display().display(msg, *args, **kwargs)
@@ -86,7 +89,7 @@ def _display(original: Any, display: Any, msg: Any, *args: Any, **kwargs: Any) -
         in_main = os.getpid() == link.main_pid
         if _relay and not in_main and display._final_q is None:
             return _send_to_main(msg, args, kwargs)
-        if in_main and _MITOGEN_LOG.match(msg) and stepping.no_log_is_running():
+        if in_main and _MITOGEN_LOG.match(msg) and gates.no_log_is_running():
             return None  # at -vvv it prints whole calls and results
         msg = masker.mask(msg)
         if in_main and _WARNING.match(msg):

@@ -12,57 +12,67 @@ from typing import Any
 from ansible import constants, context, release
 
 # Importing a module declares its hooks and requests.
-from . import (  # noqa: F401
-    compat,
-    engines,
-    inspecting,
-    origins,
-    output,
-    patching,
-    prompts,
-    results,
-    stepping,
-    steps,
-    values,
-    worker,
-)
-from .link import link, shielded
-from .observe import boundary, mitogen_side, payload, vanilla_side  # noqa: F401
+from . import compat, engines, output, patching, protocol
+from .control import evaluation, failures, gates, precedence, prompts, worker
+from .control.state import here, wait
+from .describe import values
+from .observe import boundary, mitogen_side, payload, tracing, vanilla_side
 from .patching import hook
+from .protocol import Setting
 from .secrets import learning
 from .secrets.masking import is_password_name, masker
-from .state import here, wait
-from .wire import PROTOCOL
+from .speedups import collector, preload
+from .transport import link, report_fault, shielded
 
 #: Without these the play could not be paused, or a secret could leak, so it must not run.
 _ESSENTIAL = ("stepping", "masking")
 _REFUSED = 70
+_failed_hooks: set[str] = set()
 
 
-def start(address: str) -> None:
-    side, _, path = address.partition(":")
+def start(path: str, side: int) -> None:
     link.open(path)
-    versions = {
-        "ansible_core": release.__version__,
-        "python": platform.python_version(),
-        "system": f"{platform.system()} {platform.release()}",
-        "executable": sys.argv[0],
-    }
-    link.send({"t": "hello", "protocol": PROTOCOL, "side": int(side), **versions})
+    link.send(
+        {
+            "t": "hello",
+            "protocol": protocol.VERSION,
+            "side": side,
+            "ansible_core": release.__version__,
+            "python": platform.python_version(),
+            "system": f"{platform.system()} {platform.release()}",
+            "executable": sys.argv[0],
+        }
+    )
     settings = link.channel.receive()
     if settings is None or settings["t"] != "settings":
         raise SystemExit(_REFUSED)
     link.settings, masker.key = settings, bytes.fromhex(settings["key"])
-    if settings["shadow"] or settings["doctor"]:
-        from .shadow import templates  # noqa: F401
+    if link.compares("shadow"):
+        from .shadow import replay, templates
+
+        preload.engines.append(replay.preload)
+    patching.on_fault.append(_hook_failed)
     patching.apply(mitogen=False)
     output.mask_streams()
     link.send({"t": "hooks", "applied": patching.applied, "missing": patching.missing})
     if any(feature in patching.missing for feature in _ESSENTIAL):
         raise SystemExit(_REFUSED)
+    collector.after_imports()
 
 
-def _configured() -> list[list[str]]:
+def _hook_failed(hook: patching.Hook, error: Exception) -> None:
+    name = hook.target.partition(":")[2]
+    if tracing.current:
+        tracing.current.unknown.setdefault("all", f"pbdebug's hook on {name} failed")
+    if name not in _failed_hooks:
+        _failed_hooks.add(name)  # first, as reporting it may go through the same hook
+        risk = ", which keeps secrets masked" * (hook.feature == "masking")
+        report_fault(f"in its hook on {name}{risk}", error, hook.vital)
+    if hook.vital:
+        gates.give_up()
+
+
+def _configured() -> list[Setting]:
     """What ansible.cfg and the environment set, plugins' options included."""
     found = [
         [name, value, "environment"]
@@ -83,12 +93,15 @@ def _configured() -> list[list[str]]:
         if is_password_name(setting[0]):
             learning.learn(setting[1], password=True)
             setting[1] = masker.token(setting[1])
-    return [[values.text(masker.mask_source(part)) for part in setting] for setting in found]
+    return [Setting(*(values.text(masker.mask_source(part)) for part in row)) for row in found]
 
 
-@hook("ansible.executor.playbook_executor:PlaybookExecutor.run", "stepping")
+@hook("ansible.executor.playbook_executor:PlaybookExecutor.run", "stepping", vital=True)
 def _run_playbooks(original: Any, executor: Any) -> Any:
+    os.dup2(1, 2)  # the starter watched it for a vault script's prompt; from here, order matters
     with shielded("looking for passwords in the inventory"):
+        for password in (executor.passwords or {}).values():
+            learning.learn(password, password=True)
         inventory = executor._inventory
         learning.learn_passwords(executor._variable_manager.extra_vars)
         for holder in (*inventory.groups.values(), *inventory.hosts.values()):
@@ -104,17 +117,8 @@ def _run_playbooks(original: Any, executor: Any) -> Any:
         playbooks = [values.text(path) for path in context.CLIARGS["args"]]
         link.send({"t": "run", "playbooks": playbooks, "settings": _configured()})
     status = original(executor)
-    if isinstance(status, int) and here.step:
-        link.send(
-            {
-                "t": "gate",
-                "kind": "end",
-                "rc": int(status),
-                "step": None,
-                "hosts": [],
-                "lockstep": True,
-            }
-        )
+    if isinstance(status, int) and here.visited:
+        link.send({"t": "end", "rc": int(status)})
         if link.settings["interactive"]:  # so that variables can still be looked at
             here.variables = {}
             wait(link.channel)

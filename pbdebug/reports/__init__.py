@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, TextIO
 from pbdebug.model import UsageError
 
 if TYPE_CHECKING:
-    from pbdebug.session.base import Session
+    from pbdebug.session.api import Session
 
 FORMATS = ("text", "json", "markdown", "html", "junit")
 

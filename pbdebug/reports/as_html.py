@@ -8,10 +8,10 @@ from typing import Any, NamedTuple
 
 import jinja2
 
-from pbdebug.model import Finding, HostSet, outcome, printable
+from pbdebug.model import Finding, HostSet, Severity, outcome, printable
+from pbdebug.panes import Pane, panes
 from pbdebug.reports import context, wording
 from pbdebug.reports.content import Report
-from pbdebug.session.panes import Pane, panes
 
 _COLUMNS = 40
 _PANE_ROWS = 200
@@ -53,12 +53,12 @@ def render(report: Report) -> Iterator[str]:
         document=report.document,
         wording=wording,
         context=context,
-        findings=list(zip(report.board.roots(), report.document["findings"], strict=True)),
+        findings=list(zip(report.summary.roots(), report.document["findings"], strict=True)),
         panes=lambda finding: _panes(report, finding),
         columns=[report.names(hosts) for hosts in columns],
         omitted=omitted,
         rows=_rows(report, columns),
-        longest=max((max(pair) for pair in report.board.seconds), default=0) or 1,
+        longest=max((max(pair) for pair in report.summary.seconds), default=0) or 1,
     )
     for piece in pieces:
         yield piece.encode("ascii", "xmlcharrefreplace").decode()
@@ -67,11 +67,11 @@ def render(report: Report) -> Iterator[str]:
 def _columns(report: Report) -> tuple[list[HostSet], int]:
     """The kinds of host that the map shows, those in trouble first, and how many hosts it omits."""
     troubled = 0
-    for finding in report.board.roots("problem"):
+    for finding in report.summary.roots(Severity.PROBLEM):
         troubled |= finding.hosts
     for failed in report.failures:
         troubled |= failed.hosts
-    kinds = sorted(report.board.alike(), key=lambda hosts: not hosts & troubled)
+    kinds = sorted(report.summary.alike(), key=lambda hosts: not hosts & troubled)
     if len(kinds) <= _COLUMNS:
         return kinds, 0
     shown = [*kinds[: _COLUMNS - 1], max(kinds[_COLUMNS - 1 :], key=len)]
@@ -79,16 +79,16 @@ def _columns(report: Report) -> tuple[list[HostSet], int]:
 
 
 def _rows(report: Report, columns: list[HostSet]) -> Iterator[dict[str, Any]]:
-    board = report.board
+    summary = report.summary
     play = None
-    for number, step in enumerate(board.steps):
+    for number, step in enumerate(summary.steps):
         before, play = play, step.stack[0] if step.stack else None
         yield {
             **report.task(number),
             "play": report.clean(play.name) if play and play != before else None,
             "squares": [_square(report, number, hosts.first) for hosts in columns],
             "seconds": [
-                (side, board.seconds[number][side])
+                (side, summary.seconds[number][side])
                 for side in report.labels
                 if report.run.sides[side].live
             ],
@@ -96,21 +96,21 @@ def _rows(report: Report, columns: list[HostSet]) -> Iterator[dict[str, Any]]:
 
 
 def _square(report: Report, step: int, host: int) -> Square:
-    board = report.board
-    statuses, numbers, coverage = board.behaviour(step, host)
+    summary = report.summary
+    statuses, numbers, coverage, _ = summary.behaviour(step, host)
     halves, hints = [], []
     for side, label in report.labels.items():
         status = statuses[side] or ""
         name = outcome(status) or ""
         halves.append(("handled" if ":" in status else name, _SYMBOLS.get(name, "")))
         hints.append(f"{label}: {context.status(statuses[side])}")
-    mark = board.severity(numbers) or ""
-    shown = [board.findings[n] for n in numbers if board.severity([n]) == mark]
+    mark = summary.severity(numbers) or ""
+    shown = [summary.findings[n] for n in numbers if summary.severity([n]) == mark]
     hints += [report.clean(finding.title) for finding in shown]
     if coverage not in ("", "compared"):
         mark = mark or "gap"
         hints.append(f"not compared: {report.clean(coverage)}")
-    return Square(halves, mark, board.root(shown[0]).id if shown else None, "\n".join(hints))
+    return Square(halves, mark, summary.root(shown[0]).id if shown else None, "\n".join(hints))
 
 
 def _panes(report: Report, finding: Finding) -> Iterator[Pane]:

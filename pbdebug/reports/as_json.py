@@ -18,7 +18,7 @@ def render(report: Report) -> Iterator[str]:
     yield '  "steps": ['
     hosts = [json.dumps(name) for name in report.hosts]
     separator = "\n"
-    for step in range(len(report.board.steps)):
+    for step in range(len(report.summary.steps)):
         opening = json.dumps(report.task(step))[:-1]
         closings: dict[int, str] = {}
         for group, entry in report.statuses(step):

@@ -99,30 +99,34 @@ def _findings(document: Json) -> Iterator[Case]:
 
 
 def _tasks(report: Report) -> Iterator[Case]:
-    board = report.board
+    summary = report.summary
     failures, gaps = defaultdict(list), defaultdict(list)
     for failed, entry in zip(report.failures, report.document["failures"], strict=True):
         failures[failed.step].append(entry)
-    for step, _, reason in board.coverage().gaps:
+    for step, _, reason in summary.coverage().gaps:
         gaps[step].append(report.clean(reason))
-    for step in range(len(board.steps)):
+    for step in range(len(summary.steps)):
         lines = [f"{wording.failure(each)}\n{wording.message(each)}" for each in failures[step]]
         lines += [
             f"{wording.hosts(report.names(hosts))}: "
             + ", ".join(f"{label} {status}" for label, status in entry["status"].items() if status)
             for hosts, entry in report.statuses(step)
         ]
-        if all(board.seconds[step]):
-            times = report.by_label(board.seconds[step]).items()
+        if all(summary.seconds[step]):
+            times = report.by_label(summary.seconds[step]).items()
             lines.append(", ".join(f"{label} {seconds:.2f} s" for label, seconds in times))
-        statuses = {status for group in board.groups(step) for status in group.statuses}
+        statuses = {status for group in summary.groups(step) for status in group.statuses}
         if unhandled := [each for each in failures[step] if not each["handled"]]:
             verdict, message = "failure", wording.failure(unhandled[0])
+        elif "running" in statuses:
+            verdict, message = "error", "Cut off: it may have taken effect"
+        elif not statuses:
+            verdict, message = "skipped", "Not run"
         elif gaps[step]:
             verdict, message = "skipped", "Not compared: " + "; ".join(gaps[step])
         elif statuses - {None, "predicted"} == {"skipped"}:
             verdict, message = "skipped", "Skipped on every host"
         else:
             verdict = message = ""
-        task, seconds = report.task(step), sum(board.seconds[step])
+        task, seconds = report.task(step), sum(summary.seconds[step])
         yield Case(task["task"], verdict, message, "\n".join(lines), task["path"], seconds)

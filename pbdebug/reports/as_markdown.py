@@ -59,11 +59,11 @@ def render(report: Report) -> Iterator[str]:
 def _paragraphs(report: Report) -> Iterator[str]:
     document = report.document
     yield " ".join(["# pbdebug report", *map(_code, dict.fromkeys(document["playbooks"]))])
-    yield f"**{wording.verdict(document)}** {_prose(wording.coverage(document))}"
+    yield f"**{wording.verdict(document)}** {_advice(wording.coverage(document))}"
     yield f"Mode {_prose(wording.mode(document))}."
     for caution in wording.cautions(document):
         yield _block(caution) if "\n" in caution else f"> {_prose(caution)}"
-    for finding, entry in zip(report.board.roots(), document["findings"], strict=True):
+    for finding, entry in zip(report.summary.roots(), document["findings"], strict=True):
         yield from _finding(report, finding, entry)
     yield from _failures(report)
     yield from _environment(report)
@@ -110,9 +110,12 @@ def _finding(report: Report, finding: Finding, entry: Json) -> Iterator[str]:
     if entry["evidence"]:
         yield "**Evidence**"
         yield _block("\n".join(map(wording.shorten, wording.first(entry["evidence"]))))
-    for name in ("cause", "fix"):
-        if entry[name]:
-            yield f"**{name.title()}:** {_advice(entry[name])}"
+    sentence, lines = wording.fix(entry)
+    for name, prose in ((wording.cause_heading(entry), entry["cause"]), ("Fix", sentence)):
+        if prose:
+            yield f"**{name}:** {_advice(prose)}"
+    if lines:
+        yield _block(lines, "yaml")
     if following := [wording.consequence(each) for each in entry["consequences"]]:
         yield "**Leads to**"
         yield _bullets(map(_prose, wording.first(following)))
@@ -122,7 +125,7 @@ def _failures(report: Report) -> Iterator[str]:
     pairs = list(zip(report.failures, report.document["failures"], strict=True))
     if pairs:
         yield "## Failed tasks"
-    shown = {finding.step for finding in report.board.roots()}
+    shown = {finding.step for finding in report.summary.roots()}
     for failed, entry in sorted(pairs, key=lambda pair: bool(pair[1]["handled"]))[: wording.SHOWN]:
         yield f"{_code(wording.task(entry))}: {_prose(wording.failure(entry))}"
         if failed.step not in shown:

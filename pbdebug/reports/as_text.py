@@ -11,7 +11,7 @@ from pbdebug.reports import wording
 from pbdebug.reports.content import Json, Report
 
 BOLD, DIM, RED, GREEN, YELLOW = "1", "2", "1;31", "1;32", "33"
-_LABEL_WIDTH = 12
+_LABEL_WIDTH = 14
 
 #: Pieces of text, each with its style. A new line in the last piece keeps its indentation.
 Line = list[tuple[str, str]]
@@ -32,7 +32,7 @@ def render(report: Report, colour: bool) -> Iterator[str]:
 def details(finding: Json) -> str:
     """One finding in plain text, for a format that embeds it."""
     return "\n".join(
-        "".join(printable(text).replace("\n", "\n" + " " * 14) for text, _ in line)
+        "".join(printable(text).replace("\n", "\n" + " " * (_LABEL_WIDTH + 2)) for text, _ in line)
         for line in _finding(finding, 0)
     )
 
@@ -84,9 +84,12 @@ def _finding(finding: Json, width: int) -> Iterator[Line]:
         yield _field("" if number else "Evidence", wording.shorten(evidence))
     if origin := wording.origin(finding):
         yield _field("Defined at" if not finding["setting"] else "Setting", _inline(origin))
-    for name in ("cause", "fix"):
-        if prose := finding[name]:
-            yield _field(name.title(), _wrap(prose, width - _LABEL_WIDTH - 2))
+    sentence, lines = wording.fix(finding)
+    for name, prose in ((wording.cause_heading(finding), finding["cause"]), ("Fix", sentence)):
+        if prose:
+            yield _field(name, _wrap(prose, width - _LABEL_WIDTH - 2))
+    if lines:
+        yield [(" " * (_LABEL_WIDTH + 4), ""), (lines, GREEN)]
     following = [wording.consequence(each) for each in finding["consequences"]]
     for number, text in enumerate(wording.first(following)):
         yield _field("" if number else "Leads to", _inline(text))
@@ -156,13 +159,12 @@ def _timing(timing: Json) -> Iterator[Line]:
 
 
 def _verdict(document: Json) -> Iterator[Line]:
-    cautions = wording.cautions(document)
-    for caution in cautions:
+    for caution in wording.cautions(document):
         yield [(caution, YELLOW)]
-    coverage = document["coverage"]
-    failed = any(not failure["handled"] for failure in document["failures"])
-    whole = coverage["compared"] and not (cautions or coverage["gaps"] or failed)
-    style = RED if wording.problems(document) else GREEN if whole else BOLD
-    yield [(wording.verdict(document), style), (" " + wording.coverage(document), "")]
+    verdict = document["verdict"]
+    style = RED if wording.problems(document) else GREEN if verdict["clean"] else BOLD
+    yield [(verdict["headline"], style), (" " + verdict["checked"], "")]
+    if verdict["unseen"]:
+        yield [(verdict["unseen"], YELLOW)]
     if document["recording"]:
         yield [("Recording: ", DIM), (_inline(document["recording"]), "")]

@@ -6,7 +6,8 @@ from collections.abc import Iterator, Mapping
 from typing import Any, NamedTuple
 
 from pbdebug.model import Cell, Explanation, HostSet, outcome
-from pbdebug.session.base import Session
+from pbdebug.model.failures import of_cell
+from pbdebug.session.api import Session
 
 #: In a larger group of failed hosts, the first speaks for the rest.
 READ_EACH_UP_TO = 10
@@ -25,9 +26,9 @@ class Failed(NamedTuple):
 
 
 def failures(session: Session) -> Iterator[Failed]:
-    for step in range(len(session.board.steps)):
+    for step in range(len(session.summary.steps)):
         failed: dict[tuple[int, str], int] = {}
-        for group in session.board.groups(step):
+        for group in session.summary.groups(step):
             for side, status in enumerate(group.statuses):
                 if status and outcome(status) in FAILED:
                     failed[side, status] = failed.get((side, status), 0) | group.hosts
@@ -37,7 +38,7 @@ def failures(session: Session) -> Iterator[Failed]:
             alike: dict[str, Failed] = {}
             for host in [hosts.first] if sampled else hosts:
                 cell = session.cell(step, host, side) or Cell(status)
-                text = _message(cell)
+                text = of_cell(cell)
                 new = Failed(step, side, status, HostSet(0), text, cell.explanation, sampled)
                 known = alike.setdefault(text, new)
                 alike[text] = known._replace(
@@ -46,34 +47,13 @@ def failures(session: Session) -> Iterator[Failed]:
             yield from alike.values()
 
 
-def _message(cell: Cell) -> str:
-    items = [i for i in cell.items if i.label is not None and outcome(i.status) in FAILED]
-    lines = [_said(cell.result)]
-    lines += [f"item {item.label}: {_said(item.result)}" for item in items[:READ_EACH_UP_TO]]
-    if len(items) > READ_EACH_UP_TO:
-        lines.append(f"and {len(items) - READ_EACH_UP_TO} more items")
-    return "\n".join(filter(None, lines))
-
-
-def _said(result: Any) -> str:
-    if not isinstance(result, Mapping):
-        return "" if result is None else str(result)
-    keys = ("msg", "censored", "reason", "stderr", "module_stderr")
-    lines = [str(result[key]).strip() for key in keys if result.get(key)]
-    if result.get("rc"):
-        lines.append(f"exit status {result['rc']}")
-    if isinstance(result.get("failed_when_result"), str | bool) and result["failed_when_result"]:
-        lines.append(f"failed_when: {result['failed_when_result']}")
-    return "\n".join(dict.fromkeys(lines))
-
-
 def first_steps(session: Session, modules: tuple[str, ...] = ()) -> dict[int, int]:
     """For each host, the first step that it did not skip; with `modules`, the first of those."""
     found: dict[int, int] = {}
     seen = 0
-    for number, step in enumerate(session.board.steps):
+    for number, step in enumerate(session.summary.steps):
         if not modules or step.module in modules:
-            for group in session.board.groups(number):
+            for group in session.summary.groups(number):
                 if any(status not in (None, "predicted", "skipped") for status in group.statuses):
                     found.update(dict.fromkeys(HostSet(group.hosts & ~seen), number))
                     seen |= group.hosts

@@ -7,14 +7,14 @@ from __future__ import annotations
 
 import math
 import re
-from collections import defaultdict
 from collections.abc import Callable, Iterator, Mapping
 from functools import cached_property
 from typing import Any
 
-from pbdebug.model import Finding, HostSet, Side, outcome, printable
+from pbdebug.model import Depth, Finding, HostSet, Side, outcome, printable
 from pbdebug.reports.cells import Failed, failures
-from pbdebug.session.base import Session
+from pbdebug.session.api import Session
+from pbdebug.store.verdict import verdict
 
 FORMAT = 1
 OUTCOMES = ("ok", "changed", "skipped", "failed", "unreachable")
@@ -27,20 +27,17 @@ Json = dict[str, Any]
 class Report:
     def __init__(self, session: Session, disguise: Callable[[str], str] | None = None) -> None:
         self.session = session
-        self.board = session.board
-        self.run = self.board.run
+        self.summary = session.summary
+        self.run = self.summary.run
         self.anonymous = disguise is not None
         self._disguise = disguise or str
-        self.hosts: list[str] = self.clean(self.board.hosts)
+        self.hosts: list[str] = self.clean(self.summary.hosts)
         #: The label of each side that took part, by its number.
         self.labels: dict[int, str] = {
             number: self.clean(side.label)
             for number, side in enumerate(self.run.sides)
             if side.used
         }
-        self._consequences: dict[int | None, list[Finding]] = defaultdict(list)
-        for finding in self.board.findings:
-            self._consequences[finding.parent].append(finding)
 
     def clean(self, value: Any) -> Any:
         """Anonymized if that was asked for, and free of what strict JSON readers refuse."""
@@ -56,7 +53,7 @@ class Report:
         return [self.hosts[number] for number in hosts]
 
     def task(self, step: int) -> Json:
-        found = self.board.steps[step]
+        found = self.summary.steps[step]
         return {"task": self.clean(found.name), "path": self.clean(found.where)}
 
     def by_label(self, pair: Any) -> Json:
@@ -65,22 +62,24 @@ class Report:
     @cached_property
     def document(self) -> Json:
         """All but `steps`, which can run to millions."""
-        run, board, path = self.run, self.board, self.session.path
-        silenced = [self._finding(finding) for finding in board.silenced()]
+        run, summary, path = self.run, self.summary, self.session.path
+        silenced = [self._finding(finding) for finding in summary.silenced()]
         return {
             "format": FORMAT,
             "compare": run.compare,
             "state": run.state,
             "error": self.clean(run.error),
+            "verdict": verdict(summary)._asdict(),
             # A run in which no task ran is not kept.
-            "recording": self.clean(str(path)) if path and board.steps else None,
+            "recording": self.clean(str(path)) if path and summary.steps else None,
             "playbooks": self.clean(run.playbooks),
             "runs": [self._side(run.sides[side]) for side in self.labels],
-            "findings": [self._root(finding) for finding in board.roots()],
+            "findings": [self._root(finding) for finding in summary.roots()],
             "silenced": {"count": len(silenced), "findings": silenced},
             "coverage": self._coverage(),
             "unavailable": self.clean(run.unavailable),
             "failures": [self._failure(failed) for failed in self.failures],
+            "cut_off": self._cut_off(),
             "interventions": self._events("intervention"),
             "notices": self._events("notice"),
             "warnings": self._events("warning"),
@@ -93,7 +92,7 @@ class Report:
 
     def statuses(self, step: int) -> Iterator[tuple[HostSet, Json]]:
         """The `status` and `handled` of each group of hosts that really ran the step."""
-        for group in self.board.groups(step):
+        for group in self.summary.groups(step):
             real = {
                 label: status
                 for side, label in self.labels.items()
@@ -127,7 +126,7 @@ class Report:
         }
 
     def _root(self, finding: Finding) -> Json:
-        following = [f for f in self._consequences[finding.id] if not self.board.is_silenced(f)]
+        following = self.summary.consequences(finding)
         return {**self._finding(finding), "consequences": [self._finding(f) for f in following]}
 
     def _finding(self, finding: Finding) -> Json:
@@ -143,6 +142,7 @@ class Report:
             "values": self.by_label(finding.values),
             "evidence": self.clean(finding.evidence),
             "cause": self.clean(finding.cause),
+            "certainty": finding.certainty,
             "fix": self.clean(finding.fix),
             "setting": self.clean(finding.setting),
             "defined_at": self.clean(finding.defined_at),
@@ -154,10 +154,11 @@ class Report:
         }
 
     def _coverage(self) -> Json:
-        coverage = self.board.coverage()
+        coverage = self.summary.coverage()
         return {
-            "tasks": len(self.board.steps),
+            "tasks": len(self.summary.steps),
             "compared": coverage.compared,
+            "results_compared": coverage.depths[Depth.RESULTS],
             "nothing_to_compare": coverage.nothing_to_compare,
             "not_compared": len({step for step, _, _ in coverage.gaps}),
             "gaps": [
@@ -165,6 +166,14 @@ class Report:
                 for step, hosts, reason in coverage.gaps
             ],
         }
+
+    def _cut_off(self) -> list[Json]:
+        found = []
+        for step in self.summary.steps_with("running"):
+            groups = [group for group in self.summary.groups(step) if "running" in group.statuses]
+            hosts = HostSet(sum(group.hosts for group in groups))
+            found.append({**self.task(step), "hosts": self.names(hosts)})
+        return found
 
     def _failure(self, failed: Failed) -> Json:
         status, _, handled = failed.status.partition(":")
@@ -188,16 +197,16 @@ class Report:
                 "run": None if event.side is None else self.labels.get(event.side),
                 **(
                     self.task(event.step)
-                    if 0 <= event.step < len(self.board.steps)
+                    if 0 <= event.step < len(self.summary.steps)
                     else {"task": None, "path": None}
                 ),
             }
-            for event in self.board.events
+            for event in self.summary.events
             if event.kind == kind
         ]
 
     def _timing(self) -> Json | None:
-        totals = self.board.totals()
+        totals = self.summary.totals()
         if totals is None:
             return None
         return {
@@ -205,7 +214,7 @@ class Report:
             "speed_up": round(totals[0] / totals[1], 3),
             "tasks": [
                 {**self.task(step), "seconds": self.by_label([round(each, 3) for each in pair])}
-                for step, pair in enumerate(self.board.seconds)
+                for step, pair in enumerate(self.summary.seconds)
                 if all(pair)
             ],
         }

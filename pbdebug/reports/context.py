@@ -10,6 +10,7 @@ from pbdebug.model import HostSet
 from pbdebug.reports import wording
 from pbdebug.reports.cells import first_steps, gathered_facts, unprefixed
 from pbdebug.reports.content import Report
+from pbdebug.session.api import Scope
 
 
 def command(report: Report) -> str:
@@ -18,7 +19,7 @@ def command(report: Report) -> str:
 
 def source(report: Report, step: int) -> str:
     """The task as it is written, without its indentation."""
-    task = report.board.steps[step]
+    task = report.summary.steps[step]
     text = report.session.source(task.source) if task.source and task.line else None
     lines = (text or "").replace("\r\n", "\n").split("\n")[task.line - 1 : max(task.end, task.line)]
     indent = min((len(line) - len(line.lstrip(" ")) for line in lines if line.strip()), default=0)
@@ -28,7 +29,7 @@ def source(report: Report, step: int) -> str:
 def outcomes(report: Report, step: int, hosts: HostSet) -> list[list[str]]:
     """Rows of hosts, then what the step came to under each side."""
     alike: dict[tuple[str, ...], int] = defaultdict(int)
-    for group in report.board.groups(step):
+    for group in report.summary.groups(step):
         if group.hosts & hosts:
             statuses = tuple(status(group.statuses[side]) for side in report.labels)
             alike[statuses] |= group.hosts & hosts
@@ -37,7 +38,7 @@ def outcomes(report: Report, step: int, hosts: HostSet) -> list[list[str]]:
 
 def status(raw: str | None) -> str:
     if raw in (None, "predicted", "running"):
-        return {None: "not run", "predicted": "not run (predicted)"}.get(raw, "unfinished")
+        return {None: "not run", "predicted": "not run (predicted)"}.get(raw, "cut off")
     return "{} ({})".format(*raw.split(":", 1)) if raw and ":" in raw else str(raw)
 
 
@@ -50,7 +51,7 @@ def targets(report: Report) -> list[list[str]]:
             known.setdefault(host, _describe(facts))
     for host, step in first_steps(session).items():
         if host not in known:  # a fact cache may have them
-            variables = {each.name: each.rendered for each in session.variables(step, host)}
+            variables = {each.name: each.rendered for each in session.variables(Scope(step, host))}
             known[host] = _describe(unprefixed(variables.get("ansible_facts")))
     alike = defaultdict(list)
     for host, description in sorted(known.items()):

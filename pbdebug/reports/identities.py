@@ -11,7 +11,7 @@ from typing import Any
 from pbdebug.model import Trace
 from pbdebug.reports.aliases import Aliases
 from pbdebug.reports.cells import first_steps, gathered_facts, unprefixed
-from pbdebug.session.base import Session
+from pbdebug.session.api import Scope, Session
 
 # Facts and variables, without their ansible_ prefix; then the environment's; then ssh's options.
 _USERS = (
@@ -39,17 +39,17 @@ _PROXY_HOST = re.compile(
 
 def aliases_for(session: Session) -> Aliases:
     aliases = Aliases()
-    board, run = session.board, session.board.run
-    for name in itertools.chain(board.hosts, *(side.recap or () for side in run.sides)):
+    summary, run = session.summary, session.summary.run
+    for name in itertools.chain(summary.hosts, *(side.recap or () for side in run.sides)):
         aliases.host(name)
     for step, host in _places(session):
         for cell in filter(None, session.cells(step, host)):
             for item in cell.items:
                 if item.trace:
                     _learn_trace(aliases, item.trace)
-    asked = {(finding.step, finding.host) for finding in board.findings}
+    asked = {(finding.step, finding.host) for finding in summary.findings}
     for step, host in sorted(asked | {(step, host) for host, step in first_steps(session).items()}):
-        variables = {each.name: each.rendered for each in session.variables(step, host)}
+        variables = {each.name: each.rendered for each in session.variables(Scope(step, host))}
         _learn_variables(aliases, variables)
     for _, facts in gathered_facts(session):
         _learn_values(aliases, facts)
@@ -66,11 +66,11 @@ def aliases_for(session: Session) -> Aliases:
 
 def _places(session: Session) -> Iterator[tuple[int, int]]:
     """Every step once for each way it went, every host once, and wherever a finding showed."""
-    board = session.board
-    for step in range(len(board.steps)):
-        yield from ((step, group.hosts.first) for group in board.groups(step))
+    summary = session.summary
+    for step in range(len(summary.steps)):
+        yield from ((step, group.hosts.first) for group in summary.groups(step))
     yield from ((step, host) for host, step in first_steps(session).items())
-    yield from ((finding.step, finding.host) for finding in board.findings)
+    yield from ((finding.step, finding.host) for finding in summary.findings)
 
 
 def _learn_trace(aliases: Aliases, trace: Trace) -> None:

@@ -7,6 +7,7 @@ from collections import defaultdict
 from collections.abc import Sequence
 from typing import Any
 
+from pbdebug.model.text import count
 from pbdebug.reports.content import COUNTS, Json
 
 #: How many of anything a person is shown. The JSON report has them all.
@@ -14,14 +15,11 @@ SHOWN = 20
 _NAMED_HOSTS = 5
 _MODES = {
     "shadow": "one engine ran and the other was predicted",
+    "rehearse": "one engine ran, and the other connected only to look",
     "twin": "both engines ran, so each task was applied twice",
     "off": "one engine ran",
     "diff": "two recordings compared",
 }
-
-
-def count(number: int, noun: str) -> str:
-    return f"{number:,} {noun}{'' if number == 1 else 's'}"
 
 
 def hosts(names: Sequence[str]) -> str:
@@ -117,28 +115,21 @@ def problems(document: Json) -> int:
 
 
 def verdict(document: Json) -> str:
-    found = problems(document)
-    parts = [count(found, "problem") if found else "No problems found"]
-    if notes := len(document["findings"]) - found:
-        parts.append(count(notes, "note"))
-    if silenced := document["silenced"]["count"]:
-        parts.append(f"{silenced:,} silenced")
-    failed = {(each["task"], each["path"]) for each in document["failures"] if not each["handled"]}
-    return ", ".join(parts) + (f"; {count(len(failed), 'task')} failed." if failed else ".")
+    return str(document["verdict"]["headline"])
 
 
 def coverage(document: Json) -> str:
-    counts = document["coverage"]
-    if document["compare"] == "off":
-        return "Nothing was compared (--compare off)."
-    if not counts["tasks"]:
-        return "No task ran, so nothing was compared."
-    parts = [f"{counts['compared']:,} of {count(counts['tasks'], 'task')} compared"]
-    if counts["nothing_to_compare"]:
-        parts.append(f"{counts['nothing_to_compare']:,} had nothing to compare")
-    if counts["not_compared"]:
-        parts.append(f"{counts['not_compared']:,} could not be compared")
-    return "; ".join(parts) + "."
+    return f"{document['verdict']['checked']} {document['verdict']['unseen']}".strip()
+
+
+def cause_heading(finding: Json) -> str:
+    return "Likely cause" if finding["certainty"] == "likely" else "Cause"
+
+
+def fix(finding: Json) -> tuple[str, str]:
+    """Its sentence, and the lines to paste, if any."""
+    sentence, _, lines = finding["fix"].partition("\n\n")
+    return sentence, lines
 
 
 def gaps(document: Json) -> dict[str, list[str]]:
@@ -155,6 +146,12 @@ def ending(document: Json) -> list[str]:
         "stopped": ["The run was stopped before its end. Later tasks were not run or compared."],
         "running": ["The run was cut short, or is still going. This is what it recorded so far."],
     }.get(document["state"], [])
+    lines += first(
+        [
+            f"Cut off, and may have taken effect: {task(each)} on {hosts(each['hosts'])}"
+            for each in document["cut_off"]
+        ]
+    )
     if document["error"]:
         lines.append(f"The run ended early: {shorten(document['error'])}")
     return lines

@@ -5,7 +5,7 @@ from __future__ import annotations
 import fnmatch
 import os
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 
 from pbdebug.model import Step, UsageError
@@ -39,6 +39,11 @@ class Breakpoint:
     def __str__(self) -> str:
         return f"{self.spec} if {self.condition}" if self.condition else self.spec
 
+    def reads_item(self, step: Step) -> bool:
+        """Whether its condition reads the loop variable, and so is tried on each item."""
+        word = step.loop_var and rf"(?<![\w.]){re.escape(step.loop_var)}\b"
+        return bool(word and re.search(word, self.condition or ""))
+
     def matches(self, step: Step) -> bool:
         kind, _, name = self.spec.partition(":")
         if kind == "role":
@@ -61,6 +66,7 @@ class Breakpoints:
     def __init__(self) -> None:
         self._all: list[Breakpoint] = []
         self._numbered = 0
+        self.on_change: Callable[[], None] = lambda: None
 
     def __iter__(self) -> Iterator[Breakpoint]:
         return iter(list(self._all))
@@ -79,10 +85,11 @@ class Breakpoints:
             check_expression(condition)
         for existing in self._all:
             if (existing.spec, existing.condition) == (spec, condition or None):
-                existing.enabled = True
+                self.enable(existing, True)
                 return existing
         self._numbered += 1
         self._all.append(Breakpoint(self._numbered, spec, condition or None))
+        self.on_change()
         return self._all[-1]
 
     def find(self, number: str) -> list[Breakpoint]:
@@ -95,9 +102,14 @@ class Breakpoints:
 
     def remove(self, breakpoint: Breakpoint) -> None:
         self._all.remove(breakpoint)
+        self.on_change()
+
+    def enable(self, breakpoint: Breakpoint, enabled: bool) -> None:
+        breakpoint.enabled = enabled
+        self.on_change()
 
     def on(self, step: Step) -> list[Breakpoint]:
-        return [each for each in self._all if each.matches(step)]
+        return [each for each in self if each.matches(step)]
 
     def saved(self) -> list[tuple[str, bool]]:
         return [

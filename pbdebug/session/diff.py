@@ -4,24 +4,25 @@ from __future__ import annotations
 
 import dataclasses
 import re
+from collections import Counter
 from collections.abc import Sequence
 from pathlib import Path
 
 from pbdebug.compare.alignment import Pairing, align
-from pbdebug.compare.comparison import Comparison
-from pbdebug.compare.noise import Window
-from pbdebug.model import Cell, Event, Run, Side
-from pbdebug.session.base import Session
-from pbdebug.session.board import Board
+from pbdebug.compare.comparison import Comparison, Judged
+from pbdebug.compare.noise import Noise, Window, without_tokens
+from pbdebug.model import Behaviour, Cell, Event, Mode, RunState, Side
+from pbdebug.model.steps import depth_of
+from pbdebug.session.api import Scope, Session, Variable
 from pbdebug.session.recorded import RecordedSession
-from pbdebug.session.views import Variable
+from pbdebug.store.summary import Summary
 
 _PLACES = re.compile(r"\S*/\S+|\d+")
 
 
 def _live_side(session: RecordedSession) -> int:
     """Of a twin run, vanilla: it met the hosts as they were."""
-    return next((number for number, side in enumerate(session.board.run.sides) if side.live), 0)
+    return next((number for number, side in enumerate(session.summary.run.sides) if side.live), 0)
 
 
 def _labels(sides: Sequence[Side], paths: Sequence[Path]) -> list[str]:
@@ -43,39 +44,40 @@ def _labels(sides: Sequence[Side], paths: Sequence[Path]) -> list[str]:
 
 class DiffSession(Session):
     def __init__(self, first: Path, second: Path, silence: Sequence[str] = ()) -> None:
-        self._recordings = (RecordedSession.open(first), RecordedSession.open(second))
+        self._recordings = [RecordedSession.open(path, thoroughly=True) for path in (first, second)]
         self._live = [_live_side(each) for each in self._recordings]
-        runs = [each.board.run for each in self._recordings]
+        runs = [each.summary.run for each in self._recordings]
         sides = [run.sides[live] for run, live in zip(runs, self._live, strict=True)]
         labels = _labels(sides, (first, second))
         sides = [
             dataclasses.replace(side, label=label, live=True, predicted=False)
             for side, label in zip(sides, labels, strict=True)
         ]
-        state = next((run.state for run in runs if run.state != "finished"), "finished")
+        state = next((r.state for r in runs if r.state is not RunState.FINISHED), RunState.FINISHED)
         errors = "\n".join(
             f"{label}: {run.error}" for label, run in zip(labels, runs, strict=True) if run.error
         )
         run = dataclasses.replace(
             runs[1],
-            compare="diff",
+            compare=Mode.DIFF,
             sides=(sides[0], sides[1]),
             silence=tuple(silence),
             state=state,
             error=errors or None,
         )
-        super().__init__(Board(run), None)
-        self._pairs: list[Pairing] = align(*(each.board.steps for each in self._recordings))
+        super().__init__(Summary(run), None)
+        self._pairs: list[Pairing] = align(*(each.summary.steps for each in self._recordings))
         self._comparison = Comparison(
-            self.board.findings,
+            self.summary.findings,
             (labels[0], labels[1]),
-            "diff",
+            Mode.DIFF,
             sides[0].ansible_core == sides[1].ansible_core,
+            lambda text: self.summary.events.append(Event("notice", -1, None, text)),
         )
-        self._comparison.noise.windows = (_window(runs[0]), _window(runs[1]))
-        for each in self._recordings:
-            for name in each.board.hosts:
-                self.board.add_host(name)
+        self._comparison.noise.windows = (Window.of(runs[0]), Window.of(runs[1]))
+        #: For each side, its own number for each host of the diff.
+        self._hosts = [self._adopt_hosts(each.summary.hosts) for each in self._recordings]
+        self._rows = [{own: row for row, own in each.items()} for each in self._hosts]
         for pairing in self._pairs:
             with (
                 self._recordings[0].recording.many_reads(),
@@ -84,67 +86,75 @@ class DiffSession(Session):
                 self._compare_step(pairing)
         self._compare_events()
 
+    def _adopt_hosts(self, names: Sequence[str]) -> dict[int, int]:
+        """Each run masks under its own key, so hosts with a secret name are paired by their order."""
+        found, seen = {}, Counter[str]()
+        for own, name in enumerate(names):
+            seen[name := without_tokens(name)] += 1
+            found[self.summary.add_host(name + f" #{seen[name]}" * (seen[name] > 1))] = own
+        return found
+
+    def _noise(self) -> Noise:
+        return self._comparison.noise
+
     def _compare_step(self, pairing: Pairing) -> None:
-        board, hosts = self.board, set[int]()
+        summary, hosts = self.summary, set[int]()
         seconds = [0.0, 0.0]
         for side, number in enumerate(pairing):
             if number is not None:
-                own = self._recordings[side].board
+                own = self._recordings[side].summary
                 step = dataclasses.replace(
                     own.steps[number], source=f"{side}:{own.steps[number].source}"
                 )
                 seconds[side] = own.seconds[number][self._live[side]] or max(own.seconds[number])
                 hosts.update(
-                    board.add_host(own.hosts[host])
-                    for group in own.groups(number)
-                    for host in group.hosts
+                    self._rows[side][host] for group in own.groups(number) for host in group.hosts
                 )
-        row = board.add_step(step, seconds=seconds)
+        row = summary.add_step(step, seconds=seconds)
         for host in sorted(hosts):
             cells = self.cells(row, host)
             ran = [(side, cell) for side, cell in enumerate(cells) if cell]
             if len(ran) == 2:
-                found, coverage = self._comparison.compare(row, step, host, cells)
+                judged = self._comparison.compare(row, step, host, cells)
             elif not ran:
                 continue
-            elif self._recordings[1 - ran[0][0]].board.run.state != "finished":
-                found, coverage = (), f"{board.run.sides[1 - ran[0][0]].label} ended before it"
+            elif self._recordings[1 - ran[0][0]].summary.run.state != "finished":
+                judged = Judged((), f"{summary.run.sides[1 - ran[0][0]].label} ended before it")
             else:
-                found = self._comparison.one_sided(row, step, host, *ran[0])
-                coverage = f"only {board.run.sides[ran[0][0]].label} ran it"
+                judged = self._comparison.one_sided(row, step, host, *ran[0])
             statuses = (
                 cells[0].status if cells[0] else None,
                 cells[1].status if cells[1] else None,
             )
-            board.place(row, host, (statuses, found, coverage))
+            summary.place(row, host, Behaviour(statuses, *judged, depth_of(cells, judged.coverage)))
 
     def _compare_events(self) -> None:
         rows = [{pairing[side]: row for row, pairing in enumerate(self._pairs)} for side in (0, 1)]
         seen = set()
         for side, recording in enumerate(self._recordings):
-            for event in recording.board.events:
+            for event in recording.summary.events:
                 if (
                     event.side not in (None, self._live[side])
-                    and recording.board.run.compare == "twin"
+                    and recording.summary.run.compare == "twin"
                 ):
                     continue
                 row = rows[side].get(event.step, 0)
-                self.board.events.append(Event(event.kind, row, side, event.text))
-                wording = _PLACES.sub("", " ".join(event.text.split()))
+                self.summary.events.append(Event(event.kind, row, side, event.text))
+                wording = _PLACES.sub("", without_tokens(" ".join(event.text.split())))
                 if event.kind == "warning" and wording not in seen and side == 1 and self._pairs:
-                    host = next((group.hosts.first for group in self.board.groups(row)), 0)
+                    host = next((group.hosts.first for group in self.summary.groups(row)), 0)
                     self._comparison.new_warning(row, host, event.text)
                 seen.add(wording)
 
     def _own(self, step: int, host: int, side: int) -> tuple[int, int] | None:
         number = self._pairs[step][side]
-        own_host = self._recordings[side].board.host_number(self.board.hosts[host])
+        own_host = self._hosts[side].get(host)
         return None if number is None or own_host is None else (number, own_host)
 
     def cell(self, step: int, host: int, side: int) -> Cell | None:
         recording, own = self._recordings[side], self._own(step, host, side)
         found = recording.cell(*own, self._live[side]) if own else None
-        if own and not (found and found.status) and recording.board.run.compare != "twin":
+        if own and not (found and found.status) and recording.summary.run.compare != "twin":
             found = recording.cell(*own, 1 - self._live[side])  # this play used the other engine
         return found if found and found.status not in (None, "running") else None
 
@@ -158,16 +168,12 @@ class DiffSession(Session):
     def output(self, side: int, start: int, count: int) -> list[str]:
         return self._recordings[side].output(self._live[side], start, count)
 
-    def variables(self, step: int, host: int) -> list[Variable]:
+    def variables(self, at: Scope) -> list[Variable]:
         for side in (1, 0):
-            if own := self._own(step, host, side):
-                return self._recordings[side].variables(*own)
+            if own := self._own(at.step, at.host, side):
+                return self._recordings[side].variables(Scope(*own))
         return []
 
     def close(self) -> None:
         for each in self._recordings:
             each.close()
-
-
-def _window(run: Run) -> Window:
-    return Window(run.started, run.ended or run.started + 3600)

@@ -3,65 +3,66 @@
 from __future__ import annotations
 
 import dataclasses
+import threading
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
 from pbdebug.model import Cell
-from pbdebug.session.base import Session
-from pbdebug.session.board import Board
-from pbdebug.session.views import Variable
+from pbdebug.session.api import Scope, Session, Variable
 from pbdebug.store import Recording
+from pbdebug.store.summary import Summary
 
 
 class RecordedSession(Session):
-    def __init__(self, board: Board, recording: Recording) -> None:
-        super().__init__(board, recording.path)
+    def __init__(self, summary: Summary, recording: Recording) -> None:
+        super().__init__(summary, recording.path)
         self.recording = recording
+        self._lock = threading.RLock()
 
     @staticmethod
-    def open(path: Path, silence: Sequence[str] = ()) -> RecordedSession:
+    def open(path: Path, silence: Sequence[str] = (), thoroughly: bool = False) -> RecordedSession:
+        """`thoroughly` checks every page of the file, which takes a moment for a large one."""
         recording = Recording.open(path)
-        run = recording.run()
-        board = Board(dataclasses.replace(run, silence=(*run.silence, *silence)))
-        for name in recording.hosts():
-            board.add_host(name)
-        for step in recording.steps():
-            board.add_step(*step)
-        board.findings, board.events = recording.findings(), recording.events()
-        return RecordedSession(board, recording)
+        try:
+            summary = recording.summary(thoroughly)
+        except BaseException:
+            recording.close()
+            raise
+        summary.run = dataclasses.replace(summary.run, silence=(*summary.run.silence, *silence))
+        return RecordedSession(summary, recording)
 
     def cell(self, step: int, host: int, side: int) -> Cell | None:
-        with self.lock:
+        with self._lock:
             return self.recording.cell(step, host, side)
 
     def source(self, name: str) -> str | None:
-        with self.lock:
+        with self._lock:
             return self.recording.source(name)
 
     def output_length(self, side: int) -> int:
-        with self.lock:
+        with self._lock:
             return self.recording.output_length(side)
 
     def output(self, side: int, start: int, count: int) -> list[str]:
-        with self.lock:
+        with self._lock:
             return self.recording.output(side, start, count)
 
-    def raw_variables(self, step: int, host: int) -> tuple[dict[str, Any], set[str]]:
+    def _raw_variables(self, step: int, host: int) -> tuple[dict[str, Any], set[str]]:
         """The values as the step started, and the names that had changed since the step before."""
-        with self.lock:
+        with self._lock:
             changes = self.recording.variable_changes(0, host, step)
             changes = changes or self.recording.variable_changes(1, host, step)
         merged = {name: boxed for _, delta in changes for name, boxed in delta.items()}
         fresh = set(changes[-1][1]) if len(changes) > 1 and changes[-1][0] == step else set()
         return {name: boxed[0] for name, boxed in merged.items() if boxed}, fresh
 
-    def variables(self, step: int, host: int) -> list[Variable]:
-        values, fresh = self.raw_variables(step, host)
+    def variables(self, at: Scope) -> list[Variable]:
+        values, fresh = self._raw_variables(at.step, at.host)
         return [
             Variable(name, raw, raw, changed=name in fresh) for name, raw in sorted(values.items())
         ]
 
     def close(self) -> None:
-        with self.lock:
+        with self._lock:
             self.recording.close()

@@ -4,9 +4,10 @@ from __future__ import annotations
 
 import hashlib
 import json
-import sqlite3
 import zlib
 from typing import Any
+
+from pbdebug.store.database import Database
 
 dumps = json.JSONEncoder(separators=(",", ":")).encode
 _PLAIN_BELOW = 200  # bytes; smaller JSON does not shrink
@@ -23,7 +24,7 @@ def _unpack(data: bytes) -> bytes:
 
 
 class Blobs:
-    def __init__(self, database: sqlite3.Connection) -> None:
+    def __init__(self, database: Database) -> None:
         self._database = database
         self._recent: dict[bytes, int] = {}
         self._small: dict[int, Any] = {}

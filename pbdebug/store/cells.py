@@ -4,12 +4,12 @@ from __future__ import annotations
 
 import functools
 import json
-import sqlite3
 from collections.abc import Mapping, Sequence
 from typing import Any
 
 from pbdebug.model import Cell, Explanation, Item, Trace
 from pbdebug.store.blobs import Blobs, dumps
+from pbdebug.store.database import Database
 
 #: Step, host and side.
 Address = tuple[int, int, int]
@@ -22,7 +22,7 @@ _AT = " WHERE step = ? AND host = ? AND side = ?"
 
 
 class Cells:
-    def __init__(self, database: sqlite3.Connection, blobs: Blobs) -> None:
+    def __init__(self, database: Database, blobs: Blobs) -> None:
         self._execute, self._blobs = database.execute, blobs
         #: A front end asks for the same cells again and again, and a long loop is slow to read.
         self.get = functools.lru_cache(8)(self._read)
@@ -35,8 +35,12 @@ class Cells:
         rows, items = [], []
         for item in cell["items"]:
             parts = self._put_trace(item["trace"]) if item["trace"] else []
-            rows.append([item["label"], item["status"], put(item["result"]), *parts])
-            items.append(Item(item["label"], item["status"], item["result"], self._trace(parts)))
+            value = item.get("value")
+            more = [] if value is None else [put(value)]
+            rows.append([item["label"], item["status"], put(item["result"]), *parts, *more])
+            items.append(
+                Item(item["label"], item["status"], item["result"], self._trace(parts), value)
+            )
         status, seconds, explanation = cell["status"], cell["seconds"], cell["explanation"]
         self._execute(
             "REPLACE INTO cells VALUES (?, ?, ?, ?, ?, ?, ?, ?)",
@@ -64,13 +68,15 @@ class Cells:
         row, get = self._execute(query + _AT, address).fetchone(), self._blobs.get
         if row is None:
             return None
-        items = tuple(
-            Item(label, status, get(result), self._trace(parts))
-            for label, status, result, *parts in json.loads(row[4])
-        )
+        items = tuple(self._item(*each) for each in json.loads(row[4]))
         return Cell(
             row[0], row[1], get(row[2]), items, Explanation(*get(row[3])) if row[3] else None
         )
+
+    def _item(self, label: str | None, status: str | None, result: int, *rest: int) -> Item:
+        get, has_value = self._blobs.get, len(rest) in (1, 4)
+        trace = self._trace(rest[: len(rest) - has_value])
+        return Item(label, status, get(result), trace, get(rest[-1]) if has_value else None)
 
     def _trace(self, parts: Sequence[int | None]) -> Trace | None:
         fields: dict[str, Any] = {}

@@ -9,18 +9,16 @@ import tempfile
 from pathlib import Path
 
 from pbdebug.model import UsageError
+from pbdebug.store.database import Database, Writer
 
-FORMAT = 1
+FORMAT = 2
 APPLICATION_ID = int.from_bytes(b"pbdb")
 
-# A rollback journal, not WAL: the file alone is whole after every commit, because users copy it
-# alone, and reading it creates nothing beside it. secure_delete is for secrets learned late.
+#: Checking every page of a larger file would delay browsing it. A report always checks.
+_ALWAYS_CHECKED = 32 << 20
 _SCHEMA = f"""
 PRAGMA application_id = {APPLICATION_ID};
 PRAGMA user_version = {FORMAT};
-PRAGMA synchronous = OFF;
-PRAGMA secure_delete = ON;
-PRAGMA cache_spill = OFF;
 BEGIN;
 CREATE TABLE run (id INTEGER PRIMARY KEY, body TEXT NOT NULL);
 CREATE TABLE hosts (id INTEGER PRIMARY KEY, name TEXT NOT NULL);
@@ -41,7 +39,7 @@ COMMIT;
 """
 
 
-def create(path: Path) -> sqlite3.Connection:
+def create(path: Path) -> Writer:
     try:
         os.close(os.open(path, os.O_CREAT | os.O_EXCL | os.O_WRONLY, 0o600))
     except FileExistsError:
@@ -49,7 +47,7 @@ def create(path: Path) -> sqlite3.Connection:
     except OSError as error:
         raise UsageError(f"Cannot create the recording {path}: {error.strerror}.") from None
     try:
-        database = sqlite3.connect(path.absolute(), check_same_thread=False, timeout=30)
+        database = Writer(path)
         database.executescript(_SCHEMA)
     except sqlite3.Error as error:
         path.unlink()
@@ -79,6 +77,14 @@ def _check_header(path: Path) -> None:
         )
     if (len(header) < 100 or size < number(16, 2) * number(28)) and not _journal(path).exists():
         raise UsageError(f"{path} is truncated: it ends after {size:,} bytes. Copy it again.")
+
+
+def check_pages(path: Path, database: Database, thoroughly: bool) -> None:
+    """A copy taken during a commit has pages from before it and from after."""
+    if thoroughly or path.stat().st_size < _ALWAYS_CHECKED:
+        (verdict,) = database.execute("PRAGMA quick_check(1)").fetchone()
+        if verdict != "ok":
+            raise sqlite3.DatabaseError(verdict.splitlines()[-1])
 
 
 def _journal(path: Path) -> Path:

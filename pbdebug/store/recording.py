@@ -13,6 +13,7 @@ from typing import Any
 
 from pbdebug.model import (
     Cell,
+    Depth,
     Event,
     Finding,
     Group,
@@ -21,9 +22,13 @@ from pbdebug.model import (
     Step,
     UsageError,
 )
+from pbdebug.model.steps import depth_of
+from pbdebug.probe.protocol import Clear
 from pbdebug.store import files
 from pbdebug.store.blobs import Blobs, dumps
 from pbdebug.store.cells import Address, Cells
+from pbdebug.store.database import Database
+from pbdebug.store.summary import Summary
 
 Json = Mapping[str, Any]
 
@@ -37,7 +42,7 @@ def _array(documents: Iterable[str]) -> str:
 
 
 class Recording:
-    def __init__(self, path: Path, database: sqlite3.Connection) -> None:
+    def __init__(self, path: Path, database: Database) -> None:
         self.path = path
         self._database = database
         self._execute = database.execute
@@ -69,7 +74,7 @@ class Recording:
     def put_step(
         self, number: int, step: Step, groups: Sequence[Group], seconds: Sequence[float]
     ) -> None:
-        tally = [(*group[:3], f"{group.hosts:x}") for group in groups]
+        tally = [(*group[:3], f"{group.hosts:x}", group.depth) for group in groups]
         row = (
             number,
             dumps(_fields(step)),
@@ -112,7 +117,7 @@ class Recording:
     def put_status(self, address: Address, status: str) -> None:
         self._cells.put_status(address, status)
 
-    def redact(self, secret: str, token: str) -> None:
+    def redact(self, secret: Clear, token: str) -> None:
         """Remove text that was stored before it was known to be secret."""
         self._blobs.replace_text(secret, token)
         self._cells.forget()
@@ -125,31 +130,38 @@ class Recording:
         parsed: list[list[Any]] = json.loads(_array(map(_array, rows)))
         return parsed
 
-    def run(self) -> Run:
-        with _readable(self.path):
-            return next(Run.from_json(body) for (body,) in self._rows("run", "body"))
+    def summary(self, thoroughly: bool = False) -> Summary:
+        """Raises UsageError for a file that is damaged, as half a run could pass for a clean one."""
+        with _readable(self.path), self.many_reads():
+            run = next(Run.from_json(body) for (body,) in self._rows("run", "body"))
+            files.check_pages(self.path, self._database, thoroughly or run.ended is None)
+            summary = Summary(run)
+            for (name,) in self._rows("hosts", "name"):
+                summary.add_host(name)
+            steps = self._rows("steps", "body, groups, seconds")
+            for number, (body, groups, seconds) in enumerate(steps):
+                read = [self._group(run, number, *row) for row in groups]
+                summary.add_step(Step.from_json(body), read, seconds)
+            summary.findings = [Finding.from_json(b) for (b,) in self._rows("findings", "body")]
+            summary.events = [Event(*body) for (body,) in self._rows("events", "body")]
+            summary.check()
+            return summary
 
-    def hosts(self) -> list[str]:
-        with _readable(self.path):
-            return [name for (name,) in self._rows("hosts", "name")]
-
-    def steps(self) -> list[tuple[Step, list[Group], list[float]]]:
-        def group(statuses: Any, findings: Any, coverage: str, hosts: str) -> Group:
-            return Group(tuple(statuses), tuple(findings), coverage, HostSet(int(hosts, 16)))
-
-        with _readable(self.path):
-            return [
-                (Step.from_json(body), [group(*row) for row in groups], seconds)
-                for body, groups, seconds in self._rows("steps", "body, groups, seconds")
-            ]
-
-    def findings(self) -> list[Finding]:
-        with _readable(self.path):
-            return [Finding.from_json(body) for (body,) in self._rows("findings", "body")]
-
-    def events(self) -> list[Event]:
-        with _readable(self.path):
-            return [Event(*body) for (body,) in self._rows("events", "body")]
+    def _group(
+        self,
+        run: Run,
+        step: int,
+        statuses: Any,
+        found: Any,
+        coverage: str,
+        bits: str,
+        depth: str = "",
+    ) -> Group:
+        hosts = HostSet(int(bits, 16))
+        if not depth:  # format 1 has none, but the cells tell
+            cells = [self._cells.get((step, hosts.first, side)) for side in (0, 1)]
+            depth = depth_of(cells, coverage)
+        return Group(tuple(statuses), tuple(found), coverage, Depth(depth), hosts)
 
     def source(self, name: str) -> str | None:
         with _readable(self.path):

@@ -15,7 +15,7 @@ import platformdirs
 from packaging.version import Version
 
 from pbdebug.model import UsageError
-from pbdebug.runners.stacks import pythons, uv
+from pbdebug.runners.stacks import published, pythons, uv
 from pbdebug.runners.stacks.request import CORE, MITOGEN, Unfit
 
 _IMPORTS = "import ansible.cli.playbook, ansible_mitogen.strategy, ansible_mitogen.connection"
@@ -28,7 +28,17 @@ def _home(core: Version, mitogen: Version) -> Path:
 def find(core: Version, mitogen: Version) -> Path | None:
     """`ready` is written last, so a killed build is not found. Nor is one whose Python has gone."""
     home = _home(core, mitogen)
-    return home if (home / "ready").exists() and (home / "bin/python").exists() else None
+    whole = (home / "ready").exists() and (home / "bin/python").exists()
+    return home if whole and not _substitute(home, core, mitogen) else None
+
+
+def _substitute(home: Path, core: Version, mitogen: Version) -> UsageError | None:
+    """The error to give if the environment holds another release than was asked for."""
+    folder = next(home.glob("lib/*/site-packages"), home)
+    for package, version in ((CORE, core), (MITOGEN, mitogen)):
+        if (got := published.installed_version(folder, package)) != version:
+            return uv.substituted(f"{package}=={version}", got)
+    return None
 
 
 def create(core: Version, mitogen: Version, progress: Callable[[str], None]) -> Path:
@@ -42,6 +52,8 @@ def create(core: Version, mitogen: Version, progress: Callable[[str], None]) -> 
                 shutil.rmtree(home, ignore_errors=True)
                 try:
                     _install(home, python, core, mitogen, lock)
+                    if error := _substitute(home, core, mitogen):
+                        raise error
                     _check_imports(home, core, mitogen)
                 except BaseException:
                     shutil.rmtree(home, ignore_errors=True)
@@ -73,7 +85,7 @@ def _install(home: Path, python: Path, core: Version, mitogen: Version, lock: in
         options = ("--compile-bytecode", "--python", home / "bin/python")
         uv.run("pip", "install", *options, *wanted, lock=lock)
     except uv.UvError as error:
-        kind = Unfit if error.unsatisfiable else UsageError
+        kind = Unfit if isinstance(error, uv.Unsatisfiable) else UsageError
         raise kind(f"Cannot install {' with '.join(wanted)}:\n{error}") from None
 
 

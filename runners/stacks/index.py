@@ -12,6 +12,10 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
+_PROJECT_FILES = ("uv.toml", "pyproject.toml")
+_PINS = {"override-dependencies", "constraint-dependencies", "exclude-dependencies"}
+_SOURCES = {"index", "index-url", "extra-index-url", "find-links", "no-index"}
+
 
 def uv_environment() -> dict[str, str]:
     """The settings go in the environment, because an index's address may hold a password."""
@@ -39,6 +43,17 @@ def index_options() -> list[str]:
     """What uv has no variable for."""
     no_index = _pip_settings().get("no-index", "").lower() in ("1", "true", "yes", "on")
     return ["--no-index"] if no_index and not _uv_settings() else []
+
+
+def working_folder() -> str | None:
+    """uv takes settings from the project around its folder, whose pins are not meant for a stack.
+
+    So it runs outside that project, unless the project also says where packages come from.
+    """
+    here = Path.cwd()
+    paths = [folder / name for folder in (here, *here.parents) for name in _PROJECT_FILES]
+    keys = {key for table in _read_tables(paths) for key in table}
+    return "/" if keys & _PINS and not keys & _SOURCES else None
 
 
 def _existing(locations: str) -> list[str]:
@@ -95,7 +110,11 @@ def _uv_tables() -> Iterator[dict[str, Any]]:
     else:
         paths = [folder / "uv/uv.toml" for folder in (Path("/etc"), *_config_folders())]
         for folder in (Path.cwd(), *Path.cwd().parents):
-            paths += [folder / "uv.toml", folder / "pyproject.toml"]
+            paths += [folder / name for name in _PROJECT_FILES]
+    return _read_tables(paths)
+
+
+def _read_tables(paths: list[Path]) -> Iterator[dict[str, Any]]:
     for path in paths:
         try:
             table = tomllib.loads(path.read_text())

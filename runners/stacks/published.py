@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import functools
+import importlib.metadata
 import re
 import sys
 import tempfile
@@ -28,18 +29,13 @@ def newest(package: str, versions: SpecifierSet) -> Version | None:
         try:
             uv.run("pip", "compile", "-", *options, *_ANY_PYTHON, stdin=requirement)
         except uv.UvError as error:
-            if error.unsatisfiable and not _unreachable(error):
+            if type(error) is uv.Unsatisfiable:
                 return None
             raise UsageError(f"Cannot look up {package} in the package index:\n{error}") from None
         found = re.search(rf"^{package}==([^\s;]+)", answer.read_text(), re.MULTILINE)
-    return Version(found[1]) if found else None
-
-
-def _unreachable(error: Exception) -> bool:
-    """uv calls a request unsatisfiable also where it could not see the package at all."""
-    return bool(
-        re.search(r"was not found in|40[13]|network was disabled", " ".join(str(error).split()))
-    )
+    if not (found and versions.contains(found[1], prereleases=True)):
+        raise uv.substituted(requirement, found and found[1])
+    return Version(found[1])
 
 
 def descending(package: str, versions: SpecifierSet, by_series: bool = False) -> Iterator[Version]:
@@ -51,6 +47,11 @@ def descending(package: str, versions: SpecifierSet, by_series: bool = False) ->
         version = newest(package, versions & below)
 
 
+def installed_version(folder: Path, package: str) -> Version | None:
+    found = importlib.metadata.distributions(name=package, path=[str(folder)])
+    return next((Version(each.version) for each in found), None)
+
+
 @functools.cache
 def accepted_cores(mitogen: Version) -> tuple[tuple[int, ...], tuple[int, ...] | None]:
     """The oldest and newest series. Later releases of Mitogen name no newest."""
@@ -59,8 +60,10 @@ def accepted_cores(mitogen: Version) -> tuple[tuple[int, ...], tuple[int, ...] |
         try:
             uv.run("pip", "install", *options, f"{MITOGEN}=={mitogen}")
         except uv.UvError as error:
-            kind = Unfit if error.unsatisfiable else UsageError
+            kind = Unfit if isinstance(error, uv.Unsatisfiable) else UsageError
             raise kind(f"Cannot fetch Mitogen {mitogen}:\n{error}") from None
+        if (got := installed_version(Path(folder), MITOGEN)) != mitogen:
+            raise uv.substituted(f"{MITOGEN}=={mitogen}", got)
         loaders = Path(folder, "ansible_mitogen/loaders.py")
         text = loaders.read_text("utf-8") if loaders.exists() else ""
     pattern = r"^ANSIBLE_VERSION_(MIN|MAX) = \((\d+), *(\d+)\)"

@@ -12,7 +12,7 @@ from packaging.specifiers import SpecifierSet
 from packaging.version import InvalidVersion, Version
 
 from pbdebug.model import UsageError
-from pbdebug.runners import finding
+from pbdebug.runners import executable
 from pbdebug.runners.stacks import published, pythons
 from pbdebug.runners.stacks.request import CORE, MITOGEN, OLDEST, check_supported, parse
 
@@ -86,7 +86,7 @@ def _newest_fitting(
 
 def _own_version(package: str, ansible: Path | None) -> Version | None:
     """None unless it is a published release that pbdebug supports."""
-    banner = _output(*finding.ansible_playbook(ansible, os.environ), "--version")
+    banner = _output(*executable.ansible_playbook(ansible, os.environ), "--version")
     if package == CORE:
         found = re.search(r"\[core ([\d.]+)\]", banner)
     else:

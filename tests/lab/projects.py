@@ -16,6 +16,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from lab.basics import PBDEBUG
+from lab.server import SPARE
 from lab.stacks import stack
 
 
@@ -64,15 +65,24 @@ class Project:
             "TMPDIR": str(self.tmp),
             "LANG": "C.UTF-8",
             "USER": pwd.getpwuid(os.getuid()).pw_name,
-            "ANSIBLE_REMOTE_TMP": f"{self.scratch}/tmp-$USER",
-            "ANSIBLE_TIMEOUT": "90",  # a busy machine trips Mitogen's default of 10 s
             "PBDEBUG_TRACEBACK": "1",
         }
         #: The stack to run on; None for pbdebug's own Ansible.
         self.stack = None
         self.local_hosts("web1")
 
+    def close(self):
+        """End the ssh masters that ControlPersist has left."""
+        for master in self.home.glob(".ansible/cp/*"):
+            subprocess.run(["ssh", "-S", master, "-O", "exit", "host"], capture_output=True)
+        self._remove_spare()
+
+    def _remove_spare(self):
+        with contextlib.suppress(KeyError):
+            subprocess.run(["userdel", "--force", pwd.getpwnam(SPARE).pw_name], capture_output=True)
+
     def reset_hosts(self):
+        self._remove_spare()
         shutil.rmtree(self.scratch, ignore_errors=True)
         self.scratch.mkdir()
         self.scratch.chmod(0o1777)
@@ -89,7 +99,7 @@ class Project:
     def copy(self, folder):
         for path in folder.rglob("*"):
             if path.is_file() and "__pycache__" not in path.parts:
-                self.write(path.relative_to(folder), path.read_text())
+                self.write(path.relative_to(folder), path.read_text()).chmod(path.stat().st_mode)
 
     def play(self, tasks, **keywords):
         """Write site.yml with one play over all hosts."""
@@ -109,7 +119,7 @@ class Project:
     def local_hosts(self, *hosts, **variables):
         self.inventory(
             hosts,
-            {"ansible_connection": "local", "ansible_python_interpreter": "@PYTHON@", **variables},
+            {"ansible_connection": "local", **variables},
         )
 
     def ssh_hosts(self, *hosts, **variables):
@@ -118,8 +128,6 @@ class Project:
             "ansible_port": int(self.values["PORT"]),
             "ansible_user": "@USER@",
             "ansible_ssh_private_key_file": "@KEY@",
-            "ansible_python_interpreter": "/usr/bin/python3",
-            "ansible_pipelining": True,
             **variables,
         }
         self.inventory(
@@ -128,9 +136,8 @@ class Project:
 
     def use(self, server):
         self.values.update(server)
-        self.env.update(
-            ANSIBLE_HOST_KEY_CHECKING="False", ANSIBLE_SSH_ARGS=f"-F {server['SSH_CONFIG']}"
-        )
+        # ssh reads the account's own ~/.ssh whatever HOME says, and a test must not touch that.
+        self.env["ANSIBLE_SSH_COMMON_ARGS"] = f"-F {server['SSH_CONFIG']}"
         self.ssh_hosts("web1")
 
     def call(self, *command, stdin="", **env):

@@ -13,6 +13,8 @@ from lab.basics import lacking, until
 
 #: Made by .ci/accounts: with passwordless sudo, with nothing, and with a password for both.
 ALICE, BOB, CAROL = "pbdtest_alice", "pbdtest_bob", "pbdtest_carol"
+#: An account that does not exist, for a test to make. Each pytest worker has its own.
+SPARE = f"pbdtest_spare{os.getpid()}"
 CAROLS_PASSWORD = "Canary-carol-7391"
 
 
@@ -62,9 +64,8 @@ def sshd(folder):
             PubkeyAuthentication no
     """
     (folder / "sshd_config").write_text(textwrap.dedent(settings))
-    (folder / "ssh_config").write_text(
-        f"Port {port}\nUserKnownHostsFile /dev/null\nStrictHostKeyChecking no\nLogLevel ERROR\n"
-    )
+    (folder / "ssh_config").write_text(f"Port {port}\nUserKnownHostsFile {folder}/known_hosts\n")
+    (folder / "known_hosts").write_text("* " + (folder / "host.pub").read_text())
     server = subprocess.Popen([program, "-Df", folder / "sshd_config", "-E", folder / "log"])
     try:
         until(lambda: (folder / "pid").exists() or server.poll() is not None)
@@ -74,6 +75,7 @@ def sshd(folder):
             "PORT2": str(port2),
             "USER": user,
             "USER2": BOB,
+            "SPARE": SPARE,
             "KEY": f"{folder}/id",
             "SSH_CONFIG": f"{folder}/ssh_config",
         }

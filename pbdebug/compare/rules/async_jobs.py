@@ -6,8 +6,9 @@ import posixpath
 from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
-from pbdebug.compare.rules.base import Hit, hit
-from pbdebug.model import Job, Step, Trace
+from pbdebug.compare import ssh
+from pbdebug.compare.rules.base import LIKELY, SHOWN, UNKNOWN, Hit, hit
+from pbdebug.model import Certainty, Job, Step, Trace
 
 
 class Start(NamedTuple):
@@ -39,29 +40,20 @@ def could_be_equal(first: str, second: str) -> bool:
     return tails[0].endswith(tails[1]) or tails[1].endswith(tails[0])
 
 
-def _machine(trace: Trace) -> str | None:
-    connection = trace.connection
-    if connection is None:
-        return None
-    return (connection.resolved or {}).get("hostname") or (
-        connection.argv[-1] if connection.argv else connection.transport
-    )
-
-
 def mismatch(trace: Trace, starts: Mapping[str, Start]) -> Mismatch | None:
     for look in trace.looked:
         start = starts.get(look.id)
         # A job that was found is no fault, whatever the two paths look like.
         if start and look.state in (None, "missing"):
-            elsewhere = start.trace.delegate != trace.delegate and _machine(
+            elsewhere = start.trace.delegate != trace.delegate and ssh.machine(
                 start.trace
-            ) != _machine(trace)
+            ) != ssh.machine(trace)
             if elsewhere or not could_be_equal(start.job.folder, look.folder):
                 return Mismatch(start, look, trace)
     return None
 
 
-def _reason(found: Mismatch) -> tuple[str, str, str]:
+def _reason(found: Mismatch) -> tuple[str, str, str, Certainty]:
     start, look, trace = found
     if start.trace.delegate != trace.delegate:
         hosts = [each.delegate or "the host itself" for each in (start.trace, trace)]
@@ -69,6 +61,7 @@ def _reason(found: Mismatch) -> tuple[str, str, str]:
             "delegation",
             f"The job starts on {hosts[0]} and is looked for on {hosts[1]}.",
             "Give both tasks the same delegate_to.",
+            SHOWN,
         )
     if start.job.account != look.account:
         users = [account or "the login user" for account in (start.job.account, look.account)]
@@ -76,24 +69,32 @@ def _reason(found: Mismatch) -> tuple[str, str, str]:
             "become",
             f"The job starts as {users[0]} and is looked for as {users[1]}, each in their own home folder.",
             "Give both tasks the same become and become_user.",
+            SHOWN,
         )
     if start.trace.async_dir != trace.async_dir:
         return (
             "ansible_async_dir",
             "The two tasks have a different ansible_async_dir.",
             "Set ansible_async_dir once, for both tasks.",
+            SHOWN,
         )
     if trace.engine == "mitogen" and trace.async_dir != "~/.ansible_async":
         return (
             "ansible_async_dir",
             "Mitogen starts a job in ~/.ansible_async whatever ansible_async_dir says, while async_status follows the setting.",
             "Leave ansible_async_dir at its default.",
+            SHOWN if could_be_equal(start.job.folder, "~/.ansible_async") else LIKELY,
         )
-    return (
-        "HOME",
-        "The job is written under $HOME, but looked for under the account's home folder in passwd, and the two differ.",
-        "Set ansible_async_dir to the absolute path of $HOME/.ansible_async.",
-    )
+    # One setting that starts with ~ gave two folders, so ~ was expanded in two ways.
+    if (trace.async_dir or "").startswith("~"):
+        return (
+            "HOME",
+            "The two tasks expand ~ differently. Most likely $HOME, under which the job is written, is not the home folder in passwd.",
+            "Set ansible_async_dir to the absolute path of $HOME/.ansible_async.",
+            LIKELY,
+        )
+    fix = "Set ansible_async_dir to the folder in which the job is written."
+    return "cause not known", "The two folders differ, and the cause is not known.", fix, UNKNOWN
 
 
 def describe(labels: Sequence[str], found: Sequence[Mismatch | None]) -> Hit | None:
@@ -101,7 +102,7 @@ def describe(labels: Sequence[str], found: Sequence[Mismatch | None]) -> Hit | N
     if not sides:
         return None
     first = next(iter(sides.values()))
-    reason, cause, fix = _reason(first)
+    reason, cause, fix, certainty = _reason(first)
     who = "Both sides look" if len(sides) == 2 else f"{next(iter(sides)).capitalize()} looks"
     variable = "ansible_async_dir"
     return hit(
@@ -122,6 +123,7 @@ def describe(labels: Sequence[str], found: Sequence[Mismatch | None]) -> Hit | N
         ],
         cause=cause,
         fix=fix,
+        certainty=certainty,
         keys=((reason, *sides),),
         predicted=all(each.trace.predicted for each in sides.values()),
         setting=variable if variable in first.trace.origins else None,

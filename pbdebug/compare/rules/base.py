@@ -4,14 +4,16 @@ from __future__ import annotations
 
 import shlex
 from collections.abc import Hashable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
+from pbdebug.compare.history import History
 from pbdebug.compare.rules import RULES
-from pbdebug.model import Finding, Step, Trace
+from pbdebug.model import Certainty, Engine, Finding, Severity, Step, Trace
 
 #: What a finding can account for in the same task's result.
 EVERYTHING, FAILURE, NOTHING = "everything", "failure", "nothing"
+SHOWN, LIKELY, UNKNOWN = Certainty.SHOWN, Certainty.LIKELY, Certainty.UNKNOWN
 
 
 class Hit(NamedTuple):
@@ -19,6 +21,8 @@ class Hit(NamedTuple):
     #: Hits of one rule that share any key have one cause, and become one finding.
     keys: tuple[Hashable, ...]
     explains: str
+    #: Why the task cannot count as compared, if it cannot.
+    gap: str = ""
 
 
 def hit(
@@ -30,17 +34,29 @@ def hit(
     evidence: Any,
     cause: str,
     fix: str,
+    certainty: Certainty,
+    gap: str = "",
     note: bool = False,
     explains: str = EVERYTHING,
     keys: tuple[Hashable, ...] | None = None,
     **more: Any,
 ) -> Hit:
-    severity = "note" if note else "problem"
+    severity = Severity.NOTE if note else Severity.PROBLEM
     lines = tuple(filter(None, evidence))
     finding = Finding(
-        rule, severity, RULES[rule], title, field, tuple(values), lines, cause, fix, **more
+        rule,
+        severity,
+        RULES[rule],
+        title,
+        field,
+        tuple(values),
+        lines,
+        cause,
+        fix,
+        certainty,
+        **more,
     )
-    return Hit(finding, (field,) if keys is None else keys, NOTHING if note else explains)
+    return Hit(finding, (field,) if keys is None else keys, NOTHING if note else explains, gap)
 
 
 @dataclass(frozen=True)
@@ -50,6 +66,15 @@ class Pair:
     step: Step
     labels: tuple[str, str]
     traces: tuple[Trace, Trace]
+    #: How it ended on each side; None where that side did not run it.
+    statuses: tuple[str | None, str | None] = (None, None)
+    #: What each side said if it failed, or "".
+    failures: tuple[str, str] = ("", "")
+    #: Whether the two results differ.
+    felt: bool = False
+    #: Both sides' traces of the loop items before this one.
+    earlier: tuple[tuple[Trace | None, Trace | None], ...] = ()
+    history: History = field(default_factory=History)
 
     def name(self, side: int) -> str:
         label = self.labels[side]
@@ -63,7 +88,7 @@ class Pair:
     def mitogen(self) -> int | None:
         """The side that is Mitogen, if just one is."""
         engines = [trace.engine for trace in self.traces]
-        return engines.index("mitogen") if engines.count("mitogen") == 1 else None
+        return engines.index(Engine.MITOGEN) if engines.count(Engine.MITOGEN) == 1 else None
 
     def lone_fault(self, stage: str) -> int | None:
         """The side that alone failed at this stage, where the other is known to have got further."""
@@ -73,7 +98,7 @@ class Pair:
                 continue
             if trace.fault.early and not (other.fault and other.fault.early):
                 return side
-            if not (other.fault or other.predicted):
+            if other.connected and not other.fault:
                 return side
         return None
 
@@ -96,6 +121,11 @@ class Pair:
             for label, trace in zip(self.labels, self.traces, strict=True)
             if trace.fault and stage in (None, trace.fault.stage)
         ]
+
+
+def short_name(plugin: str | None) -> str | None:
+    """One plugin goes by `community.docker.docker`, `docker` and `mitogen_docker`."""
+    return plugin and plugin.rpartition(".")[2].removeprefix("mitogen_")
 
 
 def is_jinja(text: str | None) -> bool:

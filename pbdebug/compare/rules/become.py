@@ -2,11 +2,23 @@
 
 from __future__ import annotations
 
+import re
 import shlex
 from collections.abc import Iterator
+from typing import Any
 
 from pbdebug.compare import ssh
-from pbdebug.compare.rules.base import Hit, Pair, hit, is_jinja, vanilla_for_this_play
+from pbdebug.compare.rules.base import (
+    LIKELY,
+    SHOWN,
+    UNKNOWN,
+    Hit,
+    Pair,
+    hit,
+    is_jinja,
+    short_name,
+    vanilla_for_this_play,
+)
 from pbdebug.model import Become, Trace
 
 _LONG = {
@@ -30,6 +42,7 @@ VARIABLES = {
     "flags": "ansible_become_flags",
     "password": "ansible_become_password",
 }
+_SUDOERS = re.compile(r"not allowed to (?:execute|run)|sudoers|password is required")
 _TEMPLATED_SINCE = "0.3.16"
 
 
@@ -81,15 +94,26 @@ def check(pair: Pair) -> Iterator[Hit]:
             "become",
             values,
             evidence=evidence,
-            cause=f"{pair.title(side)} raises before it runs anything. Mitogen knows only sudo, su and doas, and only some of sudo's flags.",
-            fix="Use the short name `sudo`, `su` or `doas` (Mitogen takes qualified names from 0.3.18), with flags among -H, -E, -i, -r and -t. "
-            + vanilla_for_this_play(),
+            **_crash(pair, side),
             **pair.setting(VARIABLES["method"], VARIABLES["flags"]),
         )
     elif first and second and bool(first.method) != bool(second.method):
         yield _skipped(pair, first, second, evidence)
     elif first and second and first.method and first.argv and second.argv:
         yield from _settings(pair, first, second, evidence)
+
+
+def _crash(pair: Pair, side: int) -> dict[str, Any]:
+    said = f"{pair.title(side)} raises on them before it runs anything."
+    if pair.mitogen != side:
+        fix = "Mend the become settings as the error in the evidence says."
+        return {"cause": f"{said} The cause is not known.", "fix": fix, "certainty": UNKNOWN}
+    return {
+        "cause": f"{said} It knows only sudo, su and doas, and only some of sudo's flags.",
+        "fix": "Use the short name `sudo`, `su` or `doas` (Mitogen takes qualified names from 0.3.18), with flags among -H, -E, -i, -r and -t. "
+        + vanilla_for_this_play(),
+        "certainty": LIKELY,
+    }
 
 
 def _skipped(pair: Pair, first: Become, second: Become, evidence: list[str]) -> Hit:
@@ -105,8 +129,9 @@ def _skipped(pair: Pair, first: Become, second: Become, evidence: list[str]) -> 
         cause=(
             f"The login user is {used.user} already, so one side leaves out {used.method}. Only the environment can differ."
             if harmless
-            else f"{pair.title(1 - side)} becomes {used.user}, while {pair.name(side)} stays the login user: they read `become`, or the login user, from different places."
+            else f"{pair.title(1 - side)} becomes {used.user}, while {pair.name(side)} stays the login user. Why is not known."
         ),
+        certainty=SHOWN if harmless else UNKNOWN,
         fix="Nothing to change."
         if harmless
         else "Set `become` as a plain true or false on the task, with no ansible_become variable against it.",
@@ -130,12 +155,13 @@ def _settings(pair: Pair, first: Become, second: Become, evidence: list[str]) ->
             programs,
             evidence=evidence,
             cause=f"become_exe holds arguments. {pair.title(1 - split[0])} lets a shell split it; {pair.name(split[0])} looks for one program with that whole name.",
+            certainty=SHOWN,
             fix="Put the command in a script on the target, and name that script as become_exe.",
             **pair.setting(VARIABLES["executable"]),
         )
         return
     settings: dict[str, list[str | None]] = {
-        "method": [first.method, second.method],
+        "method": [short_name(first.method), short_name(second.method)],
         "user": [first.user, second.user],
         "executable": [*programs],
         "password": [first.password, second.password],
@@ -151,13 +177,17 @@ def _settings(pair: Pair, first: Become, second: Become, evidence: list[str]) ->
             evidence=evidence,
             cause="It is a template, and one side uses its raw text."
             if raw
-            else "The sides read this setting from different places.",
-            fix=f"Set {VARIABLES[field]} to a literal value, or upgrade Mitogen: it renders the become user and executable from {_TEMPLATED_SINCE}.",
+            else "The cause is not known.",
+            certainty=SHOWN if raw else UNKNOWN,
+            fix=f"Set {VARIABLES[field]} to a literal value."
+            + f" Or upgrade Mitogen: it renders the become user and executable from {_TEMPLATED_SINCE}."
+            * (raw and pair.mitogen is not None),
             **pair.setting(VARIABLES[field]),
         )
     used = [flags(first), flags(second)]
     if used[0] != used[1] and not differing.keys() & {"method", "executable"}:
         side = int(len(used[1]) <= len(used[0]))
+        blamed = pair.mitogen == side
         dropped = (
             " ".join(flag for flag in used[1 - side] if flag not in used[side]) or "their order"
         )
@@ -167,8 +197,13 @@ def _settings(pair: Pair, first: Become, second: Become, evidence: list[str]) ->
             "flags",
             [shlex.join(each) for each in used],
             evidence=evidence,
-            cause="Mitogen builds its own become command. It gives su and doas no flags, and sudo only -H, -E, -i, -r and -t.",
-            fix="Use sudo with those flags (`-i` gives a login shell). " + vanilla_for_this_play(),
+            cause="Mitogen builds its own become command. It gives su and doas no flags, and sudo only -H, -E, -i, -r and -t."
+            if blamed
+            else "The become commands differ in their flags. Why is not known.",
+            certainty=SHOWN if blamed else UNKNOWN,
+            fix="Use sudo with those flags (`-i` gives a login shell). " + vanilla_for_this_play()
+            if blamed
+            else "Set become_flags to the same value for both.",
             **pair.setting(VARIABLES["flags"]),
         )
 
@@ -177,6 +212,14 @@ def unexplained_failure(pair: Pair) -> Iterator[Hit]:
     side = pair.lone_fault("become")
     fault = None if side is None else pair.traces[side].fault
     if side is not None and fault:
+        ours = pair.mitogen == side
+        cause, fix = (
+            "The cause is not known; the error is in the evidence.",
+            "Try the command in the evidence by hand.",
+        )
+        if by_rule := ours and _SUDOERS.search(fault.text):
+            cause = "Vanilla has sudo run a shell, and Mitogen has it run Python itself. sudo's answer suggests a sudoers rule that allows only the shell."
+            fix = "Allow the target's Python in sudoers."
         yield hit(
             "become-failed",
             f"Become fails under {pair.name(side)} only",
@@ -186,6 +229,7 @@ def unexplained_failure(pair: Pair) -> Iterator[Hit]:
                 *pair.errors("become"),
                 *pair.quote([t.become.argv if t.become else () for t in pair.traces]),
             ],
-            cause="Vanilla has sudo run a shell, and Mitogen has it run Python itself. A sudoers rule or a password prompt can accept one and not the other.",
-            fix="Allow the target's Python in sudoers. " + vanilla_for_this_play(),
+            cause=cause,
+            certainty=LIKELY if by_rule else UNKNOWN,
+            fix=fix + f" {vanilla_for_this_play()}" * ours,
         )

@@ -10,10 +10,14 @@ from pbdebug.compare import ssh
 from pbdebug.compare.rules.base import (
     EVERYTHING,
     FAILURE,
+    LIKELY,
+    SHOWN,
+    UNKNOWN,
     Hit,
     Pair,
     hit,
     is_jinja,
+    short_name,
     vanilla_for_this_play,
 )
 from pbdebug.model import Connection
@@ -59,6 +63,15 @@ _ENGINES_OWN = frozenset(
 )
 #: Connection sharing and ssh's own log never change what a task does.
 _HARMLESS = frozenset({"controlpath", "controlmaster", "controlpersist", "host", "configfile"})
+#: What ssh does with these cannot matter once it accepts any host key.
+_KNOWN_HOSTS = ("userknownhostsfile", "globalknownhostsfile", "updatehostkeys")
+#: Nor with these, where there is no password to give.
+_PASSWORDS = (
+    "batchmode",
+    "kbdinteractiveauthentication",
+    "numberofpasswordprompts",
+    "passwordauthentication",
+)
 _TEMPLATE = re.compile(r"\S*\{\{.*?\}\}")
 _TIMED_OUT = re.compile(r"(?i)timed out|timeout")
 _OVERRIDES = {
@@ -78,11 +91,31 @@ def inputs(pair: Pair) -> object:
     ]
 
 
+def other_delegates(pair: Pair) -> Hit | None:
+    """Where the sides run the task on different machines, no setting of theirs can be compared."""
+    delegates = [trace.delegate for trace in pair.traces]
+    if delegates[0] == delegates[1] or ssh.machine(pair.traces[0]) == ssh.machine(pair.traces[1]):
+        return None
+    return hit(
+        "delegate-differs",
+        "The sides run the task on different hosts",
+        "delegate",
+        [each or "the host itself" for each in delegates],
+        evidence=_command_lines(pair),
+        cause="delegate_to gives another host on each side. Why is not known.",
+        certainty=UNKNOWN,
+        fix="Make delegate_to give one host: look at the variables that it reads.",
+        keys=(pair.step.site,),
+        gap="the sides have different delegates",
+        defined_at=pair.step.where or None,
+    )
+
+
 def check(pair: Pair) -> Iterator[Hit]:
     first, second = (trace.connection for trace in pair.traces)
     if first is None or second is None:
         return
-    if first.transport != second.transport:
+    if short_name(first.transport) != short_name(second.transport):
         yield _differs(
             pair, "transport", [first.transport, second.transport], ("ansible_connection",)
         )
@@ -116,6 +149,8 @@ def _options(pair: Pair, first: Connection, second: Connection) -> Iterator[Hit]
         for n in each.configured
         if n not in stated[side]
     }
+    idle = set(_KNOWN_HOSTS * all(each.get("stricthostkeychecking") == "no" for each in options))
+    idle.update(_PASSWORDS * (not (first.password or second.password)), ("loglevel",))
     harmless: dict[str, list[str | None]] = {}
     for name in {**options[0], **options[1]}:
         values = [each.get(name) for each in options]
@@ -130,8 +165,10 @@ def _options(pair: Pair, first: Connection, second: Connection) -> Iterator[Hit]
             yield _untemplated(pair, name, written)
         elif not resolved and None in values and name not in asked:
             harmless[name] = values  # a config file may supply the same
-        elif name in _HARMLESS or (name == "loglevel" and name not in asked):
+        elif name in _HARMLESS or name in idle:
             harmless[name] = values
+        elif first.user_args != second.user_args and any(written) and not core:
+            yield _differs(pair, ssh.spelled(name), values, SSH_ARGS)  # two runs, asked differently
         elif name in asked or (name in configured and name in _ENGINES_OWN):
             yield _overridden(pair, name, values, asked.get(name))
         elif name in _ENGINES_OWN:
@@ -145,20 +182,28 @@ def _options(pair: Pair, first: Connection, second: Connection) -> Iterator[Hit]
                 values,
                 core.variables if core else SSH_ARGS,
             )
+        elif name not in configured:
+            harmless[name] = values  # nobody set it, so it follows from another option
         elif options[0]["hostname"] == options[1]["hostname"] and first.argv[-1] == second.argv[-1]:
             yield _differs(pair, ssh.spelled(name), values, SSH_ARGS)
     harmless.pop("host", None)
+    named = {} if resolved else {**first.named, **second.named}
+    unsure = [name for name in harmless if name in named and name not in {*idle, *_HARMLESS}]
     if harmless:
         yield hit(
             "engine-defaults",
-            "The engines give ssh different defaults",
+            "The sides give ssh different defaults",
             "ssh options",
             [
                 {ssh.spelled(name): values[side] for name, values in harmless.items()}
                 for side in (0, 1)
             ],
             evidence=_command_lines(pair),
-            cause="Each engine adds options for its own use. You set none of these.",
+            cause="Each side adds options for its own use. None changes what you asked of ssh."
+            if not unsure
+            else f"Each side adds options for its own use. Whether one overrides {ssh.spelled(unsure[0])} at {named[unsure[0]]} is not known, as ssh could not be asked.",
+            certainty=UNKNOWN if unsure else SHOWN,
+            gap="ssh could not be asked what its config file adds" if unsure else "",
             fix="Nothing to change.",
             note=True,
         )
@@ -180,7 +225,11 @@ def _untemplated(pair: Pair, name: str, values: list[str | None]) -> Hit:
         values,
         evidence=_command_lines(pair),
         cause=f"{subject} is a template. {pair.title(1 - side)} renders it, but {pair.name(side)} hands ssh the raw text.",
-        fix=f"Give {subject} a literal value, or upgrade Mitogen: it renders this from {setting.templated_since}.",
+        fix=f"Give {subject} a literal value"
+        + f", or upgrade Mitogen: it renders this from {setting.templated_since}"
+        * (pair.mitogen == side)
+        + ".",
+        certainty=SHOWN,
         **where,
     )
 
@@ -210,14 +259,22 @@ def _overridden(pair: Pair, name: str, values: list[str | None], asked: str | No
         if core
         else _OVERRIDES.get(name)
     )
+    places = [t.connection.named.get(name) for t in pair.traces if t.connection]
+    place = (
+        "the ssh arguments have"
+        if asked is not None
+        else f"{next(filter(None, places), 'an ssh config file')} has"
+    )
     return hit(
         "option-overridden",
         f"{pair.title(loser)} overrides your ssh option {option}",
         core.field if core else option,
         values,
         evidence=_command_lines(pair),
-        cause=f"You set {option} in {'an ssh config file' if asked is None else 'the ssh arguments'}. {pair.title(loser)} {why}.",
-        fix=fix or f"Drop the {option} option, or silence this finding if either value will do.",
+        cause=f"{pair.title(loser)} {why}, though {place} {option}.",
+        certainty=SHOWN if asked is not None or any(places) else LIKELY,
+        fix=(fix if core or pair.mitogen == loser else None)
+        or f"Drop the {option} option, or silence this finding if either value will do.",
         explains=EVERYTHING if core else FAILURE,
         **pair.setting(*(SSH_ARGS if asked is not None else ())),
     )
@@ -231,8 +288,9 @@ def _wrong_delegate(pair: Pair, setting: Setting, values: list[str | None]) -> H
         setting.field,
         values,
         evidence=_command_lines(pair),
-        cause=f"The sides find a different {setting.field} for {delegate}. Usually one reads it from the host that delegates instead.",
-        fix=f"Set {setting.variables[-1]} to a literal value on {delegate} itself, and upgrade Mitogen if it is old.",
+        cause=f"The sides find a different {setting.field} for {delegate}. Why is not known.",
+        certainty=UNKNOWN,
+        fix=f"Set {setting.variables[-1]} to a literal value on {delegate} itself.",
         **pair.setting(*setting.variables),
     )
 
@@ -245,7 +303,8 @@ def _differs(pair: Pair, field: str, values: list[str | None], variables: tuple[
         field,
         values,
         evidence=_command_lines(pair),
-        cause=f"With its command line resolved, {pair.name(0)} uses {values[0] or 'none'} and {pair.name(1)} uses {values[1] or 'none'}: they read the setting from different places.",
+        cause=f"{pair.title(0)} uses {values[0] or 'none'} and {pair.name(1)} uses {values[1] or 'none'}. Why they differ is not known.",
+        certainty=UNKNOWN,
         fix=f"Set it in one place only, as a literal {variables[-1]} for this host.",
         **where,
     )
@@ -284,6 +343,7 @@ def _beside_options(pair: Pair, first: Connection, second: Connection) -> Iterat
             evidence=[f"vanilla: {values[0]}", *pair.errors("connection")],
             cause=f"You asked for {retries} ssh retries. Vanilla makes them; Mitogen gives up after one attempt.",
             fix="Start the play with `wait_for_connection`, which retries under both engines.",
+            certainty=SHOWN,
             note=not fired,
             explains=FAILURE,
             **pair.setting("ansible_ssh_retries"),
@@ -299,7 +359,9 @@ def unexplained_failure(pair: Pair) -> Iterator[Hit]:
     values = [fault.text if each == side else "connected" for each in (0, 1)]
     evidence = [*pair.errors("connection"), *_command_lines(pair)]
     connection = pair.traces[side].connection
-    if _TIMED_OUT.search(fault.text) and not fault.early:
+    # ssh's own "connect to host" is about the handshake, which both engines limit alike.
+    in_bootstrap = pair.mitogen == side and "connect to host" not in fault.text
+    if _TIMED_OUT.search(fault.text) and in_bootstrap and not fault.early:
         seconds = connection.timeout if connection else None
         yield hit(
             "connect-timeout",
@@ -307,7 +369,8 @@ def unexplained_failure(pair: Pair) -> Iterator[Hit]:
             "timeout",
             values,
             evidence=evidence,
-            cause=f"The timeout ({seconds} s) covers only the ssh handshake in vanilla. Under Mitogen it also covers starting Python on the target.",
+            cause=f"The timeout ({seconds} s) covers only the ssh handshake in vanilla. Under Mitogen it also covers starting Python on the target, which is likely what took too long.",
+            certainty=LIKELY,
             fix="Raise `ansible_ssh_timeout`, or `timeout` in ansible.cfg.",
             **pair.setting("ansible_ssh_timeout", "ansible_timeout"),
         )
@@ -318,7 +381,8 @@ def unexplained_failure(pair: Pair) -> Iterator[Hit]:
         "connection",
         values,
         evidence=evidence,
-        cause=f"Only {pair.name(side)} fails, and no setting that you chose differs. Its error is in the evidence.",
+        cause=f"Only {pair.name(side)} fails, and no setting that you chose differs. The cause is not known; its error is in the evidence.",
+        certainty=UNKNOWN,
         fix="If a second run fails too, try the command line in the evidence by hand. "
-        + vanilla_for_this_play("To get past it, run"),
+        + vanilla_for_this_play("To get past it, run") * (pair.mitogen == side),
     )

@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 from collections.abc import Iterator
 
-from pbdebug.compare.rules.base import FAILURE, Hit, hit
+from pbdebug.compare.rules.base import FAILURE, SHOWN, Hit, hit
 from pbdebug.model import Call, Node, Step, Trace
 
 
@@ -14,8 +14,8 @@ def _advice(node: Node) -> tuple[str, str]:
     name = node.cls.rpartition(".")[2]
     if node.cls.startswith("datetime."):
         return (
-            "YAML reads an unquoted date or time as a date object.",
-            "Quote the value, so that it stays a string.",
+            "It may come from an unquoted date or time in YAML, or from a filter such as to_datetime.",
+            "Quote the value, or add `| string`, so that it is text.",
         )
     if "Vault" in name or "Encrypted" in name:
         return (
@@ -24,8 +24,8 @@ def _advice(node: Node) -> tuple[str, str]:
         )
     if "Unsafe" in name and node.path.rpartition(".")[2] in ("cwd", "chdir"):
         return (
-            "The playbook's folder comes from a lookup, so it is an unsafe string, and a local task sends it as its working directory.",
-            "Import the playbook by a relative path, or upgrade to ansible-core 2.19, which has no unsafe strings.",
+            "A working folder is marked unsafe when it is built from a lookup or a fact. A local task's is the playbook's folder.",
+            "Write it literally (import the playbook by a relative path), or upgrade to ansible-core 2.19, which has no unsafe strings.",
         )
     if "Unsafe" in name:
         return (
@@ -57,8 +57,9 @@ def _refused(step: Step, side: int, call: Call, node: Node) -> Hit:
             node.path,
             values,
             evidence=[f"{call.name} is given {node.cls} at {node.path}", call.error],
-            cause=f"{origin} Mitogen fails on it on the controller, before anything is sent.",
+            cause=f"Mitogen fails on it on the controller, before anything is sent. {origin}",
             fix=fix,
+            certainty=SHOWN,
             keys=keys,
             explains=FAILURE,
             defined_at=step.where or None,
@@ -69,8 +70,9 @@ def _refused(step: Step, side: int, call: Call, node: Node) -> Hit:
         node.path,
         values,
         evidence=[f"{call.name} carries {node.cls} at {node.path}"],
-        cause=f"{origin} Mitogen pickles it, and the target refuses the whole call; the task stays green if nothing waits for the reply.",
+        cause=f"Mitogen pickles it, and the target refuses the whole call; the task stays green if nothing waits for the reply. {origin}",
         fix=fix,
+        certainty=SHOWN,
         keys=keys,
         explains=FAILURE,
     )

@@ -8,18 +8,17 @@ from collections.abc import Hashable, Iterator
 from dataclasses import dataclass
 from typing import Any
 
-from pbdebug.compare.rules.base import Hit, hit, vanilla_for_this_play
+from pbdebug.compare.rules.base import LIKELY, SHOWN, UNKNOWN, Hit, Pair, hit, vanilla_for_this_play
+from pbdebug.compare.rules.causes import Cause, Scene, diagnose, felt
 from pbdebug.compare.values import Difference, around_difference, brief
-from pbdebug.model import Step, Trace
+from pbdebug.model import Step, Trace, failed, failures
 
-FAILED = ("failed", "unreachable")
 _WARNINGS = re.compile(r"(?:^|\.)(?:warnings|deprecations)(?:\[|$)")
 #: Set by the login shell or terminal that an engine goes through, not by the user.
 _SESSION = re.compile(
-    r"(?:^|[._])env\.(?:TERM|SHLVL|OLDPWD|PWD|LS_COLORS|MAIL|LOGNAME|MOTD_SHOWN|LC_CTYPE|XDG_SESSION_TYPE)$"
+    r"(?:^|[._])env\.(?:TERM|SHLVL|OLDPWD|PWD|LS_COLORS|MAIL|LOGNAME|MOTD_MOST|LC_CTYPE|XDG_SESSION_TYPE)$"
 )
-_EXISTS = re.compile(r"(?i)already exists|file exists|already in use")
-_SHOWN = 50
+_MOST = 50
 
 
 @dataclass(frozen=True)
@@ -35,15 +34,17 @@ class Results:
     #: Whether the second side ran on hosts that the first had just changed.
     in_turn: bool
     same_core: bool
+    pair: Pair | None = None
 
     def message(self, side: int) -> str:
-        result = self.values[side] if isinstance(self.values[side], dict) else {}
-        parts = [
-            str(result[key]).strip()
-            for key in ("msg", "stderr", "module_stderr", "module_stdout")
-            if result.get(key)
-        ]
-        return str(brief(" | ".join(parts)))
+        return str(brief(failures.of_result(self.values[side])))
+
+    def diagnosis(self, found: list[Difference]) -> Cause | None:
+        if self.pair is None or (side := self.pair.mitogen) is None:
+            return None
+        alone = failed(self.statuses[side]) and not failed(self.statuses[1 - side])
+        scene = Scene.of(self.pair, failures.in_full(self.values[side]) if alone else "", found)
+        return diagnose(scene) if scene else None
 
 
 def check(results: Results) -> Iterator[Hit]:
@@ -62,52 +63,72 @@ def _status(results: Results) -> Hit:
     first, second = results.statuses
     labels = results.labels
     evidence = [
-        f"{labels[side]}: {status}" + (f": {results.message(side)}" if status in FAILED else "")
+        f"{labels[side]}: {status}" + (f": {results.message(side)}" if failed(status) else "")
         for side, status in enumerate(results.statuses)
     ]
-    done_already = second in ("ok", "skipped") or (
-        second == "failed" and _EXISTS.search(results.message(1))
-    )
-    if (
-        results.in_turn
-        and first == "changed"
-        and done_already
-        and (second != "skipped" or results.traces[1])
-    ):
+    known = results.diagnosis(results.differences)
+    done_already = second == "ok" or (second == "skipped" and results.traces[1])
+    again = second == "failed" and not known and _second_run(results)
+    if results.in_turn and first == "changed" and (done_already or again):
         return hit(
             "applied-first",
             "Vanilla made the change, so Mitogen found it made",
             "status",
             results.statuses,
-            evidence=evidence,
+            evidence=[*evidence, again],
             cause="In twin mode vanilla goes first on the same host. What Mitogen would have changed was not seen.",
-            fix="To see it, record each engine with --compare off on fresh hosts, and use `pbdebug diff`.",
+            fix="To see it, use `--compare rehearse`, or record each engine on fresh hosts and use `pbdebug diff`.",
+            certainty=LIKELY,
+            keys=(second == "failed",),
+            gap="it failed when it was run a second time" if again else "",
             note=True,
         )
-    failed = [side for side in (0, 1) if results.statuses[side] in FAILED]
-    cause = "No setting that pbdebug observes accounts for it; the results are in the evidence."
-    if not failed and {first, second} == {"changed", "ok"} and not results.in_turn:
-        cause = "One run found something to change and the other did not. Unless the hosts were reset between them, the earlier run may be why."
-    elif len(failed) == 1:
-        cause = f"The task fails only under {labels[failed[0]]}. {cause}"
+    failing = [side for side in (0, 1) if failed(results.statuses[side])]
+    cause = "The cause is not known: nothing that pbdebug observes accounts for it."
+    if not failing and {first, second} == {"changed", "ok"} and not results.in_turn:
+        cause += " Unless the hosts were reset between the runs, the earlier run may be why."
+    elif len(failing) == 1:
+        cause = f"The task fails only under {labels[failing[0]]}. {cause}"
+    title = f"The task is {first} under {labels[0]} and {second} under {labels[1]}"
+    why = known or Cause(title, cause, _general_fix(results), UNKNOWN)
     return hit(
         "status-differs",
-        f"The task is {first} under {labels[0]} and {second} under {labels[1]}",
+        why.title,
         "status",
         results.statuses,
-        evidence=evidence,
-        cause=cause,
-        fix=_general_fix(results),
+        evidence=[*evidence, *why.evidence],
+        cause=why.cause,
+        fix=why.fix,
+        certainty=why.certainty,
         keys=(results.step.site,),
-        differences=(),
     )
+
+
+def _second_run(results: Results) -> str:
+    """The evidence, if any, that the second side failed on what the first had just done."""
+    first, second = results.traces
+    if not (first and second and first.target and second.target) or second.fault:
+        return ""
+    if felt(first, second) or not failures.is_the_modules_own(results.values[1]):
+        return ""
+    for path, before in first.target.paths.items():
+        if (after := second.target.paths.get(path, before)) != before:
+            return f"{path} was {before} before vanilla's run, and {after} before Mitogen's"
+    said = failures.of_result(results.values[1])
+    # An account or a database that was just made: the error is about what the task names.
+    for word in second.target.words:
+        if re.search(rf"""["'`‘“]{re.escape(word)}["'`’”]""", said):
+            return (
+                f"the error is about {word}, which the task names, and the two processes are alike"
+            )
+    return ""
 
 
 def _rule(results: Results, difference: Difference) -> str:
     path, first, second = difference
     if _WARNINGS.search(path):
         return "warnings-differ"
-    if results.statuses[0] in FAILED:
+    if failed(results.statuses[0]):
         return "failure-differs"
     if _SESSION.search(path):
         return "session-environment"
@@ -124,30 +145,35 @@ def _rule(results: Results, difference: Difference) -> str:
 _NOTES = {
     "warnings-differ": (
         "The sides give different warnings",
-        "Warnings change no result. Before 0.3.44, Mitogen repeats one module's warnings in every later task's.",
+        "Warnings change no result. Why they differ is not known.",
+        UNKNOWN,
     ),
     "failure-differs": (
         "The task fails on both sides, with different words",
-        "It fails either way, so only a rescue block or a condition that reads the message can tell.",
+        "It fails either way, so only a rescue block or a condition that reads the message can tell. Why the words differ is not known.",
+        UNKNOWN,
     ),
     "session-environment": (
         "The login session's environment differs",
-        "Vanilla starts each module from a fresh shell, often on a terminal. Mitogen keeps one process, with none.",
+        "A login shell or a terminal sets these, so they follow from how each side starts its process.",
+        LIKELY,
     ),
     "result-shape": (
         "The result has different keys in these versions",
         "Modules gain and lose keys between versions of ansible-core.",
+        LIKELY,
     ),
     "not-the-engine": (
         "A task on the controller gives different values",
-        "It uses no connection, so neither engine runs it. Its input differs from run to run, as `random` and some lookups do.",
+        "It uses no connection, so neither engine runs it. Most likely its input differs from run to run, as `random` and some lookups do.",
+        LIKELY,
     ),
 }
 
 
 def _values(results: Results, rule: str, found: list[Difference]) -> Hit:
     shown = tuple(
-        (path, *around_difference(first, second)) for path, first, second in found[:_SHOWN]
+        (path, *around_difference(first, second)) for path, first, second in found[:_MOST]
     )
     field, first, second = shown[0]
     evidence = [
@@ -156,16 +182,18 @@ def _values(results: Results, rule: str, found: list[Difference]) -> Hit:
     ]
     evidence += [f"and {len(found) - 5} more values"] * (len(found) > 5)
     keys: tuple[Hashable, ...]
+    certainty = UNKNOWN
     if rule in _NOTES:
-        title, cause = _NOTES[rule]
+        title, cause, certainty = _NOTES[rule]
         fix = "Nothing to change, unless the playbook reads these values."
         keys = (results.step.site if rule in ("failure-differs", "not-the-engine") else rule,)
-    elif known := _known_cause(results, found):
-        title, cause, fix = known
+    elif known := results.diagnosis(found):
+        title, cause, fix, certainty, more = known
+        evidence += more
         keys = (results.step.site, title)
     else:
         title, fix = f"The result differs in {field}", _general_fix(results)
-        cause = "The module ran on both sides and returned different values, and no setting that pbdebug observes accounts for it."
+        cause = "The cause is not known: the sides returned different values, and nothing that pbdebug observes accounts for it."
         if results.in_turn:
             cause += " A command that is not idempotent does this too, as it ran twice."
         keys = (results.step.site, (field, repr(first), repr(second)))
@@ -177,51 +205,16 @@ def _values(results: Results, rule: str, found: list[Difference]) -> Hit:
         evidence=evidence,
         cause=cause,
         fix=fix,
+        certainty=certainty,
         note=rule in _NOTES,
         keys=keys,
         differences=shown,
     )
 
 
-def _known_cause(results: Results, found: list[Difference]) -> tuple[str, str, str] | None:
-    engines = [trace.engine if trace else None for trace in results.traces]
-    if sorted(map(str, engines)) != ["mitogen", "vanilla"]:
-        return None
-    side = engines.index("mitogen")
-    mitogen, vanilla = results.traces[side], results.traces[1 - side]
-    assert mitogen and vanilla
-    theirs = " ".join(str(difference[1 + side]) for difference in found)
-    if (
-        mitogen.temp_dir
-        and mitogen.temp_dir in theirs
-        and mitogen.temp_dir not in str([d[2 - side] for d in found])
-    ):
-        return (
-            "Mitogen runs the task in its temporary folder",
-            "Vanilla starts every module in the home folder. Mitogen's reused interpreter stays in its temporary folder after the first module, so relative paths start from there.",
-            "Give the task `chdir`, or use absolute paths.",
-        )
-    if any(path.rpartition(".")[2] == "mode" for path, _, _ in found):
-        return (
-            "A file gets a different mode",
-            "Mitogen reuses one interpreter, so a umask that an earlier module set stays in force.",
-            "Give the task a `mode`, or set `mitogen_task_isolation: fork` on the task that changes the umask.",
-        )
-    if not vanilla.arguments and vanilla.connection and vanilla.connection.argv:
-        return (
-            "The command sees a terminal under vanilla only",
-            "Vanilla runs raw commands and scripts on a pseudo-terminal. Mitogen uses a pipe, and only imitates a terminal's line endings.",
-            "Make the command independent of a terminal, for example by piping it through `cat`.",
-        )
-    return None
-
-
 def _general_fix(results: Results) -> str:
-    if sorted(trace.engine for trace in results.traces if trace) == ["mitogen", "vanilla"]:
-        return (
-            "If an earlier module left state behind, set `mitogen_task_isolation: fork` on it. "
-            + vanilla_for_this_play()
-        )
+    if results.pair and results.pair.mitogen is not None:
+        return "`--compare rehearse` looks for the cause on the host. " + vanilla_for_this_play()
     return "Make the task give one result on both sides, or silence the field if the change is expected."
 
 
@@ -234,6 +227,7 @@ def new_warning(labels: tuple[str, str], text: str) -> Hit:
         (None, brief(text)),
         evidence=[brief(text, 1000)],
         cause=f"Ansible prints it under {labels[1]} and not under {labels[0]}.",
+        certainty=SHOWN,
         fix="Do as its text says, before it becomes an error.",
         note=True,
         keys=(text,),

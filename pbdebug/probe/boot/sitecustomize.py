@@ -1,7 +1,8 @@
 """Starts the probe as soon as ansible-playbook has imported its command line.
 
-A callback plugin would load too late: password prompts and vault decryption come before it. If this
-file is never run, ansible-playbook rejects the flag below, so no play runs unwatched.
+A callback plugin would load too late: vault decryption comes before it. Where Python ignores
+PYTHONPATH, `pbdebug_probe` starts the probe instead. If neither does, ansible-playbook is left
+with an extra-variables file that does not exist, so no play runs unwatched.
 """
 
 from __future__ import annotations
@@ -14,56 +15,73 @@ import os
 import sys
 from typing import Any
 
-FLAG = "--pbdebug-probe="
+#: In the word --extra-vars=@FOLDER/pbdebug-probe-SIDE. The socket is in that folder.
+MARK = "/pbdebug-probe-"
 PACKAGE = "_pbdebug_probe"
-#: New objects. Python's 700 has a worker collect over and over while it parses a module.
-COLLECT_AFTER = 20_000
 HERE = os.path.dirname(os.path.abspath(__file__))
+#: Each variable to which pbdebug has added an entry, with its separator and that entry.
+ADDED = {
+    "PYTHONPATH": (os.pathsep, HERE),
+    "ANSIBLE_INVENTORY_PLUGINS": (os.pathsep, HERE),
+    "ANSIBLE_INVENTORY_ENABLED": (",", "pbdebug_probe"),
+}
 
 
-def _leave_no_trace() -> str:
-    """Take our flag and folder back out of what tasks and lookups can see."""
-    flag = next(word for word in sys.argv if word.startswith(FLAG))
-    sys.argv.remove(flag)
-    others = [part for part in os.environ.pop("PYTHONPATH", "").split(os.pathsep) if part != HERE]
-    if others:
-        os.environ["PYTHONPATH"] = os.pathsep.join(others)
-    return flag[len(FLAG) :]
+def flag() -> str | None:
+    return next((w for w in sys.argv if w.startswith("--extra-vars=@") and MARK in w), None)
 
 
-def _start(cli: Any) -> None:
-    execute = cli.cli_executor.__func__
+def restore_environment() -> None:
+    """Take our entries back out of what Ansible, its tasks and its lookups can see."""
+    for name, (separator, ours) in ADDED.items():
+        entries = os.environ.get(name, "").split(separator)
+        if entries == [ours]:
+            del os.environ[name]
+        elif ours in entries:
+            entries.remove(ours)
+            os.environ[name] = separator.join(entries)
 
-    def cli_executor(cls: Any, *args: Any, **kwargs: Any) -> Any:
-        folder = os.path.dirname(HERE)
-        spec = importlib.util.spec_from_file_location(
-            PACKAGE, os.path.join(folder, "__init__.py"), submodule_search_locations=[folder]
-        )
-        assert spec
-        sys.modules[PACKAGE] = importlib.util.module_from_spec(spec)
-        importlib.import_module(PACKAGE + ".start").start(_leave_no_trace())
-        gc.freeze()
-        gc.set_threshold(COLLECT_AFTER)
-        gc.enable()
-        return execute(cls, *args, **kwargs)
 
-    cli.cli_executor = classmethod(cli_executor)
+def start(word: str) -> None:
+    sys.argv.remove(word)
+    folder = os.path.dirname(HERE)
+    spec = importlib.util.spec_from_file_location(
+        PACKAGE, os.path.join(folder, "__init__.py"), submodule_search_locations=[folder]
+    )
+    assert spec
+    sys.modules[PACKAGE] = importlib.util.module_from_spec(spec)
+    workspace, _, side = word.partition("@")[2].rpartition(MARK)
+    importlib.import_module(PACKAGE + ".start").start(workspace + "/control", int(side))
 
 
 class _AfterCliImport:
+    def __init__(self, word: str) -> None:
+        self._word = word
+
     def find_spec(self, name: str, path: Any = None, target: Any = None) -> Any:
         if name != "ansible.cli":
             return None
         sys.meta_path.remove(self)
+        restore_environment()
+        gc.disable()  # until the imports are done: see speedups/collector.py
         spec: Any = importlib.util.find_spec(name)
         execute = spec.loader.exec_module
 
         def exec_module(module: Any) -> None:
             execute(module)
-            _start(module.CLI)
+            self._patch(module.CLI)
 
         spec.loader.exec_module = exec_module
         return spec
+
+    def _patch(self, cli: Any) -> None:
+        execute = cli.cli_executor.__func__
+
+        def cli_executor(cls: Any, *args: Any, **kwargs: Any) -> Any:
+            start(self._word)
+            return execute(cls, *args, **kwargs)
+
+        cli.cli_executor = classmethod(cli_executor)
 
 
 def _run_the_one_we_hide() -> None:
@@ -75,6 +93,5 @@ def _run_the_one_we_hide() -> None:
 
 if __name__ == "sitecustomize":
     _run_the_one_we_hide()
-    if any(word.startswith(FLAG) for word in sys.argv):
-        sys.meta_path.insert(0, _AfterCliImport())
-        gc.disable()  # until the imports are done: they make many objects and no garbage
+    if given := flag():
+        sys.meta_path.insert(0, _AfterCliImport(given))

@@ -7,9 +7,10 @@ import os
 from typing import Any, Callable, NamedTuple
 
 from .. import compat
-from ..link import link
 from ..patching import arguments, hook, wrap
 from ..secrets import learning
+from ..secrets.masking import masker
+from ..transport import link
 from . import jobs, payload, tracing
 from .faults import note_fault
 from .tracing import Trace
@@ -78,7 +79,7 @@ def _remember(trace: Trace, executor: Any, variables: Any, templar: Any) -> None
     with trace.watching("connection"):
         trace.variables, trace.templar = variables, templar
         trace.connection_name = str(executor._play_context.connection)
-        if link.settings["shadow"] and not trace.predicted:
+        if link.compares("shadow") and not trace.predicted:
             whole = snapshot(compat.executor_variables(executor))
             own = whole.get("ansible_delegated_vars", {}).get(executor._task.delegate_to, whole)
             trace.before = Before(copy.copy(executor._play_context), whole, own)
@@ -176,6 +177,9 @@ def _cross(
 ) -> Any:
     trace.used = True
     outermost = not trace.within
+    if trace.inputs is None and link.compares("twin"):
+        own = trace.executor._task
+        trace.inputs = masker.token(repr((own.args, own.environment)))
     crossing = None
     if method == "_execute_module":
         with trace.watching("payload"):
@@ -187,7 +191,7 @@ def _cross(
         with trace.watching("async"):
             jobs.note_look(trace, given)
     with trace.watching("connection"):
-        if outermost and link.settings["shadow"] and not trace.predicted:
+        if outermost and link.compares("shadow") and not trace.predicted:
             crossing = _keep(trace, method, given, task)
         if method in ("put_file", "fetch_file", "_transfer_data"):
             trace.phase("transferring")

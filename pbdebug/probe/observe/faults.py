@@ -5,6 +5,7 @@ from __future__ import annotations
 import traceback
 from typing import Any
 
+from ..protocol import Fault
 from . import payload
 from .tracing import Trace
 
@@ -24,18 +25,21 @@ def note_fault(trace: Trace, error: Exception, given: dict[str, Any]) -> None:
         stage = next(
             (f for f in reversed(functions) if f in _BEFORE_CONNECTING + _CONNECTING), None
         )
-        text = f"{type(error).__name__}: {error}".strip()
         kinds = {cls.__name__ for cls in type(error).__mro__}
-        if "AnsibleConnectionFailure" in kinds and "privilege escalation" not in text:
-            trace.fault = ["connection", text, stage in _BEFORE_CONNECTING]
+        if "AnsibleConnectionFailure" in kinds and "privilege escalation" not in str(error):
+            become = False
         elif stage == "_connect_stack" or (stage and "CallError" not in kinds):
-            become = "AnsibleModuleError" in kinds or _is_about_become(trace, text, functions)
-            trace.fault = ["become" if become else "connection", text, stage in _BEFORE_CONNECTING]
+            become = "AnsibleModuleError" in kinds or _is_about_become(trace, error, functions)
+        else:
+            return
+        text = f"{type(error).__name__}: {error}".strip()
+        trace.fault = Fault("become" if become else "connection", text, stage in _BEFORE_CONNECTING)
 
 
-def _is_about_become(trace: Trace, text: str, functions: list[str]) -> bool:
-    plugin = getattr(trace.connection, "become", None)
+def _is_about_become(trace: Trace, error: Exception, functions: list[str]) -> bool:
+    """Neither engine has a class of error for it, so go by the engine's words and frames."""
+    plugin, said = getattr(trace.connection, "become", None), str(error)
     if plugin is None:
-        return "become" in text.lower()
-    named = f"'{plugin._load_name}'" in text or any(word in text.lower() for word in _BECOME_WORDS)
+        return "become" in said.lower()
+    named = f"'{plugin._load_name}'" in said or any(word in said.lower() for word in _BECOME_WORDS)
     return named or any(name.endswith("_" + plugin.name) or "become" in name for name in functions)

@@ -6,6 +6,7 @@ import shlex
 from typing import Any
 
 from ..patching import hook, replaced
+from ..protocol import Fault
 from . import tracing
 from .tracing import Trace
 from .vanilla_side import password_token, user_settings, whole_number
@@ -65,11 +66,10 @@ def _describe(trace: Trace, stack: Any) -> None:
     try:
         words = _command_line(become)
     except Exception as error:  # flags that Mitogen's sudo cannot parse: the target raises the same
-        trace.fault = [
-            "become",
-            f"{type(error).__name__}: {error} (become flags: {shlex.join(given.get('sudo_args', ()))})",
-            True,
-        ]
+        flags = shlex.join(given.get("sudo_args", ()))
+        trace.fault = Fault(
+            "become", f"{type(error).__name__}: {error} (become flags: {flags})", True
+        )
     else:
         trace.become["argv"] = words[:-1] if words[-1] in ("--", "-c") else words
 

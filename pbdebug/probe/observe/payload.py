@@ -7,6 +7,7 @@ import pickletools
 from typing import Any
 
 from ..patching import hook
+from ..protocol import Fault, Node
 from . import tracing
 from .tracing import Trace
 
@@ -50,11 +51,9 @@ def _children(path: str, value: Any) -> list[tuple[str, Any]]:
     return []
 
 
-def nodes(
-    roots: list[tuple[str, Any]], check: bool = False, culprit: Any = None
-) -> list[list[Any]]:
-    """[path, class, size, refused] for each value, parents first. A refused one is never left out."""
-    found: list[list[Any]] = []
+def nodes(roots: list[tuple[str, Any]], check: bool = False, culprit: Any = None) -> list[Node]:
+    """Each value, parents first. A refused one is never left out."""
+    found: list[Node] = []
     pending = [(path, value, 0) for path, value in reversed(roots)]
     for _ in range(_MOST_VISITS):
         if not pending:
@@ -66,18 +65,18 @@ def nodes(
         )
         sized = isinstance(value, (str, bytes, dict, list, tuple)) and cls.__name__ != "Secret"
         if refused or len(found) < _MOST_NODES:
-            found.append([path, _class_name(value), len(value) if sized else None, refused])
+            found.append(Node(path, _class_name(value), len(value) if sized else None, refused))
         elif len(found) == _MOST_NODES:
-            found.append(["…", "more values not shown", None, False])
+            found.append(Node("…", "more values not shown", None, False))
         if check and isinstance(value, dict):
             odd = [key for key in value if type(key) not in _NAMELESS and _is_refused(key)]
-            found += [[f"{path}.{key} (the key)", _class_name(key), None, True] for key in odd]
+            found += [Node(f"{path}.{key} (the key)", _class_name(key), None, True) for key in odd]
         if (
             isinstance(value, (list, tuple))
             and len(value) > _FOLDED_OVER
             and {*map(type, value)} == {str}
         ):
-            found.append([f"{path}[*]", "str", None, False])
+            found.append(Node(f"{path}[*]", "str", None, False))
         elif depth < _DEEPEST:
             pending += [
                 (where, item, depth + 1) for where, item in reversed(_children(path, value))
@@ -152,13 +151,12 @@ def note_unsendable(
         if frame.f_code.co_name.endswith(("_stack", "_from_spec")) and "stack" in frame.f_locals
     ]
     roots += _children("stack", stacks[-1]) if stacks else []  # a connection setting
-    guilty = [node for node in nodes(roots, culprit=is_it) if node[3]]
-    for node in guilty:
-        node[1] = _class_name(value)
-    guilty = guilty or [["?", _class_name(value), None, True]]
+    cls = _class_name(value)
+    guilty = [node._replace(cls=cls) for node in nodes(roots, culprit=is_it) if node.refused]
+    guilty = guilty or [Node("?", cls, None, True)]
     name = str(given.get("module_name") or "command")
     # The text of a failed cast spells out the value, which may be a decrypted one.
     text = f"{type(error).__name__}: {str(error).partition(': ')[0]}"
     trace.calls.append({"name": name, "size": None, "nodes": guilty, "error": text})
-    trace.fault = ["payload", text, True]
+    trace.fault = Fault("payload", text, True)
     return True

@@ -11,9 +11,11 @@ from typing import Any
 
 from ansible import constants
 
-from .. import locating, patching, sources, values
-from ..link import link
-from ..wire import Message
+from .. import patching
+from ..describe import positions, sources, values
+from ..protocol import Fault, Job, OnHost, TraceData
+from ..transport import link
+from . import ssh_config
 
 _AUTOMATIC = ("auto", "auto_legacy", "auto_silent", "auto_legacy_silent")
 #: What the replay's stand-in for interpreter discovery finds.
@@ -21,7 +23,7 @@ UNDISCOVERED = "/undiscovered/python"
 
 #: The trace being filled. None outside a task, so the hooks do nothing in other processes.
 current: Trace | None = None
-about: Message = {}
+about: OnHost = {"key": "", "host": ""}
 item = ""
 
 
@@ -38,21 +40,25 @@ class Trace:
         #: The boundary methods now in progress, outermost first.
         self.within: list[str] = []
         self.discovering = self.discovered = False
-        self.link: Message = {}
-        self.become: Message | None = None
+        self.link: dict[str, Any] = {}
+        self.become: dict[str, Any] | None = None
         self.interpreter: list[str] | None = None
         self.shebang: str | None = None
         self.command: str | None = None
-        self.calls: list[Message] = []
-        self.arguments: list[Message] = []
+        self.calls: list[dict[str, Any]] = []
+        self.arguments: list[dict[str, Any]] = []
         self.async_dir: str | None = None
         self.job_folder: str | None = None
-        self.started: list[list[Any]] = []
-        self.looked: list[list[Any]] = []
-        self.fault: list[Any] | None = None
+        self.started: list[Job] = []
+        self.looked: list[Job] = []
+        self.fault: Fault | None = None
         self.dropped = 0
         self.temp_dir: str | None = None
         self.unknown: dict[str, str] = {}
+        #: Whether the task's own command ran on a pseudo-terminal.
+        self.terminal = False
+        #: A token for the task's rendered arguments and environment.
+        self.inputs: str | None = None
         #: For the replay: the outermost calls, and the executor's state before the first.
         self.crossings: list[Any] = []
         self.before: Any = None
@@ -69,9 +75,9 @@ class Trace:
     def phase(self, name: str) -> None:
         if link.settings["phases"] and not self.predicted and name != self._phase:
             self._phase = name
-            link.send({"t": "phase", **about, "phase": name, "item": item})
+            link.send({"t": "phase", **about, "phase": name, "item": item, "retry": ""})
 
-    def add(self, calls: list[Message], call: Message) -> None:
+    def add(self, calls: list[dict[str, Any]], call: dict[str, Any]) -> None:
         for earlier in calls[-8:]:
             if earlier["name"] == call["name"] and earlier["nodes"] == call["nodes"]:
                 earlier["count"] = earlier.get("count", 1) + 1
@@ -84,8 +90,8 @@ class Trace:
         except Exception:  # this plugin has no such option
             return None
 
-    def report(self, no_log: bool) -> Message:
-        found: Message = {"engine": self.engine, "predicted": self.predicted}
+    def report(self, no_log: bool) -> TraceData:
+        found: TraceData = {"engine": self.engine, "predicted": self.predicted}
         with self.watching("connection"):
             if self.connection is not None:
                 found["connection"] = self._describe_connection()
@@ -101,31 +107,31 @@ class Trace:
             "fault",
             "dropped",
             "temp_dir",
+            "terminal",
+            "inputs",
         ):
             found[name] = getattr(self, name)
         found["delegate"] = self.executor._task.delegate_to
         found["command"] = "<no_log>" if no_log and self.command else self.command
         if no_log and self.fault:
-            found["fault"] = [
-                self.fault[0],
-                self.fault[1].partition(":")[0] + ": <no_log>",
-                self.fault[2],
-            ]
+            found["fault"] = self.fault._replace(
+                text=self.fault.text.partition(":")[0] + ": <no_log>"
+            )
         for pane in patching.missing.keys() & {"connection", "payload", "async"}:
             self.unknown.setdefault(pane, "a hook point has moved: " + patching.missing[pane][0])
         found["unknown"] = self.unknown
         return {name: values.described(value) for name, value in found.items() if value}
 
-    def _describe_connection(self) -> Message:
-        plugin = self.connection._load_name
-        described = {
-            "plugin": plugin,
+    def _describe_connection(self) -> dict[str, Any]:
+        if self.link.get("argv"):
+            ssh_config.announce(self.link["argv"])
+        return {
             "transport": str(self.connection.transport),
             "local_user": _local_user(),
+            **self.link,
         }
-        return {**described, **self.link}
 
-    def _describe_interpreter(self) -> Message | None:
+    def _describe_interpreter(self) -> dict[str, Any] | None:
         if self.interpreter is None:
             return None
         value, origin = constants.config.get_config_value_and_origin(
@@ -140,7 +146,18 @@ class Trace:
         return {
             "argv": [] if UNDISCOVERED in self.interpreter else self.interpreter,
             "source": origin,
+            "real": _real_python(self.interpreter)
+            if self.connection.transport == "local"
+            else None,
         }
+
+
+def _real_python(argv: list[str]) -> str | None:
+    """The file behind a local interpreter. A virtual environment's is a Python of its own."""
+    if len(argv) != 1 or not os.path.isfile(argv[0]):
+        return None
+    folder = os.path.dirname(os.path.dirname(argv[0]))
+    return os.path.realpath(folder if os.path.exists(folder + "/pyvenv.cfg") else argv[0])
 
 
 def begin(engine: str, executor: Any) -> Trace:
@@ -184,7 +201,7 @@ def _origins(variables: Any, executor: Any) -> dict[str, str]:
                 "ansible_hostnqn",
             )
         ):
-            position = locating.locate(name, variables[name], _variable_files(host), host)
+            position = positions.locate(name, variables[name], _variable_files(host), host)
             found[name] = (
                 sources.where(position) if position and os.path.isfile(position[0]) else ""
             )
@@ -192,6 +209,6 @@ def _origins(variables: Any, executor: Any) -> dict[str, str]:
 
 
 def _variable_files(host: str) -> Iterator[str]:
-    for path in {*locating.inventory_files(), *sources.loaded}:
+    for path in {*positions.inventory_files(), *sources.loaded}:
         if "/host_vars/" not in path or f"/host_vars/{host}" in path:
             yield path

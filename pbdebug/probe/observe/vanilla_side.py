@@ -9,9 +9,9 @@ import sys
 from typing import Any
 
 from .. import compat
-from ..link import link
 from ..patching import hook, wrap
 from ..secrets.masking import masker
+from ..transport import link
 from . import boundary, tracing
 from .tracing import Trace
 
@@ -88,6 +88,8 @@ def _bare_run(original: Any, command: Any, *args: Any, **kwargs: Any) -> Any:
     if trace is None:
         return original(command, *args, **kwargs)
     with trace.watching("connection"):
+        if trace.within[-1:] == ["exec_command"] and not trace.discovering and not _chores(trace):
+            trace.terminal = b"-tt" in command
         if trace.within[-1:] == ["exec_command"] and not trace.link:
             argv = [os.fsdecode(word) for word in command[:-1]]
             if os.path.basename(argv[0]) == "sshpass":
@@ -140,11 +142,15 @@ def _phase(trace: Trace, chore: bool, piped: bool) -> str:
     return "become" if trace.become and trace.become["method"] else "executing"
 
 
+def _chores(trace: Trace) -> bool:
+    """Whether the engine is at mkdir, chmod and the like, and not at the task's own command."""
+    return bool({*trace.within} - {"_execute_module", "_low_level_execute_command", "exec_command"})
+
+
 def _crossing(trace: Trace, method: str, given: dict[str, Any]) -> None:
     if is_mitogen(trace.connection) or trace.discovering:
         return
-    # The module's own command, or an action's; not the chores around it, such as mkdir and chmod.
-    chores = set(trace.within) - {"_execute_module", "_low_level_execute_command"}
+    chores = _chores(trace)
     if method == "_low_level_execute_command" and not chores:
         if given.get("sudoable", True) and trace.become is None:
             trace.become = {"method": None}  # unless build_become_command now says otherwise
@@ -153,7 +159,7 @@ def _crossing(trace: Trace, method: str, given: dict[str, Any]) -> None:
             whole = quoted != trace.shebang and quoted in given["cmd"]
             trace.interpreter = [trace.shebang] if whole else shlex.split(trace.shebang)
     elif method == "exec_command":
-        trace.phase(_polling(trace) or _phase(trace, bool(chores), bool(given.get("in_data"))))
+        trace.phase(_polling(trace) or _phase(trace, chores, bool(given.get("in_data"))))
         if (not chores and not trace.started) or trace.command is None:  # not a job's polls
             trace.command = _RANDOM.sub("*", os.fsdecode(given["cmd"]))
 

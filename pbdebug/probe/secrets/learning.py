@@ -8,14 +8,14 @@ import re
 from collections.abc import Iterator, Mapping
 from typing import Any
 
-from .. import compat
-from ..link import link, shielded
+from .. import compat, expressions
+from ..expressions import is_template
 from ..patching import hook
-from .masking import LONG, is_password_name, is_template, masker
+from ..protocol import Clear
+from ..transport import link, shielded
+from .masking import LONG, is_password_name, masker
 
 _BLOCK = re.compile(r"\{[{%].*?(?:[%}]\}|$)", re.DOTALL)
-_IDENTIFIER = re.compile(r"[A-Za-z_]\w*")
-_NOT_VARIABLES = re.compile(r"""'[^'{]*'|"[^"{]*"|[.|]\s*\w+""")  # text, attributes, filters
 _SETTING = re.compile(r"""[\w.-]+["']?\s*[=:]\s*["']?([^\s"']+)""")
 _PLACEHOLDER = re.compile(r"VALUE_SPECIFIED_IN_NO_LOG_PARAMETER|NOT_LOGGING_\w+|\*+|__omit_\w+")
 _EVERYONES = {"hostvars", "vars", "groups", "group_names", "inventory_hostname", "omit", "item"}
@@ -50,7 +50,7 @@ def _take_back(secret: str, password: bool) -> None:
     if len(secret) >= LONG:
         needle = json.dumps(secret)[1:-1].encode()
         if any(needle in data for data in tuple(_sent)):
-            link.send({"t": "redact", "text": secret, "token": masker.token(secret)})
+            link.send({"t": "redact", "text": Clear(secret), "token": masker.token(secret)})
 
 
 link.listeners["secret"] = _take_back
@@ -78,12 +78,9 @@ def leaves(value: Any) -> Iterator[tuple[str, Any]]:
 
 
 def names_in(value: Any) -> set[str]:
-    """Every word in the Jinja of a value that could be a variable."""
+    """The variables that the Jinja in a value reads."""
     texts = [item for _, item in leaves(value) if isinstance(item, str) and is_template(item)]
-    blocks = [block for text in texts for block in _BLOCK.findall(text)]
-    return {
-        name for block in blocks for name in _IDENTIFIER.findall(_NOT_VARIABLES.sub(" ", block))
-    }
+    return {name for text in texts for name in expressions.free_names(str(text))}
 
 
 def without_jinja(text: str) -> str:
@@ -170,14 +167,6 @@ def _decrypt(original: Any, vault: Any, *args: Any, **kwargs: Any) -> Any:
             _decrypted.add(hash(text))
             _learn_plaintext(text)
     return decrypted
-
-
-@hook("ansible.cli:CLI.ask_passwords", "masking")
-def _ask_passwords(original: Any) -> Any:
-    passwords = original()
-    for password in passwords:
-        learn(password, password=True)
-    return passwords
 
 
 @hook("ansible.parsing.dataloader:DataLoader.load", "masking")

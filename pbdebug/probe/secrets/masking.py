@@ -10,6 +10,8 @@ import re
 from collections.abc import Iterable, Iterator
 from urllib.parse import quote, quote_plus
 
+from ..expressions import is_template
+
 #: Shorter values turn up in unrelated text too often to be masked wherever they appear.
 LONG = 6
 _GRAM = 4
@@ -24,10 +26,6 @@ _ASSIGNMENT = re.compile(
     r"""(?P<value>"[^"\n]*"|'[^'\n]*'|[^\s,}"'|>!&*{\[][^\s,}"']*)"""
 )
 TOKEN = re.compile(r"<secret:[0-9a-f]{6}>")
-
-
-def is_template(text: str) -> bool:
-    return "{{" in text or "{%" in text
 
 
 def is_password_name(name: str) -> bool:

@@ -17,11 +17,11 @@ from ansible.plugins.action import ActionBase
 from ansible.plugins.loader import connection_loader
 
 from .. import compat, engines, patching
-from ..link import looking, only_looking
 from ..observe import tracing, vanilla_side
 from ..observe.boundary import Crossing
 from ..observe.tracing import Trace
 from ..patching import replaced
+from ..transport import looking, only_looking
 from . import guard
 
 _PROBE = os.path.dirname(os.path.dirname(__file__))
@@ -69,7 +69,7 @@ def predict(live: Trace, failed: bool) -> Trace:
     if reason:
         trace.fault = None
         trace.unknown["all"] = reason
-    elif live.fault and live.fault[0] != "payload":
+    elif live.fault and live.fault.stage != "payload":
         trace.unknown.setdefault(
             "payload", "the live task failed to connect, so its later calls are unknown"
         )
@@ -83,7 +83,7 @@ def _why_not(trace: Trace, error: BaseException) -> str | None:
     if isinstance(error, guard.Refused):
         return str(error)
     ours = traceback.extract_tb(error.__traceback__)[-1].filename.startswith(_PROBE)
-    if trace.fault and trace.fault[2] and not ours:
+    if trace.fault and trace.fault.early and not ours:
         return None
     return f"the replay failed: {type(error).__name__}: {error}"
 
@@ -179,7 +179,8 @@ def _make(
     if crossing.answer and crossing.method == "_remote_expand_user":
         answers[crossing.answer[0]] = answer
     if given.get("wrap_async") and trace.started:
-        trace.started[-1][0] = crossing.answer[0] if crossing.answer else "?"
+        job = crossing.answer[0] if crossing.answer else "?"
+        trace.started[-1] = trace.started[-1]._replace(id=job)
 
 
 @contextlib.contextmanager

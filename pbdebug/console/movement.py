@@ -1,0 +1,71 @@
+"""The commands that run the play, or move the cursor through what has run."""
+
+from __future__ import annotations
+
+from pbdebug.console.state import Console
+from pbdebug.console.table import command
+from pbdebug.model import Severity
+from pbdebug.session.api import Resume, State
+from pbdebug.store.verdict import verdict
+
+
+def _forward(console: Console, how: str) -> str | None:
+    """Run the play, or, where the cursor looks at the past, move it."""
+    status, debugger = console.session.status(), console.session.debugger
+    at_play = status.pause is not None and console.cursor.step >= status.pause.step
+    if debugger and status.state is not State.ENDED and (at_play or how == "continue"):
+        debugger.resume(Resume(how), console.cursor.host if status.pause else None)
+        return None
+    steps, here = console.summary.steps, console.cursor.step
+    if here >= len(steps) - 1:
+        ended = status.state is State.ENDED
+        return "That is the last step." if ended else "The task is still running."
+    inside = {"next": steps[here].site, "finish": steps[here].stack[-1].site}.get(how)
+    later = range(here + 1, len(steps))
+    if how == "continue":
+        stops = (
+            n
+            for n in later
+            if any(each.enabled for each in console.session.breakpoints.on(steps[n]))
+        )
+    else:
+        stops = (n for n in later if all(frame.site != inside for frame in steps[n].stack))
+    console.select(next(stops, len(steps) - 1))
+    return None
+
+
+for _name, _key, _help in (
+    ("next", "n", "Run this task on every host and pause before the next, over includes"),
+    ("step", "s", "Step into an include, role or loop"),
+    ("finish", "f", "Run to the end of this loop, include or role"),
+    ("continue", "c", "Run to a breakpoint, an unhandled failure or the end"),
+):
+    command("Move", _name, _help, _key)(lambda console, _, how=_name: _forward(console, how))
+
+
+@command("Move", "divergence", "Run to the next problem, or move to it", "d")
+def _divergence(console: Console, _: str) -> str | None:
+    problems = console.summary.roots(Severity.PROBLEM)
+    later = [finding for finding in problems if finding.step > console.cursor.step]
+    if not later and console.session.debugger and console.session.status().state is not State.ENDED:
+        console.debugger.resume(Resume.DIVERGENCE)
+        return None
+    if not problems:
+        return verdict(console.summary).headline
+    console.show((later or problems)[0])
+    return ("" if later else "Back at the first problem: ") + (later or problems)[0].title
+
+
+@command("Move", "back", "Look at the previous step; undoes nothing", "p")
+def _back(console: Console, _: str) -> str | None:
+    if console.cursor.step == 0:
+        return "That is the first step."
+    console.select(console.cursor.step - 1)
+    return None
+
+
+@command("Move", "interrupt", "Pause before the next task", "ctrl+c")
+def _interrupt(console: Console, _: str) -> str:
+    if console.debugger.interrupt():
+        return "Pausing before the next task."
+    return "The play is not running. q quits."

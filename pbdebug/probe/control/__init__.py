@@ -1,0 +1,1 @@
+"""Holds the play, and answers and obeys pbdebug while it is held."""

@@ -1,0 +1,1 @@
+"""Turns what Ansible holds into masked, plain data: tasks, files, variables and errors."""

@@ -1,0 +1,473 @@
+"""Every message between the probe and pbdebug, as JSON lines tagged by `t`.
+
+An `Event` is all that a recording needs. A `Wait` needs an answer. An `Order` goes to the probe.
+A named row travels as a JSON list, so its reader gives it its names again with `_make`.
+"""
+
+from __future__ import annotations
+
+import json
+from typing import Any, Literal, NamedTuple, NewType, TypedDict, Union
+
+VERSION = 2
+
+Json = Any
+EngineName = Literal["vanilla", "mitogen"]
+Way = Literal["retry", "fresh", "fork", "vanilla"]
+#: A secret in clear. It may be held in memory, and written nowhere.
+Clear = NewType("Clear", str)
+
+
+class Frame(NamedTuple):
+    kind: str  # play, role, import, include or handlers
+    name: str
+    where: str  # file:line, or ""
+    #: For a dynamic include, the `site` of its own step.
+    site: str
+    item: str = ""  # the loop item of an include
+
+
+class Node(NamedTuple):
+    """One value in a payload."""
+
+    path: str
+    cls: str
+    size: int | None
+    refused: bool
+
+
+class Job(NamedTuple):
+    id: str
+    #: Starts with ~ where the home folder is unknown.
+    folder: str
+    #: The become user, or "" for the login user.
+    account: str
+    #: What a look found: running, finished or missing. None for a start, and for a prediction.
+    state: str | None = None
+
+
+class Fault(NamedTuple):
+    stage: str  # connection, become, payload or engine
+    text: str
+    #: True if the engine raised before it tried to connect.
+    early: bool
+
+
+class Hazard(NamedTuple):
+    """Something about a task that the controller can tell Mitogen treats differently."""
+
+    kind: Literal["runner", "module-utils", "start-up", "remote-tmp", "account"]
+    subject: str
+    detail: str
+
+
+class Trial(NamedTuple):
+    """One call that could change nothing, and what came of it."""
+
+    module: str
+    #: check: the module ran in check mode. load: only its imports did. fetch: a file was read.
+    #: real: the live engine's own call, whose result must equal that of check mode.
+    how: Literal["check", "load", "fetch", "real"]
+    status: str
+    result: Json
+
+
+class Experiment(NamedTuple):
+    """Mitogen's look, repeated with one thing changed."""
+
+    change: Literal["fresh", "fork", "environment"]
+    #: Whether the difference went.
+    cured: bool
+
+
+class Explanation(NamedTuple):
+    """Why a template failed."""
+
+    problem: str
+    where: str
+    expression: str
+    near: list[str]
+
+
+class Setting(NamedTuple):
+    name: str
+    value: str
+    origin: str
+
+
+class Play(NamedTuple):
+    where: str
+    name: str
+
+
+class Variable(NamedTuple):
+    name: str
+    raw: Json
+    #: Equal to `raw` where there is nothing to render, or where it cannot be: see `note`.
+    rendered: Json
+    #: Why it is not rendered: "runs lookup('pipe')", "'x' is undefined", or "".
+    note: str = ""
+    #: Whether the task before set or changed it.
+    changed: bool = False
+
+
+class Arguments(NamedTuple):
+    """A task's arguments for one loop item, or with no label for a task without a loop."""
+
+    label: str | None
+    values: list[Variable]
+
+
+class Definition(NamedTuple):
+    layer: str
+    value: Json
+    where: str  # file:line, or ""
+    #: The file's name in the recording, with the line to jump to. Empty and 0 where there is none.
+    source: str
+    line: int
+    wins: bool
+
+
+class Origin(NamedTuple):
+    """Every definition of one variable, the strongest first."""
+
+    name: str
+    definitions: list[Definition]
+    #: 0 for the variable asked about; 1 for those its template uses, and so on.
+    depth: int
+
+
+class Match(NamedTuple):
+    """The first host for which a condition is true, and the first error met on the way."""
+
+    host: str | None
+    problem: str | None
+
+
+class Reading(NamedTuple):
+    """A watched expression's value, or why it has none."""
+
+    state: Literal["value", "undefined", "error"]
+    value: Json
+
+
+class Checked(NamedTuple):
+    """One for each condition and each watch of a `check` request."""
+
+    matches: list[Match]
+    readings: list[Reading]
+
+
+class StepData(TypedDict):
+    """The fields of `model.Step`."""
+
+    key: str
+    site: str
+    name: str
+    action: str
+    path: str
+    line: int
+    end: int
+    source: str
+    stack: list[Frame]
+    order: list[int]
+    tags: list[str]
+    loop_var: str | None
+    register: str | None
+    uses: list[str]
+    notifies: list[str]
+    listens: list[str]
+    resets: bool
+
+
+#: The fields of `model.Trace` that are not empty.
+TraceData = dict[str, Json]
+
+
+class Hello(TypedDict):
+    t: Literal["hello"]
+    protocol: int
+    side: int
+    ansible_core: str
+    python: str
+    system: str
+    executable: str
+
+
+class Hooks(TypedDict):
+    """Feature to hook points."""
+
+    t: Literal["hooks"]
+    applied: dict[str, list[str]]
+    missing: dict[str, list[str]]
+
+
+class MitogenLoaded(TypedDict):
+    t: Literal["mitogen"]
+    version: str | None
+    lent: bool
+    problem: str | None
+
+
+class RunBegan(TypedDict):
+    t: Literal["run"]
+    playbooks: list[str]
+    settings: list[Setting]
+
+
+class CommandLine(TypedDict):
+    t: Literal["arguments"]
+    words: list[str]
+
+
+class TasksLoaded(TypedDict):
+    t: Literal["known"]
+    steps: list[StepData]
+
+
+class TasksAhead(TypedDict):
+    t: Literal["plan"]
+    steps: list[StepData]
+
+
+class PlaysLoaded(TypedDict):
+    t: Literal["plays"]
+    plays: list[Play]
+
+
+class PlayBegan(TypedDict):
+    t: Literal["play"]
+    where: str
+
+
+class SourceRead(TypedDict):
+    t: Literal["source"]
+    name: str
+    text: str
+
+
+class Warned(TypedDict):
+    t: Literal["warning"]
+    text: str
+
+
+class Noticed(TypedDict):
+    """A fault of the probe's that the play survives."""
+
+    t: Literal["notice"]
+    text: str
+
+
+class Broke(TypedDict):
+    """The probe can no longer pause the play, and is stopping it."""
+
+    t: Literal["broke"]
+    text: str
+
+
+class SshResolved(TypedDict):
+    """What ssh makes of a command line. It comes before the first trace that holds that line."""
+
+    t: Literal["ssh"]
+    argv: list[str]
+    #: None where ssh could not be asked.
+    resolved: dict[str, str] | None
+    #: Each option that a config file names, with its file:line.
+    named: dict[str, str]
+    #: Those of them that do not have ssh's default.
+    configured: list[str]
+
+
+class StepReached(TypedDict):
+    t: Literal["step"]
+    step: StepData
+    hosts: list[str]
+    engine: EngineName
+
+
+class OnHost(TypedDict):
+    key: str
+    host: str
+
+
+class TaskStarted(OnHost):
+    t: Literal["start"]
+    #: Name to [value], or to None where it went out of scope.
+    variables: dict[str, Json]
+
+
+class PhaseChanged(OnHost):
+    t: Literal["phase"]
+    phase: str
+    item: str
+    retry: str
+
+
+class JobStarted(OnHost):
+    t: Literal["job"]
+    id: str
+    folder: str
+
+
+class ItemEnded(OnHost):
+    """One loop item, or with no label the whole of a task without a loop."""
+
+    t: Literal["item"]
+    label: str | None
+    #: The item itself, where it is more than its label.
+    value: Json
+    status: str
+    result: Json
+    traces: dict[str, TraceData]
+
+
+class ItemKept(OnHost):
+    """A retry did not run this item again."""
+
+    t: Literal["kept"]
+    label: str
+
+
+class ResultMade(OnHost):
+    t: Literal["result"]
+    result: Json
+    explanation: Explanation | None
+    began: float
+    ended: float
+    #: Seconds spent paused or predicting, which are not the task's own.
+    idle: float
+
+
+class TaskEnded(OnHost):
+    t: Literal["status"]
+    status: str
+
+
+class Recap(TypedDict):
+    t: Literal["recap"]
+    recap: dict[str, dict[str, int]]
+
+
+class RunEnded(TypedDict):
+    t: Literal["end"]
+    rc: int
+
+
+class Redact(TypedDict):
+    """Text that was sent before it was known to be secret. It is no `Event`, so no sink takes it."""
+
+    t: Literal["redact"]
+    text: Clear
+    token: str
+
+
+class AtGate(TypedDict):
+    t: Literal["gate"]
+    kind: Literal["before", "item", "failed"]
+    side: int
+    key: str
+    hosts: list[str]
+    #: Whether the strategy moves all hosts together, so that nothing runs while it waits.
+    together: bool
+    #: For an item: "item 2 of 5: nginx".
+    item: str
+
+
+class Ask(TypedDict):
+    t: Literal["ask"]
+    side: int
+    text: str
+    private: bool
+
+
+class Reply(TypedDict):
+    t: Literal["reply"]
+    id: int
+    value: Json
+    error: str | None
+
+
+class Settings(TypedDict):
+    t: Literal["settings"]
+    side: int
+    #: Whether another process goes first on the same hosts.
+    second: bool
+    engine: EngineName | None
+    compare: str
+    #: Whether standard input is a terminal, and whether there is one behind /dev/tty.
+    terminal: bool
+    tty: bool
+    interactive: bool
+    phases: bool
+    doctor: bool
+    #: Module pattern to how far it may be rehearsed.
+    policy: dict[str, str]
+    lend: str
+    key: Clear
+
+
+class Go(TypedDict):
+    t: Literal["go"]
+    #: The hosts that pause before each loop item.
+    by_item: list[str]
+    #: At a failure, host to a `Way` of retrying, skip, ignore or hold. With none, every failure stands.
+    verdicts: dict[str, str]
+
+
+class Stop(TypedDict):
+    t: Literal["stop"]
+
+
+class Answer(TypedDict):
+    t: Literal["answer"]
+    #: None is end of input.
+    answer: Clear | None
+
+
+RequestName = Literal[
+    "arguments",
+    "check",
+    "evaluate",
+    "find_host",
+    "mask",
+    "reload_task",
+    "set_argument",
+    "set_variable",
+    "skip",
+    "task_file",
+    "variables",
+    "why",
+]
+
+
+class Request(TypedDict):
+    t: Literal["request"]
+    id: int
+    name: RequestName
+    arguments: dict[str, Json]
+
+
+RunEvent = Union[
+    Hello, Hooks, MitogenLoaded, RunBegan, CommandLine, Warned, Noticed, Broke, Recap, RunEnded
+]
+OutlineEvent = Union[TasksLoaded, TasksAhead, PlaysLoaded, PlayBegan]
+TaskEvent = Union[TaskStarted, PhaseChanged, JobStarted, ItemEnded, ItemKept, ResultMade, TaskEnded]
+Event = Union[RunEvent, OutlineEvent, TaskEvent, StepReached, SourceRead, SshResolved]
+Wait = Union[AtGate, Ask]
+FromProbe = Union[Event, Wait, Redact, Reply]
+Order = Union[Settings, Go, Stop, Answer, Request]
+
+_dumps = json.JSONEncoder(separators=(",", ":")).encode
+
+
+def encode(message: FromProbe | Order) -> bytes:
+    return _dumps(message).encode("ascii") + b"\n"
+
+
+def decode(line: bytes) -> Any:
+    """The message on a line. None for anything else: a killed process may leave half of one."""
+    try:
+        message = json.loads(line)
+    except (ValueError, RecursionError):
+        return None
+    return message if isinstance(message, dict) and isinstance(message.get("t"), str) else None

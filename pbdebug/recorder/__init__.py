@@ -1,0 +1,75 @@
+"""Events in, a recording out. No thread, socket, subprocess or session."""
+
+from __future__ import annotations
+
+import dataclasses
+from collections.abc import Iterable
+from typing import assert_never
+
+from pbdebug.model import Engine, Run, RunState
+from pbdebug.probe.protocol import Event, Redact
+from pbdebug.recorder.journal import Journal
+from pbdebug.recorder.run import Processes
+from pbdebug.recorder.tasks import Tasks
+from pbdebug.runners.messages import Printed
+from pbdebug.store import Recording
+from pbdebug.store.summary import Summary
+
+
+class Recorder:
+    def __init__(self, run: Run, recording: Recording, engine: Engine | None = None) -> None:
+        """`engine` is the one that plays are made to use, if any."""
+        self.summary = Summary(run)
+        self.journal = Journal(self.summary, recording)
+        self.processes = Processes(self.journal, engine)
+        self.tasks = Tasks(self.journal)
+
+    def take(self, process: int, event: Event | Printed) -> None:
+        journal, side = self.journal, self.processes[process].side
+        match event["t"]:
+            case "start" | "job" | "item" | "kept" | "result" | "status" | "ssh":
+                self.tasks.take(side, event)
+            case "hello" | "hooks" | "mitogen" | "run" | "arguments" | "recap" | "end" | "broke":
+                self.processes.take(process, event)
+            case "step":
+                self.processes.runs_as(process, Engine(event["engine"]))
+                journal.expect(event["step"], event["hosts"])
+            case "source":
+                journal.recording.put_source(event["name"], event["text"])
+            case "output":
+                self.processes[process].tail.append(event["text"])
+                journal.output(side, event["text"])
+            case "warning":
+                journal.event("warning", event["text"], side)
+            case "notice":
+                journal.notice(event["text"], side)
+            case "known" | "plan" | "plays" | "play" | "phase":
+                pass  # what lies ahead, and what is being waited for, matter only while it runs
+            case _:
+                assert_never(event)
+
+    def redact(self, secret: Redact) -> None:
+        text, token = secret["text"], secret["token"]
+        self.journal.recording.redact(text, token)
+        words = tuple(word.replace(text, token) for word in self.summary.run.arguments)
+        self.journal.amend_run(arguments=words)
+
+    def end(self, now: float, state: RunState, cut_short: bool = False) -> None:
+        self.journal.forget_released()
+        self.tasks.abandon()
+        for step in sorted(self.tasks.unpaired):
+            self.tasks.close_unpaired(step, stopped=cut_short or state is RunState.STOPPED)
+        self.summary.run = dataclasses.replace(self.summary.run, ended=now, state=state)
+        self.journal.flush()
+
+
+def record(
+    events: Iterable[tuple[int, Event | Printed]], run: Run, recording: Recording, ended: float
+) -> Summary:
+    """Make a whole recording from events, each with the number of the process that sent it."""
+    recorder = Recorder(run, recording)
+    for process, event in events:
+        recorder.take(process, event)
+    whole = all(process.complete for process in recorder.processes)
+    recorder.end(ended, RunState.FINISHED if whole else RunState.RUNNING, cut_short=not whole)
+    return recorder.summary

@@ -1,0 +1,125 @@
+"""Keeps the summary in memory and the recording on disk in step."""
+
+from __future__ import annotations
+
+import dataclasses
+from collections.abc import Iterable
+from typing import Any
+
+from pbdebug.model import Behaviour, Depth, Event, Group, HostSet, Run, Step
+from pbdebug.probe.protocol import StepData
+from pbdebug.store import Recording
+from pbdebug.store.summary import Summary
+
+
+class Journal:
+    def __init__(self, summary: Summary, recording: Recording) -> None:
+        self.summary, self.recording = summary, recording
+        #: The ids of the findings that are not stored as they stand.
+        self.changed_findings: set[int] = set()
+        self._expected: dict[str, Step] = {}
+        self._numbers: dict[str, int] = {}
+        #: Side to the step that it was last let go on, and those hosts.
+        self._released: dict[int, tuple[int, int]] = {}
+        self._dirty: set[int] = set()
+        self._lines = [0, 0]
+        self._notices: set[str] = set()
+        self._stored_run: Run | None = None
+
+    def host(self, name: str) -> int:
+        number = self.summary.host_number(name)
+        if number is None:
+            number = self.summary.add_host(name)
+            self.recording.put_host(number, name)
+        return number
+
+    def expect(self, step: StepData, hosts: Iterable[str]) -> None:
+        """It gets its number only when its turn comes: twin sides can wait at different steps."""
+        if step["key"] not in self._numbers:
+            self._expected[step["key"]] = Step.from_json(step)
+        for host in hosts:
+            self.host(host)
+
+    def step(self, key: str) -> Step:
+        return self._expected.get(key) or self.summary.steps[self._numbers[key]]
+
+    def number(self, key: str) -> int:
+        if key not in self._numbers:
+            self._numbers[key] = self.summary.add_step(self._expected.pop(key))
+            self._dirty.add(self._numbers[key])
+        return self._numbers[key]
+
+    def amend_step(self, number: int, **changes: Any) -> Step:
+        self.summary.steps[number] = dataclasses.replace(self.summary.steps[number], **changes)
+        self._dirty.add(number)
+        return self.summary.steps[number]
+
+    def amend_run(self, **changes: Any) -> None:
+        self.summary.run = dataclasses.replace(self.summary.run, **changes)
+
+    def place(self, step: int, host: int, behaviour: Behaviour) -> None:
+        self.summary.place(step, host, behaviour)
+        self._dirty.add(step)
+
+    def event(
+        self, kind: str, text: str, side: int | None = None, step: int | None = None
+    ) -> Event:
+        events = self.summary.events
+        events.append(
+            Event(kind, len(self.summary.steps) - 1 if step is None else step, side, text)
+        )
+        self.recording.put_event(len(events) - 1, events[-1])
+        return events[-1]
+
+    def notice(self, text: str, side: int | None = None) -> None:
+        if text not in self._notices:
+            self._notices.add(text)
+            self.event("notice", text, side)
+
+    def output(self, side: int, text: str) -> None:
+        self.recording.put_output(side, self._lines[side], text)
+        self._lines[side] += 1
+
+    def release(self, side: int, step: int, hosts: Iterable[str]) -> None:
+        """Commit that these hosts may start, so that a kill cannot hide a task that took effect."""
+        self.forget_released(side)
+        self._released[side] = (step, sum(1 << self.host(name) for name in set(hosts)))
+        self._dirty.add(step)
+        self.flush()
+
+    def forget_released(self, side: int | None = None) -> None:
+        """Each host that did start has said so by now."""
+        for each in [each for each in self._released if side in (None, each)]:
+            self._dirty.add(self._released.pop(each)[0])
+
+    def _stored_groups(self, step: int) -> list[Group]:
+        groups = self.summary.groups(step)
+        for side, (released, bits) in self._released.items():
+            if released != step:
+                continue
+            silent = HostSet(bits & ~sum(group.hosts for group in groups))
+            groups, before = [], [*groups, Group(*Behaviour(), silent)]
+            for group in before:
+                waiting = group.hosts & bits if group.statuses[side] is None else 0
+                first, second = group.statuses
+                running = (first, "running") if side else ("running", second)
+                groups += [
+                    group._replace(hosts=HostSet(group.hosts & ~waiting)),
+                    group._replace(statuses=running, depth=Depth.UNSEEN, hosts=HostSet(waiting)),
+                ]
+        return [group for group in groups if group.hosts]
+
+    def flush(self) -> None:
+        """Write what is kept in memory, and commit."""
+        summary = self.summary
+        for number in self._dirty:
+            groups = self._stored_groups(number)
+            self.recording.put_step(number, summary.steps[number], groups, summary.seconds[number])
+        for number in self.changed_findings:
+            self.recording.put_finding(summary.findings[number])
+        if summary.run is not self._stored_run:
+            self.recording.put_run(summary.run)
+        self.recording.commit()
+        self._stored_run = summary.run
+        self._dirty.clear()
+        self.changed_findings.clear()

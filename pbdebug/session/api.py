@@ -1,0 +1,374 @@
+"""All that a front end may use: a session, its debugger, and the values that they exchange."""
+
+from __future__ import annotations
+
+import abc
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+from enum import Enum, StrEnum, auto
+from pathlib import Path
+from typing import Literal, NamedTuple, Protocol, Self
+
+from pbdebug.compare.noise import Noise, Window
+from pbdebug.compare.values import differences
+from pbdebug.model import Cell, Depth, Engine, Event, HostSet, Mode, Severity, Step, UsageError
+from pbdebug.model.exits import NOT_COMPARED, PROBLEM_FOUND
+from pbdebug.probe.protocol import Arguments, Definition, Json, Origin, Reading, Variable, Way
+from pbdebug.session.breakpoints import Breakpoint, Breakpoints, check_expression
+from pbdebug.store.summary import Summary
+
+__all__ = [
+    "Activity",
+    "Arguments",
+    "Breakpoint",
+    "Breakpoints",
+    "Change",
+    "ConditionFailed",
+    "Debugger",
+    "Definition",
+    "HitBreakpoint",
+    "Hooks",
+    "HostsFailed",
+    "Interrupted",
+    "NewProblem",
+    "Notice",
+    "Origin",
+    "Pause",
+    "PauseKind",
+    "Prompt",
+    "Reading",
+    "Reason",
+    "Resume",
+    "RetryWorked",
+    "Scope",
+    "Session",
+    "State",
+    "Status",
+    "Stepped",
+    "Unmatched",
+    "Variable",
+    "Verdict",
+    "Watch",
+    "WatchChanged",
+    "Way",
+    "check_expression",
+]
+
+
+class Scope(NamedTuple):
+    step: int = 0
+    host: int = 0
+    item: int = 0
+
+
+class State(StrEnum):
+    STARTING = "starting"
+    RUNNING = "running"
+    PAUSED = "paused"
+    STOPPING = "stopping"
+    ENDED = "ended"
+
+
+class Resume(StrEnum):
+    STEP = "step"
+    NEXT = "next"
+    FINISH = "finish"
+    CONTINUE = "continue"
+    DIVERGENCE = "divergence"
+    #: To the end, without pausing again.
+    FREE = "free"
+
+
+Verdict = Way | Literal["skip", "ignore"]
+#: Before a task, before a loop item, at a failure that is held back, or at the end of the play.
+PauseKind = Literal["before", "item", "failed", "end"]
+
+
+@dataclass(frozen=True)
+class Stepped:
+    pass
+
+
+@dataclass(frozen=True)
+class Interrupted:
+    pass
+
+
+@dataclass(frozen=True)
+class HitBreakpoint:
+    number: int
+
+
+@dataclass(frozen=True)
+class WatchChanged:
+    expression: str
+    host: str
+    before: Reading
+    after: Reading
+
+
+@dataclass(frozen=True)
+class HostsFailed:
+    hosts: tuple[str, ...]
+
+
+@dataclass(frozen=True)
+class NewProblem:
+    pass
+
+
+Reason = Stepped | Interrupted | HitBreakpoint | WatchChanged | HostsFailed | NewProblem
+
+
+@dataclass(frozen=True)
+class ConditionFailed:
+    """A breakpoint's condition raised an error, and was taken as false."""
+
+    number: int
+    problem: str
+
+
+@dataclass(frozen=True)
+class Unmatched:
+    breakpoint: Breakpoint
+    #: False while a dynamic include may still bring a match.
+    final: bool
+
+
+@dataclass(frozen=True)
+class RetryWorked:
+    step: int
+    way: Way
+
+
+#: An `Event` here is one of the recording's notices.
+Notice = WatchChanged | ConditionFailed | Unmatched | RetryWorked | Event
+
+
+@dataclass(frozen=True, eq=False)
+class Pause:
+    """Each is a new object, even at the same place as the last."""
+
+    kind: PauseKind
+    step: int
+    reason: Reason
+    #: Those that wait here, in Ansible's order.
+    hosts: tuple[int, ...] = ()
+    #: Whether all hosts move together, so that none can come to this step later.
+    together: bool = True
+    #: For an item: "item 2 of 5: nginx".
+    item: str = ""
+    #: What the pause is about, where that is one host or one finding.
+    focus: Scope | None = None
+
+
+@dataclass(frozen=True, eq=False)
+class Prompt:
+    """A question from Ansible. Give the answer to `Session.answer`."""
+
+    text: str
+    private: bool
+
+
+@dataclass(frozen=True)
+class Status:
+    """Replaced whole, so that it is never paused without its pause."""
+
+    state: State = State.ENDED
+    pause: Pause | None = None
+    prompts: tuple[Prompt, ...] = ()
+    #: The tasks still ahead in this play. Dynamic includes add theirs when they are read.
+    upcoming: Sequence[Step] = ()
+    later_plays: Sequence[str] = ()
+    #: Whether Ansible is evaluating a condition or a watch.
+    evaluating: bool = False
+    #: Whether a program has asked something on /dev/tty. See `Session.lend_terminal`.
+    terminal_wanted: bool = False
+    #: Whether Ansible has read its inventory and vault passwords.
+    loaded: bool = True
+
+    @property
+    def at_rest(self) -> bool:
+        return self.state in (State.PAUSED, State.ENDED)
+
+    @property
+    def held(self) -> Pause | None:
+        """The pause, unless it is the end of the play."""
+        return self.pause if self.state is State.PAUSED else None
+
+
+class Change(Enum):
+    PROGRESSED = auto()
+    PAUSED = auto()
+    RESUMED = auto()
+    ASKED = auto()
+    ENDED = auto()
+
+
+class Activity(NamedTuple):
+    """What a running host is waiting for."""
+
+    #: starting, connecting, become, transferring, executing, rehearsing or polling, with
+    #: "retry 2 of 5" or "item 3" after a comma.
+    phase: str
+    #: On the time.monotonic() clock.
+    since: float
+    side: int
+
+
+class Watch(NamedTuple):
+    host: str
+    reading: Reading
+
+
+class Hooks(NamedTuple):
+    """Feature to hook points."""
+
+    applied: Mapping[str, Sequence[str]]
+    missing: Mapping[str, Sequence[str]]
+
+
+class Debugger(Protocol):
+    """Moves, inspects and mends a live play.
+
+    A method may wait for an answer from Ansible, but never for a task, and holds no lock meanwhile.
+    It raises UsageError for what cannot be done, which leaves the play as it was.
+    """
+
+    def resume(self, how: Resume, host: int | None = None) -> None:
+        """`host` is the one whose loop `step` goes into."""
+
+    def interrupt(self) -> bool:
+        """Pause before the next task. False if the play is not running."""
+
+    def known_tasks(self) -> list[Step]: ...
+
+    def find_host(self, name: str) -> int | None:
+        """A host of the inventory that no task has reached yet."""
+
+    def mask(self, line: str) -> str:
+        """A typed command with its secrets masked."""
+
+    def evaluate(self, at: Scope, expression: str, *, reveal: bool = False) -> Json: ...
+
+    def why(self, at: Scope, name: str) -> list[Origin]: ...
+
+    def watches(self) -> Mapping[str, Watch]: ...
+
+    def watch(self, host: int, expression: str) -> Watch: ...
+
+    def unwatch(self, expression: str) -> None: ...
+
+    def assign(
+        self,
+        what: Literal["set", "arg"],
+        name: str,
+        yaml: str,
+        host: int | None,
+        engine: Engine | None = None,
+    ) -> Event:
+        """Change a variable or an argument; with no host, on all. Returns what was recorded."""
+
+    def task_file(self) -> tuple[str, int]:
+        """Where the paused task is written. Call it before the edit that `reload_task` reads."""
+
+    def reload_task(self) -> Event: ...
+
+    def resolve_failure(self, verdict: Verdict, host: int | None) -> tuple[HostSet, Event]:
+        """Apply it to the host, or to all that wait here, and pause again after that."""
+
+
+class Session(abc.ABC):
+    """A live play, a recording or a diff. The defaults are those of a run that is over.
+
+    Reading is quick and safe from any thread. Only methods that say so wait for Ansible.
+    """
+
+    debugger: Debugger | None = None
+
+    def __init__(self, summary: Summary, path: Path | None) -> None:
+        self.summary = summary
+        #: The recording; None for a diff.
+        self.path = path
+        self.breakpoints = Breakpoints()
+
+    def status(self) -> Status:
+        return Status()
+
+    def subscribe(self, listener: Callable[[Change], None]) -> Callable[[], None]:
+        """The listener is called from any thread, often, and must not block. Returns the undoing."""
+        return lambda: None
+
+    def notices(self) -> Sequence[Notice]:
+        """All so far, in order."""
+        return ()
+
+    @abc.abstractmethod
+    def cell(self, step: int, host: int, side: int) -> Cell | None: ...
+
+    def cells(self, step: int, host: int) -> tuple[Cell | None, Cell | None]:
+        return self.cell(step, host, 0), self.cell(step, host, 1)
+
+    @abc.abstractmethod
+    def source(self, name: str) -> str | None:
+        """A file's masked text, by `Step.source` or `Definition.source`."""
+
+    @abc.abstractmethod
+    def output_length(self, side: int) -> int: ...
+
+    @abc.abstractmethod
+    def output(self, side: int, start: int, count: int) -> list[str]:
+        """Lines of what ansible-playbook printed, without colours. Only live sides have any."""
+
+    @abc.abstractmethod
+    def variables(self, at: Scope) -> list[Variable]:
+        """By name. On the paused step it waits for Ansible, which renders them without lookups."""
+
+    def arguments(self, at: Scope) -> list[Arguments]:
+        """The paused task's arguments as they will be rendered, by loop item. Waits for Ansible."""
+        return []
+
+    def differing(self, at: Scope, first: Json, second: Json) -> set[str]:
+        """The keys under which two results differ by more than noise, as the rules see it."""
+        module, noise = self.summary.steps[at.step].module, self._noise()
+        noise.learn(at.host, module, first, second)
+        found = differences(noise, at.host, first, second, module)
+        return {path.partition(".")[0].partition("[")[0] for path, _, _ in found}
+
+    def _noise(self) -> Noise:
+        run = self.summary.run
+        noise = Noise(same_run=run.compare is not Mode.DIFF)
+        noise.windows = (Window.of(run), Window.of(run))
+        return noise
+
+    def activity(self, at: Scope) -> Activity | None:
+        return None
+
+    def answer(self, prompt: Prompt, text: str | None) -> None:
+        """None is end of input."""
+        raise UsageError("Nothing is asking.")
+
+    def lend_terminal(self) -> None:  # noqa: B027
+        """Join the user's terminal to the program that wants it. Returns when that is done."""
+
+    def stop(self, interrupt: bool = False) -> None:  # noqa: B027
+        """Start no further task. With `interrupt`, also end the running one, as Ctrl-C would."""
+
+    def close(self) -> None:  # noqa: B027
+        """Stop the play if it is still going, wait for it, and close the recording."""
+
+    def exit_status(self, require: Depth | None = None) -> int:
+        if self.summary.roots(Severity.PROBLEM):
+            return PROBLEM_FOUND
+        if failure := self._play_status():
+            return failure
+        return NOT_COMPARED if require and self.summary.coverage().short_of(require) else 0
+
+    def _play_status(self) -> int:
+        return 0
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()

@@ -1,0 +1,285 @@
+"""A running play: routes what its processes say to the recorder and the scheduler, and obeys the latter.
+
+Every method is called with the session's lock held, and none waits.
+"""
+
+from __future__ import annotations
+
+import time
+from collections.abc import Callable
+from functools import partial
+from typing import assert_never
+
+from pbdebug.model import Finding, RunState, Severity
+from pbdebug.probe.protocol import Ask, AtGate, Checked, Clear, Event, Match, Reading, Reply, Way
+from pbdebug.recorder import Recorder
+from pbdebug.runners.control import Peer
+from pbdebug.runners.launch import Arrival
+from pbdebug.runners.messages import Exited, Printed
+from pbdebug.session import scheduler
+from pbdebug.session.api import (
+    ConditionFailed,
+    Notice,
+    Pause,
+    Resume,
+    RetryWorked,
+    Scope,
+    State,
+    Status,
+    Stepped,
+    Unmatched,
+    WatchChanged,
+)
+from pbdebug.session.breakpoints import Breakpoints
+from pbdebug.session.lockstep import Gate
+from pbdebug.session.outline import Activities, Outline
+from pbdebug.session.prompts import Questions
+from pbdebug.session.scheduler import Evaluate, PauseAt, Release, Scheduler
+
+
+def read_checked(value: list[list[list[object]]]) -> Checked:
+    return Checked(list(map(Match._make, value[0])), list(map(Reading._make, value[1])))
+
+
+class Play:
+    def __init__(self, recorder: Recorder, breakpoints: Breakpoints, interactive: bool) -> None:
+        self.recorder, self._journal, self._summary = recorder, recorder.journal, recorder.summary
+        self._breakpoints, self._interactive = breakpoints, interactive
+        count = self._summary.run.compare.processes
+        how = Resume.STEP if interactive else Resume.FREE
+        self.scheduler = Scheduler(count, how, breakpoints, lambda: len(self._problems()))
+        self.questions, self.outline, self.activities = Questions(count), Outline(), Activities()
+        self.notices: list[Notice] = []
+        #: Each process's main connection, while it is open.
+        self.peers: dict[int, Peer] = {}
+        self.waiting: dict[Gate, Peer] = {}
+        self.exits: dict[int, Exited] = {}
+        #: The step key and host of each retry that is tried in another way.
+        self.retries: dict[tuple[str, str], Way] = {}
+        #: Whether the user, or a failure of ours, ended the play early.
+        self.stopped = False
+        #: Called once the playbooks are known.
+        self.on_run: Callable[[], None] = lambda: None
+        self._state = State.STARTING
+        self._pause: Pause | None = None
+        self._evaluations: dict[tuple[Peer | None, int], Evaluate] = {}
+        self._events_seen = 0
+
+    def status(self, terminal_wanted: bool) -> Status:
+        over = self._state is State.ENDED
+        return Status(
+            State.PAUSED if self._pause and not over else self._state,
+            self._pause,
+            self.questions.shown,
+            () if over else self.outline.upcoming,
+            () if over else self.outline.later_plays,
+            self.scheduler.evaluating is not None,
+            terminal_wanted and not over,
+            over or bool(self._summary.run.playbooks),
+        )
+
+    @property
+    def _halted(self) -> bool:
+        return self._state in (State.STOPPING, State.ENDED)
+
+    def take(self, arrival: Arrival) -> None:
+        process, peer, message = arrival
+        match message["t"]:
+            case "woken":
+                pass
+            case "gate":
+                self._arrive(process, peer, message)
+            case "ask":
+                self._ask(process, peer, message)
+            case "reply":
+                self._evaluated(peer, message)
+            case "redact":
+                self.recorder.redact(message)
+            case "closed":
+                self._closed(process, peer)
+            case "exit":
+                self.exits[process] = message
+                if message["rc"] is None and process in self.peers:
+                    self.peers[process].hang_up()
+            case _:
+                try:
+                    self.recorder.take(process, message)
+                finally:
+                    self._follow(process, peer, message)
+
+    def _follow(self, process: int, peer: Peer | None, event: Event | Printed) -> None:
+        match event["t"]:
+            case "hello" if peer:
+                self.peers[process] = peer
+                if self._halted:
+                    peer.send({"t": "stop"})
+            case "run" if process == 0:
+                self.on_run()
+            case "arguments" if process == 0 and self._interactive:
+                known = [*self.outline.upcoming, *self.outline.known]
+                unmatched = [b for b in self._breakpoints if not any(map(b.matches, known))]
+                self.notices += [Unmatched(each, final=False) for each in unmatched]
+            case "known" | "plan" | "plays" | "play":
+                self.outline.take(event)
+            case "start":
+                side = self.recorder.processes[process].side
+                self.activities.start(process, event["key"], event["host"], side)
+            case "phase":
+                self.activities.change(process, event)
+            case "item":
+                self.activities.end_item(process, event["key"], event["host"])
+            case "status":
+                self._reported(process, event["key"], event["host"], event["status"])
+            case "end":
+                self.tell(scheduler.Finished(process))
+
+    def _reported(self, process: int, key: str, host: str, status: str) -> None:
+        self.activities.end(process, key, host)
+        last = process == self._summary.run.compare.processes - 1
+        way = self.retries.pop((key, host), None) if last else None
+        if way and status in ("ok", "changed"):
+            worked = RetryWorked(self._journal.number(key), way)
+            if worked not in self.notices:
+                self.notices.append(worked)
+        self.tell(scheduler.Reported(process, host))
+
+    def _ask(self, process: int, peer: Peer | None, ask: Ask) -> None:
+        def send(text: str | None) -> None:
+            if peer:
+                peer.send({"t": "answer", "answer": None if text is None else Clear(text)})
+
+        self.questions.ask(process, ask["text"], ask["private"], send)
+        if self._halted:
+            self.questions.cancel()
+
+    def _arrive(self, process: int, peer: Peer | None, at: AtGate) -> None:
+        assert peer
+        if self._halted:
+            peer.send({"t": "stop"})
+            return
+        self._state, step = State.RUNNING, self._journal.step(at["key"])
+        gate = Gate(process, at["kind"], step, at["hosts"], at["together"], at["item"])
+        if gate.kind != "item":
+            self.outline.reach(step)
+            self._journal.forget_released(self.recorder.processes[process].side)
+        self.waiting[gate] = peer
+        self.tell(scheduler.Arrived(gate))
+
+    def _evaluated(self, peer: Peer | None, reply: Reply) -> None:
+        if asked := self._evaluations.pop((peer, reply["id"]), None):
+            if reply["error"] is not None:
+                self._journal.notice(
+                    f"Could not evaluate here, so the play paused: {reply['error']}"
+                )
+            answer = read_checked(reply["value"]) if reply["error"] is None else None
+            self.tell(scheduler.Evaluated(asked, answer))
+
+    def _closed(self, process: int, peer: Peer | None) -> None:
+        if peer is self.peers.get(process):
+            self.peers.pop(process, None)
+        for gate in [gate for gate, waits in self.waiting.items() if waits is peer]:
+            self.tell(scheduler.Left(gate))
+            self.waiting.pop(gate, None)
+
+    def tell(self, happened: scheduler.Happened) -> None:
+        if self._halted:
+            return
+        decisions = self.scheduler.handle(happened, self._close_passed_steps)
+        if self.scheduler.gate is None:
+            self._pause = None
+        for decision in decisions:
+            match decision:
+                case Release():
+                    self._release(decision)
+                case Evaluate(gate, breakpoints, watches):
+                    conditions = [each.condition for each in breakpoints]
+                    post = partial(self.waiting[gate].post, "check", hosts=gate.hosts)
+                    number = post(conditions=conditions, watches=watches)
+                    self._evaluations[self.waiting[gate], number] = decision
+                case PauseAt():
+                    self._pause_at(decision)
+                case WatchChanged() | ConditionFailed():
+                    self.notices.append(decision)
+                case _:
+                    assert_never(decision)
+
+    def _close_passed_steps(self) -> None:
+        tasks, lockstep = self.recorder.tasks, self.scheduler.lockstep
+        for number in sorted(tasks.unpaired):
+            if lockstep.behind_both(self._summary.steps[number]):
+                tasks.close_unpaired(number)
+
+    def _release(self, order: Release) -> None:
+        gate = order.gate
+        number = self._journal.number(gate.step.key)
+        if order.running:
+            self._journal.release(self.recorder.processes[gate.process].side, number, order.running)
+        self.waiting.pop(gate).send(
+            {"t": "go", "by_item": order.by_item, "verdicts": order.verdicts}
+        )
+
+    def _problems(self) -> list[Finding]:
+        return sorted(self._summary.roots(Severity.PROBLEM), key=lambda finding: finding.id)
+
+    def _new_problem(self) -> Scope | None:
+        if (index := self.scheduler.new_problem) is None:
+            return None
+        finding = self._problems()[index]
+        return Scope(finding.step, finding.host, finding.item)
+
+    def _pause_at(self, order: PauseAt) -> None:
+        gate, host = order.gate, self._journal.host
+        step = self._journal.number(gate.step.key)
+        gates = self.scheduler.at_task if gate.kind == "failed" else [gate]
+        hosts = tuple(dict.fromkeys(host(name) for each in gates for name in each.hosts))
+        focus = self._new_problem() or (Scope(step, host(order.host)) if order.host else None)
+        self.outline.reach(gate.step)
+        self._journal.flush()
+        self._pause = Pause(gate.kind, step, order.reason, hosts, gate.together, gate.item, focus)
+
+    def settle(self) -> None:
+        """Draw the conclusions from all that has been taken in."""
+        processes, events = self.recorder.processes, self._summary.events
+        for number, exited in self.exits.items():
+            if number not in self.peers and not processes[number].complete:
+                self._ended_early(number, exited)
+        if processes.broken and not self.stopped:
+            self.stop()
+        self.notices += [event for event in events[self._events_seen :] if event.kind == "notice"]
+        self._events_seen = len(events)
+        gone = len(self.exits) == self._summary.run.compare.processes or self._interactive
+        if gone and all(each.complete for each in processes) and self._state is not State.ENDED:
+            self._end()
+
+    def _ended_early(self, number: int, exited: Exited) -> None:
+        processes, rc = self.recorder.processes, exited["rc"]
+        processes.ended_early(number, rc, exited["problem"], self.stopped)
+        self.questions.cancel()
+        # A twin run that lost a side before its first task, or to a signal, is not a comparison.
+        lost = rc and (rc < 0 or not processes[number].engines)
+        if lost and not all(each.complete for each in processes):
+            self._halt()
+        self.tell(scheduler.Finished(number))
+
+    def _end(self) -> None:
+        cut, last = self._state is State.STOPPING, len(self._summary.steps) - 1
+        if not cut and last >= 0:
+            self.notices += [Unmatched(b, final=True) for b in self._breakpoints if not b.reached]
+        self._state, self._pause = State.ENDED, None
+        try:
+            state = RunState.STOPPED if self.stopped else RunState.FINISHED
+            self.recorder.end(time.time(), state, cut)
+        finally:
+            if last >= 0:
+                self._pause = Pause("end", last, Stepped(), focus=self._new_problem())
+
+    def _halt(self) -> None:
+        self._state, self._pause = State.STOPPING, None
+        for peer in {*self.peers.values(), *self.waiting.values()}:
+            peer.send({"t": "stop"})
+        self.questions.cancel()
+
+    def stop(self) -> None:
+        if self._state is not State.ENDED:
+            self.stopped = True
+            self._halt()

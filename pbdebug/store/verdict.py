@@ -1,0 +1,95 @@
+"""What a run's summary allows to be said of it, in the words that every front end uses."""
+
+from __future__ import annotations
+
+from typing import NamedTuple
+
+from pbdebug.model import Depth, Mode, RunState, Severity
+from pbdebug.model.text import count
+from pbdebug.store.summary import Coverage, Summary
+
+
+class Verdict(NamedTuple):
+    headline: str
+    #: What was compared.
+    checked: str
+    #: What was not seen, and how to see it; or "".
+    unseen: str
+    #: Whether the run was whole, nothing failed, and all that could be compared was, and agreed.
+    clean: bool
+
+
+def verdict(summary: Summary) -> Verdict:
+    run, coverage = summary.run, summary.coverage()
+    problems, notes = (len(summary.roots(severity)) for severity in Severity)
+    failed = len(summary.steps_with("failed", "unreachable"))
+    cut_off = (
+        len(summary.steps_with("running")) if run.state is not RunState.FINISHED or run.error else 0
+    )
+    broken = failed or run.error or any(side.rc for side in run.sides)
+    clean = False
+    if problems:
+        lead = count(problems, "problem")
+    elif run.state is not RunState.FINISHED:
+        lead = "The run is incomplete"
+    elif broken:
+        lead = "The play failed"
+    elif not (coverage.depths[Depth.SETTINGS] or coverage.depths[Depth.RESULTS]):
+        lead = _nothing_compared(summary, coverage)
+    elif run.compare is Mode.SHADOW:
+        lead, clean = "The engines agree on what they would send", not coverage.gaps
+    elif coverage.gaps:
+        lead = "No problem in the tasks that were compared"
+    elif run.compare is Mode.REHEARSE:
+        lead, clean = "No problem showed in the rehearsal", True
+    else:
+        lead, clean = "No problems found", True
+    parts = [lead, count(notes, "note") if notes else ""]
+    parts += [f"{silenced:,} silenced"] if (silenced := len(summary.silenced())) else []
+    headline = ", ".join(filter(None, parts))
+    headline += f"; {count(failed, 'task')} failed" if failed else ""
+    headline += (
+        f"; {count(cut_off, 'task')} cut off, which may have taken effect" if cut_off else ""
+    )
+    checked, unseen = _checked(summary, coverage), _unseen(summary, coverage)
+    return Verdict(headline + ".", checked, unseen, clean and not run.unavailable)
+
+
+def _nothing_compared(summary: Summary, coverage: Coverage) -> str:
+    if not summary.steps:
+        return "No task ran"
+    if summary.run.compare is Mode.OFF:
+        return "The play succeeded"
+    if coverage.compared and not coverage.gaps:
+        return "The sides agree, but no task used a connection"
+    return "Nothing was compared"
+
+
+def _checked(summary: Summary, coverage: Coverage) -> str:
+    if summary.run.compare is Mode.OFF:
+        return "Nothing was compared (--compare off)."
+    if not summary.steps:
+        return "Nothing was compared."
+    text = f"{coverage.compared:,} of {count(len(summary.steps), 'task')} compared"
+    if coverage.compared and summary.run.compare is Mode.SHADOW:
+        text += " by connection settings, payloads and async paths"
+    elif coverage.compared:
+        text += f", {coverage.depths[Depth.RESULTS]:,} by their results on the hosts"
+    if coverage.nothing_to_compare:
+        text += f"; {coverage.nothing_to_compare:,} had nothing to compare"
+    if gaps := {step for step, _, _ in coverage.gaps}:
+        text += f"; {len(gaps):,} could not be compared"
+    return text + "."
+
+
+def _unseen(summary: Summary, coverage: Coverage) -> str:
+    run = summary.run
+    if run.compare is Mode.SHADOW and coverage.depths:
+        predicted = [side.engine for side in run.sides if side.predicted]
+        other = "Mitogen" if predicted == ["mitogen"] else "the other engine"
+        return f"Not seen: what {other} would do on the hosts. `--compare rehearse` looks there."
+    if run.compare is Mode.REHEARSE and (looked := coverage.depths[Depth.SETTINGS]):
+        return f"Not seen: the results of {count(looked, 'task')} that cannot be rehearsed in check mode. `--compare twin` runs them under both."
+    if run.compare is Mode.TWIN and coverage.depths:
+        return "Not seen: what Mitogen would do where vanilla had just made the change."
+    return ""
