@@ -216,7 +216,9 @@ async def test_a_diff_is_labelled_by_its_recordings():
     for name, word in (("old", "one"), ("new", "two")):
         task = {"name": "Say", "debug": {"msg": word}}
         write_play(json.dumps([{"hosts": "all", "gather_facts": False, "tasks": [task]}]))
-        options = Options(["site.yml", "-i", "inventory.yml"], "off", record=Path(name).absolute())
+        options = Options(
+            ["site.yml", "-i", "inventory.yml"], Mode.OFF, record=Path(name).absolute()
+        )
         with LiveSession.start(options) as session:
             assert session.wait(lambda status: status.state == "ended", PATIENCE)
     async with using(DiffSession(Path("old"), Path("new"))) as user:

@@ -204,14 +204,19 @@ class Comparison:
             self._apply(task, partial(self._lost_jobs, traces), False)
         if pair is None:
             return
-        if not task.explaining.keys() & {EVERYTHING, FAILURE}:
-            for check in (connection.unexplained_failure, become.unexplained_failure):
+        for check in (
+            target.did_not_start,
+            connection.unexplained_failure,
+            become.unexplained_failure,
+        ):
+            if not task.explaining.keys() & {EVERYTHING, FAILURE}:
                 self._apply(task, partial(check, pair), not all(t.connected for t in pair.traces))
         cause = first_cause(task.explaining.get(EVERYTHING), task.explaining.get(FAILURE))
         for hit in self._guarded(task, partial(target.check, pair, partial(self._differ, host))):
             failing = any(failed(t.status) for trace in pair.traces for t in trace.trials)
             explained = failing or any(pair.failures) or EVERYTHING in task.explaining
-            self._enter(task, hit, follows=cause if explained else None)
+            tested = hit._replace(tested=any(trace.experiments for trace in pair.traces))
+            self._enter(task, tested, follows=cause if explained else None)
 
     def _lost_jobs(self, traces: tuple[Trace | None, ...]) -> list[Hit | None]:
         lost = [

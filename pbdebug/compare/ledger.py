@@ -25,6 +25,7 @@ class Ledger:
         #: The ids of those that are new or have grown, for whoever stores them.
         self.changed: set[int] = set()
         self._ids: dict[Hashable, int] = {}
+        self._weights: dict[int, tuple[bool, int]] = {}
 
     def root(self, number: int) -> int:
         parent = self.findings[number].parent
@@ -41,6 +42,7 @@ class Ledger:
         keys = [(finding.rule, severity, parent, key) for key in hit.keys]
         number = next((self._ids[key] for key in keys if key in self._ids), len(self.findings))
         self._ids.update(dict.fromkeys(keys, number))
+        weight = (hit.tested, _SURENESS[finding.certainty])
         if number == len(self.findings):
             predicted = predicted or finding.predicted
             self.findings.append(
@@ -53,11 +55,12 @@ class Ledger:
                     **place._asdict(),
                 )
             )
-        elif _SURENESS[finding.certainty] > _SURENESS[self.findings[number].certainty]:
+        elif weight > self._weights[number]:
             # One host's experiment speaks for all, and need not be the first to report.
             better = {name: getattr(finding, name) for name in _EXPLANATION}
             self.findings[number] = dataclasses.replace(self.findings[number], **better)
             self.changed.add(number)
+        self._weights[number] = max(weight, self._weights.get(number, weight))
         self._touch(number, place)
         return number
 

@@ -111,7 +111,10 @@ def confirm(strategy: Any) -> None:
 def _own_ssh_connection(original: Any, connection: Any) -> Any:
     """With a ControlPath in the user's settings, Mitogen would ride on vanilla's connection."""
     argv = original(connection)
-    if link.settings["second"]:
+    in_multiplexer = link.queue is None and os.getpid() != link.main_pid
+    if link.settings["second"] or (
+        link.compares("rehearse") and live == "vanilla" and in_multiplexer
+    ):
         host = len(argv) - 1 - argv[::-1].index(connection.options.hostname)
         argv[host:host] = ["-S", "none"]
     return argv

@@ -11,6 +11,7 @@ import sys
 import threading
 from typing import Any
 
+from . import engines
 from .control import gates
 from .describe import values
 from .patching import hook
@@ -76,6 +77,8 @@ def _print_for_multiplexer(source: socket.socket) -> None:
     from ansible.utils.display import Display
 
     for data in source.makefile("rb"):
+        if engines.live != "mitogen":
+            continue  # it is only rehearsing
         with contextlib.suppress(Exception):
             msg, args, kwargs = json.loads(data)
             Display().display(msg, *args, **kwargs)

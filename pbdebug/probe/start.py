@@ -47,10 +47,8 @@ def start(path: str, side: int) -> None:
     if settings is None or settings["t"] != "settings":
         raise SystemExit(_REFUSED)
     link.settings, masker.key = settings, bytes.fromhex(settings["key"])
-    if link.compares("shadow"):
-        from .shadow import replay, templates
-
-        preload.engines.append(replay.preload)
+    if not link.compares("off"):
+        _prepare_comparison()
     patching.on_fault.append(_hook_failed)
     patching.apply(mitogen=False)
     output.mask_streams()
@@ -58,6 +56,18 @@ def start(path: str, side: int) -> None:
     if any(feature in patching.missing for feature in _ESSENTIAL):
         raise SystemExit(_REFUSED)
     collector.after_imports()
+
+
+def _prepare_comparison() -> None:
+    from .rehearse import lifetime, rehearsal
+    from .shadow import replay, templates
+
+    if link.compares("shadow", "rehearse") or link.settings["second"]:
+        preload.engines.append(replay.preload)
+    if link.compares("rehearse"):
+        preload.engines.append(lifetime.start)
+    if link.compares("rehearse", "twin"):
+        boundary.surround.append(rehearsal.around)
 
 
 def _hook_failed(hook: patching.Hook, error: Exception) -> None:

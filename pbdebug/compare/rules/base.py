@@ -23,6 +23,8 @@ class Hit(NamedTuple):
     explains: str
     #: Why the task cannot count as compared, if it cannot.
     gap: str = ""
+    #: Whether an experiment stands behind it.
+    tested: bool = False
 
 
 def hit(

@@ -127,15 +127,18 @@ def _respawn(scene: Scene) -> Iterator[Cause]:
 
 
 def _environment_file(scene: Scene) -> Iterator[Cause]:
-    unparsed = scene.state("unparsed file")
-    if unparsed and scene.failure and unparsed.rpartition(": ")[2] in scene.failure:
-        path = unparsed.partition(":")[0]
+    looked = scene.mitogen.target or scene.vanilla.target
+    unparsed = looked.state.get("unparsed file", "") if looked else ""
+    path, _, error = unparsed.partition(": ")
+    seen = bool(unparsed) and error in scene.failure
+    if seen or "_env_watcher" in scene.failure:
+        path = path if seen else "~/.pam_environment or /etc/environment"
         yield Cause(
             f"Mitogen cannot parse {path}",
-            "Before each task Mitogen reads ~/.pam_environment and /etc/environment itself, with a shell's rules for quotes. PAM is more lenient.",
+            "Mitogen reads ~/.pam_environment and /etc/environment itself, with a shell's rules for quotes. PAM is more lenient.",
             f"Balance the quotes in {path}.",
-            SHOWN,
-            (unparsed,),
+            SHOWN if seen else LIKELY,
+            (unparsed,) if seen else (),
         )
 
 

@@ -27,8 +27,8 @@ def check(pair: Pair, differ: Differ) -> Iterator[Hit]:
         yield found
     elif seen := felt(*pair.traces):
         yield _state(pair, seen)
-    elif pair.failures[side] and not _vanilla_fails_too(pair, side):
-        yield from _lone_failure(pair, side)
+    elif pair.failures[side] and not (pair.traces[side].fault or _vanilla_fails_too(pair, side)):
+        yield from _lone_failure(pair, side, pair.failures[side])
     else:
         yield from _unfelt(pair)
 
@@ -129,14 +129,22 @@ def _unfelt(pair: Pair) -> Iterator[Hit]:
             )
 
 
-def _lone_failure(pair: Pair, side: int) -> Iterator[Hit]:
-    if why := _explained(pair, pair.failures[side], []):
+def did_not_start(pair: Pair) -> Iterator[Hit]:
+    """Mitogen's process on the host died as it started."""
+    side = pair.mitogen
+    fault = None if side is None else pair.traces[side].fault
+    if side is not None and fault and not pair.traces[1 - side].fault:
+        yield from _lone_failure(pair, side, fault.text)
+
+
+def _lone_failure(pair: Pair, side: int, failure: str) -> Iterator[Hit]:
+    if why := _explained(pair, failure, []):
         yield hit(
             "mitogen-failure",
             why.title,
             "status",
-            [pair.statuses[each] for each in (0, 1)],
-            evidence=[f"mitogen: {brief(pair.failures[side])}", *why.evidence],
+            ["failed" if each == side else pair.statuses[each] for each in (0, 1)],
+            evidence=[f"mitogen: {brief(failure)}", *why.evidence],
             cause=why.cause,
             fix=why.fix,
             certainty=why.certainty,

@@ -9,7 +9,7 @@ from __future__ import annotations
 import collections
 from typing import Any
 
-from .. import compat
+from .. import compat, engines
 from ..describe import steps
 from ..patching import hook
 from ..secrets.masking import masker
@@ -121,7 +121,7 @@ def _offer(strategy: Any) -> None:
         if verdict == "hold":
             continue
         _held.remove(result)
-        if verdict in ("retry", "skip"):
+        if verdict not in ("stand", "ignore"):
             _run_again(strategy, result, verdict)
             continue
         if verdict == "ignore":
@@ -143,10 +143,13 @@ def _run_again(strategy: Any, result: compat.Result, verdict: str) -> None:
     # set_fact changes nothing outside, and its later items may build on the one that failed.
     done = [] if task.action.endswith("set_fact") else result.items()
     here.done_items = [pair for pair in done if compat.outcome(pair[1]) in ("ok", "changed")]
+    here.way = verdict if engines.live == "mitogen" else ""
+    if here.way == "fork":
+        variables["mitogen_task_isolation"] = "fork"
     try:
         gates.launch(queue, here.step, host, task, variables, context)
     finally:
-        here.done_items = []
+        here.done_items, here.way = [], ""
 
 
 @hook("ansible.executor.task_queue_manager:TaskQueueManager.send_callback", "stepping", vital=True)

@@ -198,6 +198,13 @@ def _execute_meta(
     task = overrides.task_for(step["key"], target_host.name, task)
     results = original(strategy, task, play_context, iterator, target_host)
     status = compat.Result(results[0]).outcome if results else "ok"
+    if step["resets"] and status == "ok" and link.compares("rehearse"):
+        with shielded("resetting the rehearsal's connection"):
+            from ..rehearse import lifetime, rehearsal
+
+            variables = compat.variables_for(strategy, iterator._play, target_host, task)
+            python = rehearsal.interpreter_variable(variables, strategy._loader)
+            lifetime.reset_connection(target_host.name, python)
     link.send(
         {
             "t": "status",

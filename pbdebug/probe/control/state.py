@@ -47,6 +47,8 @@ class Here:
         self.failures: dict[str, compat.Result] = {}
         #: For a retried loop: the items that need not run again, with their results.
         self.done_items: list[tuple[Any, Any]] = []
+        #: For a retry under Mitogen: fresh, fork or vanilla.
+        self.way = ""
         #: Variable name to the tasks that set it, by set_fact or register.
         self.setters: dict[str, list[Any]] = {}
         self.stopping = False

@@ -8,7 +8,7 @@ from typing import Any
 
 from .. import compat, engines
 from ..describe import steps, template_errors, values
-from ..observe import tracing
+from ..observe import mitogen_side, tracing
 from ..patching import hook
 from ..protocol import Explanation, ItemEnded, OnHost, ResultMade
 from ..secrets import learning, no_log
@@ -47,11 +47,24 @@ def _run(original: Any, executor: Any) -> Any:
         _task = _Task(executor)
         tracing.about = _task.about
         _note_short_secrets(_task, compat.executor_variables(executor))
+        _change_way()
     result = original(executor)
     if _task:
         with shielded("recording a result"), only_looking():
             _finish(_task, executor, result)
     return result
+
+
+def _change_way() -> None:
+    """For `retry --fresh` and `retry --engine vanilla`. It lasts as long as this worker."""
+    if here.way == "fresh":
+        from ..rehearse.lifetime import login_of, reset
+
+        mitogen_side.before_connecting.append(lambda own, hops: reset(own.binding, login_of(hops)))
+    elif here.way == "vanilla":
+        from ansible_mitogen.strategy import AnsibleWrappers
+
+        AnsibleWrappers().remove()
 
 
 def _note_short_secrets(task: _Task, variables: Any) -> None:
@@ -149,6 +162,8 @@ def _execute(original: Any, executor: Any, *args: Any, **kwargs: Any) -> Any:
             overrides.mend_item(executor._task, task.host)
         tracing.item = f"item {task.done} of {len(task.items)}"
     trace = tracing.begin(engines.live, executor)
+    if here.way == "vanilla":
+        trace.unknown["all"] = "it was retried under vanilla"
     try:
         result = original(executor, *args, **kwargs)
     except Exception as error:
@@ -194,11 +209,29 @@ def _pause_at_item(task: _Task, executor: Any, label: str) -> None:
     task.idle += time.time() - began
 
 
+def _compare(live: tracing.Trace, failed: bool) -> list[tracing.Trace]:
+    """Finish the live trace, and return the other engine's where this process makes it."""
+    from ..rehearse import rehearsal
+    from ..shadow import hazards, replay
+
+    if failed and link.compares("shadow"):
+        rehearsal.after_failure(live)
+    others = [] if link.compares("twin") else [replay.predict(live, failed)]
+    for trace in (live, *others):
+        if "all" not in trace.unknown:
+            with trace.watching("target"):
+                hazards.note(trace, live)
+        if live.rehearsal:
+            with trace.watching("target"):
+                live.rehearsal.fill(trace)
+    return others
+
+
 def _record(
     task: _Task, executor: Any, trace: tracing.Trace, label: str | None, result: Any
 ) -> None:
     tracing.current = None
-    began = time.time()
+    began = time.time() - trace.idle
     with shielded("recording a task"), only_looking():
         status, shown = compat.outcome(result), None
         if status in ("ok", "changed") and trace.fault and trace.fault.stage != "payload":
@@ -210,10 +243,8 @@ def _record(
         elif trace.connection is not None:
             no_log.learn_from_invocation(executor._task.args, compat.as_dict(result))
         traces = [trace]
-        if link.compares("shadow") and trace.used:
-            from ..shadow import replay
-
-            traces.append(replay.predict(trace, failed=status in ("failed", "unreachable")))
+        if trace.used and not link.compares("off"):
+            traces += _compare(trace, failed=status in ("failed", "unreachable"))
         hidden = bool(executor._task.no_log)
         found = {each.engine: each.report(hidden) for each in traces} if trace.used else {}
         message: ItemEnded = {

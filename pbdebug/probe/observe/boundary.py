@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import copy
 import os
 from typing import Any, Callable, NamedTuple
@@ -79,7 +80,7 @@ def _remember(trace: Trace, executor: Any, variables: Any, templar: Any) -> None
     with trace.watching("connection"):
         trace.variables, trace.templar = variables, templar
         trace.connection_name = str(executor._play_context.connection)
-        if link.compares("shadow") and not trace.predicted:
+        if not (link.compares("off") or trace.predicted):
             whole = snapshot(compat.executor_variables(executor))
             own = whole.get("ansible_delegated_vars", {}).get(executor._task.delegate_to, whole)
             trace.before = Before(copy.copy(executor._play_context), whole, own)
@@ -170,6 +171,8 @@ for _name in _ACTION_METHODS:
 
 #: Engines add functions here, to be called with the trace, the method and its arguments.
 on_crossing: list[Callable[[Trace, str, dict[str, Any]], None]] = []
+#: Each makes a context for an outermost call, from those, the task and a list that gets the answer.
+surround: list[Callable[..., contextlib.AbstractContextManager[None]]] = []
 
 
 def _cross(
@@ -191,21 +194,26 @@ def _cross(
         with trace.watching("async"):
             jobs.note_look(trace, given)
     with trace.watching("connection"):
-        if outermost and link.compares("shadow") and not trace.predicted:
+        if outermost and link.compares("shadow", "rehearse") and not trace.predicted:
             crossing = _keep(trace, method, given, task)
         if method in ("put_file", "fetch_file", "_transfer_data"):
             trace.phase("transferring")
         for observe in on_crossing:
             observe(trace, method, given)
-    trace.within.append(method)
-    try:
-        answer = call()
-    except Exception as error:
-        if outermost:
-            note_fault(trace, error, {**given, "environment": task.environment})
-        raise
-    finally:
-        trace.within.pop()
+    trace.makes_temp = trace.makes_temp or method == "_make_tmp_path"
+    answers: list[Any] = []
+    with contextlib.ExitStack() as stack:
+        for around in surround if outermost and not trace.predicted else ():
+            stack.enter_context(around(trace, method, given, task, answers))
+        trace.within.append(method)
+        try:
+            answers.append(answer := call())
+        except Exception as error:
+            if outermost:
+                note_fault(trace, error, {**given, "environment": task.environment})
+            raise
+        finally:
+            trace.within.pop()
     if crossing:
         crossing.answer.append(answer if isinstance(answer, str) else jobs.job_id(answer))
     if method == "_execute_module":
@@ -231,7 +239,7 @@ def _discover(original: Any, *args: Any, **kwargs: Any) -> Any:
     if trace is None:
         return original(*args, **kwargs)
     trace.discovered = True
-    if trace.predicted:
+    if trace.predicted and not trace.looking:
         return tracing.UNDISCOVERED
     before, trace.discovering = trace.discovering, True
     try:

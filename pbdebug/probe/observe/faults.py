@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import os
+import re
 import traceback
 from typing import Any
 
@@ -10,6 +12,8 @@ from . import payload
 from .tracing import Trace
 
 _BECOME_WORDS = ("become", "sudo", "privilege escalation", "su password", "doas")
+_PROBE = os.path.dirname(os.path.dirname(__file__))
+_STAND_INS = re.compile(r"_Reply|_Context|_Select|SimpleNamespace|NoneType")
 _BEFORE_CONNECTING = ("_build_stack", "_get_connection")
 _CONNECTING = ("_connect_stack", "exec_command")
 
@@ -31,9 +35,20 @@ def note_fault(trace: Trace, error: Exception, given: dict[str, Any]) -> None:
         elif stage == "_connect_stack" or (stage and "CallError" not in kinds):
             become = "AnsibleModuleError" in kinds or _is_about_become(trace, error, functions)
         else:
+            trace.fault = _crash(trace, error, [frame.f_code.co_filename for frame in frames])
             return
         text = f"{type(error).__name__}: {error}".strip()
         trace.fault = Fault("become" if become else "connection", text, stage in _BEFORE_CONNECTING)
+
+
+def _crash(trace: Trace, error: Exception, files: list[str]) -> Fault | None:
+    """An error of programming in Mitogen's code on the controller, and not one of our stand-ins'."""
+    misfit = isinstance(error, (TypeError, AttributeError, ImportError, NameError))
+    theirs = [name for name in files if "/ansible_mitogen/" in name]
+    ours = files[-1].startswith(_PROBE) or (trace.predicted and _STAND_INS.search(str(error)))
+    if misfit and theirs and not ours:
+        return Fault("engine", f"{type(error).__name__}: {error}", True)
+    return None
 
 
 def _is_about_become(trace: Trace, error: Exception, functions: list[str]) -> bool:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import shlex
-from typing import Any
+from typing import Any, Callable
 
 from ..patching import hook, replaced
 from ..protocol import Fault
@@ -13,6 +13,8 @@ from .vanilla_side import password_token, user_settings, whole_number
 
 _CONNECTION = "ansible_mitogen.connection:Connection"
 _BOOTSTRAP = "<bootstrap>"
+#: Each is called once, with the connection and its hops, before the live task next connects.
+before_connecting: list[Callable[[Any, Any], None]] = []
 
 
 def _command_line(hop: Any) -> list[str]:
@@ -84,9 +86,12 @@ def _connect_stack(original: Any, connection: Any, stack: Any) -> Any:
         trace.phase(
             "connecting, become" if trace.become and trace.become["method"] else "connecting"
         )
+    while before_connecting and not trace.predicted:
+        before_connecting.pop()(connection, stack)
     answer = original(connection, stack)
     with trace.watching("connection"):
-        trace.temp_dir = None if trace.predicted else connection.init_child_result["good_temp_dir"]
+        if trace.looking or not trace.predicted:
+            trace.temp_dir = connection.init_child_result["good_temp_dir"]
     return answer
 
 

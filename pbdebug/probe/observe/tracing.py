@@ -13,7 +13,7 @@ from ansible import constants
 
 from .. import patching
 from ..describe import positions, sources, values
-from ..protocol import Fault, Job, OnHost, TraceData
+from ..protocol import Experiment, Fault, Hazard, Job, OnHost, TraceData, Trial
 from ..transport import link
 from . import ssh_config
 
@@ -62,6 +62,18 @@ class Trace:
         #: For the replay: the outermost calls, and the executor's state before the first.
         self.crossings: list[Any] = []
         self.before: Any = None
+        #: Whether it is no part of the play, but a look on a real connection.
+        self.looking = False
+        self.rehearsal: Any = None
+        self.rehearsed = False
+        self.target: dict[str, Any] | None = None
+        self.runner: str | None = None
+        self.trials: list[Trial] = []
+        self.experiments: list[Experiment] = []
+        self.hazards: list[Hazard] = []
+        self.makes_temp = False
+        #: Seconds spent looking, which are not the task's own.
+        self.idle = 0.0
         self._phase = ""
 
     @contextlib.contextmanager
@@ -109,6 +121,11 @@ class Trace:
             "temp_dir",
             "terminal",
             "inputs",
+            "rehearsed",
+            "target",
+            "runner",
+            "experiments",
+            "hazards",
         ):
             found[name] = getattr(self, name)
         found["delegate"] = self.executor._task.delegate_to
@@ -120,7 +137,13 @@ class Trace:
         for pane in patching.missing.keys() & {"connection", "payload", "async"}:
             self.unknown.setdefault(pane, "a hook point has moved: " + patching.missing[pane][0])
         found["unknown"] = self.unknown
-        return {name: values.described(value) for name, value in found.items() if value}
+        shown = {name: values.described(value) for name, value in found.items() if value}
+        if self.target:  # its keys hold words of the task
+            for part in ("state", "paths"):
+                shown["target"][part] = {
+                    values.text(k): v for k, v in shown["target"][part].items()
+                }
+        return {**shown, "trials": self.trials} if self.trials else shown
 
     def _describe_connection(self) -> dict[str, Any]:
         if self.link.get("argv"):

@@ -18,8 +18,6 @@ from .. import compat
 from ..observe import tracing
 from ..patching import replaced
 
-MIXINS = ()
-
 
 def handles(name: str) -> bool:
     return name not in ("sudo", "su", "doas", "setns", "machinectl")

@@ -11,7 +11,7 @@ import io
 import os
 import traceback
 from collections.abc import Iterator
-from typing import Any
+from typing import Any, Callable
 
 from ansible.plugins.action import ActionBase
 from ansible.plugins.loader import connection_loader
@@ -24,6 +24,8 @@ from ..patching import replaced
 from ..transport import looking, only_looking
 from . import guard
 
+#: Is given a new connection before the hooks wrap it.
+Prepare = Callable[[Any, contextlib.ExitStack], None]
 _PROBE = os.path.dirname(os.path.dirname(__file__))
 
 
@@ -42,24 +44,34 @@ def preload() -> None:
                 connection_loader.get(name, class_only=True)
 
 
+def _name(live: Trace) -> str:
+    return live.connection_name.removeprefix("mitogen_")
+
+
+def why_not(live: Trace, engine: str) -> str:
+    """Why the other engine cannot take this task's connection, or ""."""
+    if "shadow" in patching.missing:
+        return "a hook point has moved: " + patching.missing["shadow"][0]
+    if reason := live.unknown.get("all") or engines.load_mitogen():
+        return reason
+    if _stand_in(engine).handles(name := _name(live)):
+        return ""
+    return (
+        vanilla_side.unhandled(name)
+        if engine == "mitogen"
+        else f"only Mitogen has the {name} connection"
+    )
+
+
 def predict(live: Trace, failed: bool) -> Trace:
     """Never raises: what goes wrong becomes the reason why the prediction is unknown."""
     trace = Trace(engines.other(live.engine), live.executor, predicted=True)
-    name = live.connection_name.removeprefix("mitogen_")
     try:
-        reason = live.unknown.get("all") or engines.load_mitogen()
-        if "shadow" in patching.missing:
-            reason = "a hook point has moved: " + patching.missing["shadow"][0]
-        if not reason and not _stand_in(trace.engine).handles(name):
-            reason = (
-                vanilla_side.unhandled(name)
-                if trace.engine == "mitogen"
-                else f"only Mitogen has the {name} connection"
-            )
+        reason: str | None = why_not(live, trace.engine)
         if not reason:
             looking.lookup = None
             with guard.guarded(), _stand_in(trace.engine).engine(), contextlib.ExitStack() as stack:
-                _replay(live, trace, name, failed, stack)
+                _replay(live, trace, failed, stack)
     except KeyboardInterrupt:
         raise
     except BaseException as error:
@@ -88,14 +100,16 @@ def _why_not(trace: Trace, error: BaseException) -> str | None:
     return f"the replay failed: {type(error).__name__}: {error}"
 
 
-def _connect(live: Trace, trace: Trace, name: str, stack: contextlib.ExitStack) -> Any:
+def _connect(live: Trace, trace: Trace, stack: contextlib.ExitStack, prepare: Prepare) -> Any:
     """Take the executor's own steps on a copy: a hand-built connection would miss their bugs."""
     executor, before, templar = copy.copy(live.executor), live.before, live.templar
     executor._play_context = copy.copy(before.play_context)
     stack.callback(setattr, templar, "available_variables", templar.available_variables)
     templar.available_variables = before.variables
-    connection = executor._connection = executor._get_connection(before.variables, templar, name)
-    _stand_in(trace.engine).disconnect(connection, stack)
+    connection = executor._connection = executor._get_connection(
+        before.variables, templar, _name(live)
+    )
+    prepare(connection, stack)
     stack.callback(connection.close)
     stack.callback(setattr, tracing, "current", None)
     executor._set_connection_options(before.variables, templar)
@@ -117,12 +131,13 @@ class _BareAction(ActionBase):  # type: ignore[misc]
         return self.work()
 
 
-def _replay(
-    live: Trace, trace: Trace, name: str, failed: bool, stack: contextlib.ExitStack
-) -> None:
-    tracing.current = trace
-    executor, variables = _connect(live, trace, name, stack)
-    cls = type("Replay", (*_stand_in(trace.engine).MIXINS, _BareAction), {})
+def bare_action(
+    live: Trace, trace: Trace, stack: contextlib.ExitStack, prepare: Prepare
+) -> tuple[Any, Any]:
+    """An action of the trace's engine on a new connection, and its variables. Give it its `work`."""
+    executor, variables = _connect(live, trace, stack, prepare)
+    mixins = _stand_in("mitogen").MIXINS if trace.engine == "mitogen" else ()
+    cls = type("Replay", (*mixins, _BareAction), {})
     action = cls(
         copy.copy(executor._task),
         trace.connection,
@@ -131,6 +146,12 @@ def _replay(
         compat.action_templar(live.templar),
         executor._shared_loader_obj,
     )
+    return action, variables
+
+
+def _replay(live: Trace, trace: Trace, failed: bool, stack: contextlib.ExitStack) -> None:
+    tracing.current = trace
+    action, variables = bare_action(live, trace, stack, _stand_in(trace.engine).disconnect)
     if trace.engine == "vanilla":  # the real one writes a temporary file
         action._transfer_data = lambda remote_path, data: remote_path
 

@@ -1,0 +1,1 @@
+"""Looks at the host through either engine, and changes nothing there."""
