@@ -4,10 +4,13 @@ BIN := .venv/bin
 export PIP_CACHE_DIR := $(CURDIR)/.cache/pip
 export UV_CACHE_DIR := $(CURDIR)/.cache/uv
 
-.PHONY: demo test test-all lint screenshots benchmarks
+.PHONY: demo quick test test-all lint screenshots benchmarks
 
 demo: .venv/installed
 	@$(BIN)/pbdebug demo $$(test -t 0 -a -t 1 || echo --format text) ; status=$$?; test $$status -eq 0 -o $$status -eq 10 -o $$status -eq 130
+
+quick: .venv/installed-dev
+	$(BIN)/pytest -q tests/quick
 
 test: .venv/installed-dev
 	$(BIN)/pytest -q -n 2 --dist worksteal -m "not matrix"

@@ -53,7 +53,9 @@ class Launch:
         ]
         self._descriptors: list[dict[int, int]] = [{} for _ in self.processes]
         self._share_descriptors()
-        self.terminal = Terminal(len(self.processes), self.wake) if options.tty else None
+        self.terminal = (
+            Terminal(len(self.processes), self.wake) if options.tty or options.terminal else None
+        )
         self._handed_over = threading.Semaphore(0)
         self._key = Clear(os.urandom(32).hex())
 

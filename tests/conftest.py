@@ -1,3 +1,4 @@
+import collections
 import tempfile
 from pathlib import Path
 
@@ -9,6 +10,15 @@ settings.register_profile(
     "seeded", derandomize=True, deadline=None, max_examples=200, database=None
 )
 settings.load_profile("seeded")
+
+
+def pytest_terminal_summary(terminalreporter):
+    skipped = terminalreporter.stats.get("skipped", ())
+    reasons = collections.Counter(each.longrepr[2].removeprefix("Skipped: ") for each in skipped)
+    if reasons:
+        terminalreporter.section("what this machine lacks", yellow=True)
+    for reason, count in reasons.most_common():
+        terminalreporter.line(f"{count} tests skipped: {reason}")
 
 
 def _shared_folder():
@@ -45,7 +55,9 @@ def remote(project, server):
 @pytest.fixture
 def accounts():
     if not lab.has_accounts():
-        lab.lacking("needs root, sudo, and the accounts that `.ci/accounts up` makes")
+        lab.lacking(
+            "needs root, sudo and three accounts: on a throwaway machine, `bash .ci/accounts up`"
+        )
 
 
 @pytest.fixture(params=[lab.OLDEST, lab.rest(lab.DEFAULT), lab.NEWEST])

@@ -291,7 +291,7 @@ def test_looking_runs_no_lookup(project, any_stack):
             "site.yml:4: has no attribute 'prot' in {{ site.prot }}",
         ),
         ("debug: {msg: '{{ 1 + }}'}", "site.yml:4: syntax error"),
-        ("debug: {msg: '{{ indirect }}'}", "inventory.yml:8: 'missing' is undefined"),
+        ("debug: {msg: '{{ indirect }}'}", "inventory.yml:7: 'missing' is undefined"),
         ("template: {src: page.j2, dest: /nowhere}", "page.j2:2: 'sit' is undefined in {{ sit }}"),
     ],
 )

@@ -228,6 +228,7 @@ def test_the_fix_for_a_known_case(remote, accounts, name, mode, rule, words, edi
     ],
 )
 def test_an_overridden_option(remote, option, words, variables):
+    remote.env["ANSIBLE_SSH_ARGS"] = "-4"  # without -C
     remote.play("- raw: 'true'")
     remote.ssh_hosts("web1", ansible_ssh_extra_args=f"-o {option}")
     (problem,) = remote.run().problems

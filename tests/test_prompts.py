@@ -93,5 +93,5 @@ def test_sshs_own_question_about_a_new_host_key(remote):
     )
     remote.play("- ping:")
     assert remote.run("--compare", "off").code == 4
-    status, rest = converse(on_terminal(remote, "--compare", "off"), {"(yes/no)?": "yes"})
+    status, rest = converse(on_terminal(remote, "--compare", "off"), {"(yes/no": "yes"})
     assert status == 0, rest

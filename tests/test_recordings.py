@@ -75,7 +75,7 @@ def _altered(path, statement):
         (lambda path: os.truncate(path, 50), "truncated"),
         (lambda path: path.write_text("- hosts: all\n"), "not a pbdebug recording"),
         (lambda path: _altered(path, "PRAGMA application_id = 7"), "not a pbdebug recording"),
-        (lambda path: _altered(path, "PRAGMA user_version = 2"), "newer format 2"),
+        (lambda path: _altered(path, "PRAGMA user_version = 99"), "newer format 99"),
         (lambda path: _altered(path, "UPDATE steps SET body = '{'"), "damaged"),
         (lambda path: path.unlink(), "No such file"),
     ],

@@ -3,7 +3,6 @@
 import io
 import json
 import re
-import sys
 from html.parser import HTMLParser
 from importlib import resources
 from xml.etree import ElementTree
@@ -131,7 +130,7 @@ def test_markdown_has_what_a_maintainer_asks_for_and_no_markup_from_the_run(twin
     page = Page(MarkdownIt("js-default", {"html": True}).render(render(twin, "markdown")))
     assert not {"script", "b", "a", "em"} & set(page.tags)
     assert page.tags.count("h1") == 1
-    python = ".".join(map(str, sys.version_info[:3]))
+    python = r"3\.\d+\.\d+"
     assert re.search(rf"Target Python.*web1, web2, web3.*{python}", page.text, re.DOTALL)
     assert "RELEASED: 2026-03-01" in page.text
     assert re.search(r"ANSIBLE_FORKS\s+7", page.text)
@@ -204,7 +203,7 @@ def test_a_run_that_never_started_says_why(project):
     assert report["recording"] is None
     root = ElementTree.fromstring(project.run("--format", "junit").out)
     assert "taks" in root.find(".//error").text
-    assert "nothing was compared" in root.find(".//skipped").text
+    assert "Nothing was compared" in root.find(".//skipped").text
 
 
 def test_anonymize_hides_hosts_addresses_users_and_homes_in_every_format(project):

@@ -20,7 +20,7 @@ def test_lookups_and_fetch_happen_as_often_as_without_us(remote, stack, engine):
 
     remote.ssh_hosts(
         "web1",
-        ansible_ssh_common_args=counted("connection", "-4"),
+        ansible_ssh_common_args=counted("connection", "-F @SSH_CONFIG@"),
         ansible_python_interpreter=counted("interpreter", "/usr/bin/python3"),
     )
     remote.write("note.j2", counted("template", "text"))
@@ -46,13 +46,17 @@ def test_the_prediction_logs_in_nowhere(remote):
     remote.play("- ping:")
     wrapper = remote.write("ssh", '#!/bin/sh\necho x >> @SCRATCH@/logins\nexec /usr/bin/ssh "$@"\n')
     wrapper.chmod(0o755)
-    assert remote.run("--engine", "mitogen", ANSIBLE_SSH_EXECUTABLE=str(wrapper)).code == 0
-    assert remote.lines("logins") == ["x"]
+    remote.env["ANSIBLE_SSH_EXECUTABLE"] = str(wrapper)
+    remote.plain(engine="mitogen")
+    expected = remote.lines("logins")
+    remote.reset_hosts()
+    assert remote.run("--engine", "mitogen").code == 0
+    assert remote.lines("logins") == expected != []
 
 
 def test_random_settings_agree(remote):
     remote.ssh_hosts(
-        "web1", ansible_ssh_common_args="-o ConnectionAttempts={{ 1 + 100000 | random }}"
+        "web1", ansible_ssh_extra_args="-o ConnectionAttempts={{ 1 + 100000 | random }}"
     )
     remote.play("- ping:")
     assert remote.run().problems == []

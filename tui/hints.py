@@ -66,8 +66,13 @@ def advice(view: View) -> Line:
         said = verdict(summary)
         if summary.roots(Severity.PROBLEM):
             return hint(f" {said.headline} `d` goes to each problem, `q` quits.")
-        over = "The play is over. " * (bool(session.debugger) and not said.unseen)
-        return hint(f" {over}{said.headline} {said.unseen or '`p` and `n` move, `q` quits.'}")
+        over = "The play is over. " * bool(session.debugger)
+        more = (
+            "`--compare rehearse` also looks at the hosts."
+            if summary.run.compare == "shadow" and said.unseen
+            else "`p` and `n` move, `q` quits."
+        )
+        return hint(f" {over}{said.headline} {more}")
     pause = view.status.pause
     if pause and view.cursor.step < pause.step:
         if summary.severity(summary.behaviour(*view.cursor[:2])[1]) == "problem":

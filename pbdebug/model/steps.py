@@ -144,10 +144,12 @@ def depth_of(cells: Sequence[Cell | None], coverage: str) -> Depth:
     if not any(traces):
         lost = any(cell and cell.status == "running" for cell in cells)
         return Depth.UNSEEN if lost else Depth.CONTROLLER
-    if coverage != COMPARED or not all(traces):
-        return Depth.UNSEEN
     every = [trace for side in traces for trace in side]
-    if any(trace.fault for trace in every):
+    unknown = {pane: why for trace in every for pane, why in trace.unknown.items()}
+    only_target = coverage in (t.unknown.get("target") for t in every) and len(unknown) == 1
+    if not (all(traces) and (coverage == COMPARED or only_target)):
+        return Depth.UNSEEN
+    if only_target or any(trace.fault for trace in every):
         return Depth.SETTINGS
     if predicted := [trace for trace in every if trace.predicted]:
         ran = all(trace.trials and all(map(_ran, trace.trials)) for trace in predicted)

@@ -56,7 +56,7 @@ class Fault(NamedTuple):
 class Hazard(NamedTuple):
     """Something about a task that the controller can tell Mitogen treats differently."""
 
-    kind: Literal["runner", "module-utils", "start-up", "remote-tmp", "account"]
+    kind: Literal["runner", "module-utils", "start-up", "remote-tmp", "account", "respawn"]
     subject: str
     detail: str
 

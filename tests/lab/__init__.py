@@ -1,6 +1,6 @@
 """Real things for tests to run against: Ansible stacks, an sshd on loopback, and projects."""
 
-from lab.basics import PBDEBUG, ROOT, lacking, rest, until
+from lab.basics import INDEX, PBDEBUG, ROOT, lacking, rest, until
 from lab.projects import Done, Project, contents, leaks
 from lab.server import BOB, CAROL, CAROLS_PASSWORD, free_ports, has_accounts, sshd
 from lab.stacks import DEFAULT, NEWEST, OLDEST, stack
@@ -10,6 +10,7 @@ __all__ = [
     "CAROL",
     "CAROLS_PASSWORD",
     "DEFAULT",
+    "INDEX",
     "NEWEST",
     "OLDEST",
     "PBDEBUG",

@@ -29,3 +29,11 @@ def until(condition, seconds=60):
         assert time.monotonic() < deadline, "waited too long"
         time.sleep(0.02)
     return found
+
+
+#: How this machine reaches its package index.
+INDEX = {
+    k: v
+    for k, v in os.environ.items()
+    if k.upper().startswith(("UV_", "PIP_", "SSL_")) or "PROXY" in k.upper()
+}

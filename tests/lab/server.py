@@ -39,9 +39,9 @@ def sshd(folder):
     """Serves the test accounts where they exist, and otherwise only whoever runs the tests."""
     program = shutil.which("sshd", path=f"/usr/sbin:/usr/local/sbin:{os.environ['PATH']}")
     if not (program and shutil.which("ssh") and Path("/usr/bin/python3").exists()):
-        lacking("needs sshd, ssh and /usr/bin/python3")
+        lacking("needs sshd, ssh and /usr/bin/python3: apt install openssh-server python3")
     if os.geteuid() == 0 and not Path("/run/sshd").is_dir():
-        lacking("as root, sshd needs /run/sshd")
+        lacking("as root, sshd needs a folder: mkdir /run/sshd")
     user = ALICE if has_accounts() else pwd.getpwuid(os.getuid()).pw_name
     for key in ("host", "id"):
         subprocess.run(["ssh-keygen", "-qt", "ed25519", "-N", "", "-f", folder / key], check=True)

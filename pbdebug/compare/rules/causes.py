@@ -73,6 +73,12 @@ class Scene:
         return self.mitogen.target.state.get(key) if self.mitogen.target else None
 
     @property
+    def missing(self) -> list[str]:
+        """The keys of the libraries that the module imports and Mitogen's Python lacks."""
+        state = self.mitogen.target.state if self.mitogen.target else {}
+        return [k for k, value in state.items() if k.startswith("import.") and value == "missing"]
+
+    @property
     def felt(self) -> dict[str, tuple[str, str]]:
         return felt(self.vanilla, self.mitogen)
 
@@ -118,11 +124,17 @@ def diagnose(scene: Scene) -> Cause | None:
 
 
 def _respawn(scene: Scene) -> Iterator[Cause]:
-    if _RESPAWN.search(scene.failure):
+    able = [each.subject for each in scene.mitogen.hazards if each.kind == "respawn"]
+    lacks = [key for key in scene.missing if key.removeprefix("import.") in scene.failure]
+    if _RESPAWN.search(scene.failure) or (able and lacks and not scene.felt):
         yield Cause(
             "The module cannot respawn under Mitogen",
             "It tries to respawn under another Python that has a library which this one lacks. That needs vanilla's payload, which Mitogen does not send.",
             "Set ansible_python_interpreter, for this task, to the system Python that has the library.",
+            evidence=(
+                *(f"{name} calls respawn_module" for name in able),
+                *(f"{key} is missing" for key in lacks),
+            ),
         )
 
 
@@ -199,12 +211,7 @@ def _working_folder(scene: Scene) -> Iterator[Cause]:
 def _start_up(scene: Scene) -> Iterator[Cause]:
     target = scene.mitogen.target
     seen = {key: both for key, both in scene.felt.items() if key.startswith("import.")}
-    # From Mitogen's side alone: the module imports what is not on its path.
-    lacks = (
-        [k for k, v in target.state.items() if k.startswith("import.") and v == "missing"]
-        if target
-        else []
-    )
+    lacks = scene.missing
     alone = scene.failure and not scene.vanilla.target and lacks
     fresh = any(each.cured and each.change == "fresh" for each in scene.mitogen.experiments)
     if target and target.start_up and (seen or alone) and not fresh:

@@ -167,7 +167,12 @@ def _options(pair: Pair, first: Connection, second: Connection) -> Iterator[Hit]
             harmless[name] = values  # a config file may supply the same
         elif name in _HARMLESS or name in idle:
             harmless[name] = values
-        elif first.user_args != second.user_args and any(written) and not core:
+        elif (
+            pair.mitogen is None
+            and first.user_args != second.user_args
+            and any(written)
+            and not core
+        ):
             yield _differs(pair, ssh.spelled(name), values, SSH_ARGS)  # two runs, asked differently
         elif name in asked or (name in configured and name in _ENGINES_OWN):
             yield _overridden(pair, name, values, asked.get(name))
@@ -273,7 +278,7 @@ def _overridden(pair: Pair, name: str, values: list[str | None], asked: str | No
         evidence=_command_lines(pair),
         cause=f"{pair.title(loser)} {why}, though {place} {option}.",
         certainty=SHOWN if asked is not None or any(places) else LIKELY,
-        fix=(fix if core or pair.mitogen == loser else None)
+        fix=(fix if core or pair.mitogen is not None else None)
         or f"Drop the {option} option, or silence this finding if either value will do.",
         explains=EVERYTHING if core else FAILURE,
         **pair.setting(*(SSH_ARGS if asked is not None else ())),

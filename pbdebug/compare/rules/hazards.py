@@ -28,6 +28,8 @@ def check(pair: Pair) -> Iterator[Hit]:
             case "start-up" | "remote-tmp":
                 if not looked:
                     yield _setting(pair, side, hazard)
+            case "respawn":
+                pass  # it is evidence for a failure's cause, and alone means nothing
             case _:
                 assert_never(hazard.kind)
 

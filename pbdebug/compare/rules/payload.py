@@ -15,7 +15,7 @@ def _advice(node: Node) -> tuple[str, str]:
     if node.cls.startswith("datetime."):
         return (
             "It may come from an unquoted date or time in YAML, or from a filter such as to_datetime.",
-            "Quote the value, or add `| string`, so that it is text.",
+            "Quote the value, or use the string filter, so that it is text.",
         )
     if "Vault" in name or "Encrypted" in name:
         return (

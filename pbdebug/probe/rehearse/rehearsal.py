@@ -221,12 +221,11 @@ class Rehearsal:
 
     def _conclude(self, call: Call, other: Trial, answer: list[Any]) -> None:
         """Set the live call's real result against the rehearsed one."""
-        real = trial_of(call.module, "real", (answer[0] or {}) if answer else {"failed": True})
         if call.how == "fetch":
-            self._note(
-                real._replace(how="fetch", status="ok" if answer else "failed", result={}), other
-            )
-        elif trials.failed(real):
+            self._note(Trial(call.module, "fetch", "ok" if answer else "failed", {}), other)
+            return
+        real = trial_of(call.module, "real", answer[0] if answer else {"failed": True})
+        if trials.failed(real):
             self._confirm(call, other, None)
         elif call.how == "load" or other.status == "skipped":
             self._note(other, other)

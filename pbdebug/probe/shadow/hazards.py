@@ -110,6 +110,8 @@ def note(trace: Trace, live: Trace) -> None:
             f"{planned.runner}, in {'the reused interpreter' if reused else 'a process of its own'}"
         )
         trace.hazards += planned.hazards
+        if b"respawn_module(" in modules.source(module.path):
+            trace.hazards.append(Hazard("respawn", module.name, ""))
     if task.no_log:
         return
     if found:
