@@ -41,6 +41,7 @@ TASKS = """
 def sabotaged(project):
     project.write("callback_plugins/sabotage.py", SABOTAGE)
     project.write("more.yml", "- set_fact: {a: 1}")
+    project.env["ANSIBLE_ASYNC_DIR"] = f"{project.home}/.ansible_async"
     project.play(TASKS)
     return project
 

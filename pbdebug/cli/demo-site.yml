@@ -47,3 +47,17 @@
   handlers:
     - name: Restart the shop
       ansible.builtin.command: echo restarted
+
+- name: Tidy up
+  hosts: web1
+  gather_facts: false
+  tasks:
+    - name: Clear out temporary files
+      ansible.builtin.file:
+        path: "{{ playbook_dir }}/tmp"
+        state: absent
+
+    - name: Check the settings
+      ansible.builtin.stat:
+        path: "{{ app_dir }}/shop.ini"
+      ignore_errors: true

@@ -11,7 +11,7 @@ from collections.abc import Callable, Iterator, Mapping
 from functools import cached_property
 from typing import Any
 
-from pbdebug.model import Depth, Finding, HostSet, Side, outcome, printable
+from pbdebug.model import Mode, Depth, Finding, HostSet, Side, outcome, printable
 from pbdebug.reports.cells import Failed, failures
 from pbdebug.session.api import Session
 from pbdebug.store.verdict import verdict
@@ -116,6 +116,7 @@ class Report:
             "engine": side.engine,
             "live": side.live,
             "predicted": side.predicted,
+            "rehearsed": side.predicted and self.run.compare is Mode.REHEARSE,
             "ansible_core": side.ansible_core,
             "mitogen": side.mitogen,
             "lent": side.lent,

@@ -96,7 +96,8 @@ def mode(document: Json) -> str:
 
 
 def role(run: Json) -> str:
-    return " and ".join(word for word in ("live", "predicted") if run[word])
+    words = ("live", "rehearsed" if run["rehearsed"] else "predicted")
+    return " and ".join(word for word in words if run[word])
 
 
 def side(run: Json) -> str:

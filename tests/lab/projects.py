@@ -179,7 +179,7 @@ class Project:
         if script is not None:
             arguments += ("--commands", self.write("../script.txt", script))
         done = self.call(*self.command(*arguments, playbook=playbook), **env)
-        assert "Traceback" not in done.err and "The probe failed" not in done.err, done.err
+        assert not re.search(r"(?m)^Traceback|The probe failed|A rule failed", done.err), done.err
         return done
 
     def plain(self, *arguments, engine="vanilla", playbook="site.yml", **env):

@@ -56,7 +56,7 @@ def test_a_shadow_run_says_what_it_did_not_see(tmp_path):
             11,
         ]
         for format in reports.FORMATS:
-            text = report(session, format)
+            text = str(report(session, format))
             assert "--compare rehearse" in text and "No problems found" not in text
 
 

@@ -99,6 +99,9 @@ def _set_connection_options(original: Any, executor: Any, variables: Any, templa
         trace.within.pop()
         with trace.watching("connection"):
             trace.connection = executor._connection
+            # A loop keeps its connection, while Ansible rewrites the name to the qualified one.
+            kept = vars(trace.connection).setdefault("_pbdebug_name", trace.connection_name)
+            trace.connection_name = kept
             _learn_passwords(trace, executor._play_context)
             _watch_connection(trace)
 
