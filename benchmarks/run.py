@@ -10,10 +10,12 @@ import json
 import subprocess
 import sys
 import tempfile
+from functools import partial
 from pathlib import Path
 from statistics import median
 
 import contenders
+import costs
 import terminal
 import workloads
 from contenders import PLAIN, PLAIN_MITOGEN, TWIN
@@ -56,6 +58,61 @@ def fleet(folder: Path, rounds: int = 3) -> None:
         f"\n{len(answers)} keys during a run: median {median(answers):.2f} s, slowest {max(answers):.2f} s",
         flush=True,
     )
+
+
+def _costs(folder: Path, rounds: int, size: int) -> None:
+    plain, run = [BIN / "ansible-playbook", "site.yml"], [BIN / "pbdebug", "run", "site.yml"]
+    rows = []
+    for make in costs.WORKLOADS:
+        (own := folder / make.__name__).mkdir()
+        make(own, size)
+        peaks: dict[str, float] = {}
+
+        def measured(
+            name: str,
+            command: list[object],
+            own: Path = own,
+            peaks: dict[str, float] = peaks,
+            **env: str,
+        ) -> None:
+            peaks[name] = call(command, own, **env)
+
+        runners = {
+            "plain": partial(measured, "plain", plain),
+            "ours": partial(measured, "ours", run),
+            "bare": partial(measured, "bare", run, PBDEBUG_SPEEDUPS="0"),
+        }
+        found = interleaved(runners, rounds, lambda: None)
+        walls, cpus = (
+            {name: [each[part] for each in found[name]] for name in found} for part in (0, 1)
+        )
+        rows.append(
+            [
+                str(make.__doc__),
+                f"{median(cpus['plain']):.1f}",
+                ratio(cpus["ours"], cpus["plain"]),
+                ratio(cpus["bare"], cpus["plain"]),
+                ratio(walls["ours"], walls["plain"]),
+                f"{peaks['plain']:.0f}, {peaks['ours']:.0f}",
+            ]
+        )
+    heading = [
+        "Workload",
+        "Plain CPU, s",
+        "CPU",
+        "CPU, no speed-ups",
+        "Wall",
+        "Peak MB: plain, ours",
+    ]
+    table(f"Cost in shadow mode at size {size}, {rounds} rounds", heading, rows)
+
+
+def cost(folder: Path, rounds: int = 5) -> None:
+    _costs(folder, rounds, 1)
+
+
+def growth(folder: Path, rounds: int = 1) -> None:
+    _costs(folder, rounds, 10)
 
 
 def latency(folder: Path, rounds: int = 7) -> None:
@@ -113,7 +170,7 @@ def scale(folder: Path, rounds: int = 5) -> None:
 
 
 if __name__ == "__main__":
-    sections = {each.__name__: each for each in (local, ssh, latency, fleet, scale)}
+    sections = {each.__name__: each for each in (local, ssh, cost, growth, latency, fleet, scale)}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("sections", nargs="*", metavar="SECTION", help=", ".join(sections))
     parser.add_argument("--rounds", type=int, help="instead of each section's own number")

@@ -37,7 +37,7 @@ def environment(folder: Path) -> dict[str, str]:
     }
 
 
-def _write(
+def write(
     folder: Path,
     hosts: int,
     variables: dict[str, object],
@@ -55,7 +55,7 @@ def _write(
     )
 
 
-def local(folder: Path, hosts: int, part: slice = slice(None)) -> None:
+def local(folder: Path, hosts: int, part: slice = slice(None), config: str = "") -> None:
     """Three commands, and seventeen tasks that stay on the controller."""
     light = itertools.cycle(
         [
@@ -67,11 +67,12 @@ def local(folder: Path, hosts: int, part: slice = slice(None)) -> None:
         {"command": "true"} if number in (1, 9, 16) else json.loads(json.dumps(next(light)))
         for number in range(20)
     ]
-    _write(
+    write(
         folder,
         hosts,
         {"ansible_connection": "local", "ansible_python_interpreter": sys.executable},
         tasks[part],
+        config,
     )
 
 
@@ -99,7 +100,7 @@ def over_ssh(folder: Path) -> Iterator[None]:
             "ansible_port": server["PORT"],
         }
         ssh = f"[ssh_connection]\npipelining = true\nssh_args = -F {server['SSH_CONFIG']} -o ControlMaster=auto -o ControlPersist=3\n"
-        _write(
+        write(
             folder,
             3,
             variables,

@@ -142,6 +142,8 @@ class Launch:
             "phases": options.phases or options.interactive,
             "doctor": options.doctor,
             "policy": dict(options.policy),
+            "secret_names": list(options.secret_names),
+            "exempt_names": list(options.exempt_names),
             "lend": str(self._workspace.path / "lent"),
             "key": self._key,
         }

@@ -24,6 +24,9 @@ class Options:
     silence: Sequence[str] = ()
     #: Module patterns, each with how far it may be rehearsed: check, load or state.
     policy: Sequence[tuple[str, str]] = ()
+    #: Patterns for more names of secrets, and for names that are none.
+    secret_names: Sequence[str] = ()
+    exempt_names: Sequence[str] = ()
     breakpoints: Sequence[str] = ()
     #: Whether standard input is a terminal, at which someone can answer prompts.
     terminal: bool = False

@@ -56,6 +56,12 @@ def test_help_imports_neither_textual_nor_ansible(project):
     assert not imported & {"textual", "ansible", "ansible_runner", "rich"}
 
 
+def test_the_demo_has_a_fault_on_the_target(project):
+    done = project.pbdebug("demo", "--format", "json", "--compare", "rehearse")
+    (found,) = [each for each in done.problems if each["kind"] == "target"]
+    assert (found["task"], found["certainty"]) == ("Leave a note", "shown")
+
+
 def test_the_demo_diverges_in_every_pane_and_leaves_nothing(project, any_stack):
     done = project.pbdebug("demo", "--format", "json", "--ansible", project.environment)
     expected = {"payload", "async"} | (set() if any_stack == lab.OLDEST else {"interpreter"})

@@ -122,6 +122,98 @@ def test_no_canary_is_left_anywhere(project, stack, mode):
     assert ciphertext.encode() not in lab.contents(recording), "it could be guessed at offline"
 
 
+AS_PEOPLE_WRITE = """
+    - hosts: all
+      vars:
+        db_password: "{{ lookup('file', 'pwfile') }}"
+        adminPassword: Canary-camel
+        aws_secret_access_key: Canary-aws
+        mail_passwords: {ann: Canary-ann}
+        database: postgres://app:Canary-url@db/app
+        door_code: Canary-configured
+        early: Canary-late
+        password_file: /etc/app/pw
+        token_ttl: 3600
+        bypass: true
+        page_token: shown-on-purpose
+      tasks:
+        - name: Named {{ early }}
+          debug: {msg: "{{ item }}"}
+          loop: ["{{ early }}"]
+        - shell: echo {{ db_password }} {{ adminPassword }} {{ aws_secret_access_key }} {{ mail_passwords.ann }} {{ door_code }} >&2; false
+          ignore_errors: true
+        - shell: echo $API_TOKEN $PGPASSWORD $SSHPASS $DATABASE_URL {{ database }}
+          environment: {API_TOKEN: "{{ lookup('env', 'X') }}"}
+        - command: echo {{ item.password }}
+          loop: "{{ lookup('file', 'users.json') | from_json }}"
+        - command: "echo -H 'Authorization: Bearer {{ 'Canary' }}-header'"
+        - debug: {msg: "{{ password_file }} {{ token_ttl }} {{ bypass }} {{ page_token }}"}
+        - {include_tasks: later.yml}
+"""
+
+
+@pytest.mark.parametrize(
+    ("stack", "mode"),
+    [
+        (lab.OLDEST, "twin"),
+        (lab.DEFAULT, "rehearse"),
+        (lab.NEWEST, "shadow --engine mitogen"),
+        *(
+            lab.rest(s, m)
+            for s in (lab.OLDEST, lab.DEFAULT, lab.NEWEST)
+            for m in ("shadow", "off", "rehearse --engine mitogen")
+        ),
+        lab.rest(lab.NEWEST, "twin"),
+    ],
+)
+def test_secrets_as_people_name_and_supply_them(project, stack, mode):
+    project.stack = stack
+    project.write("site.yml", AS_PEOPLE_WRITE)
+    project.write("pwfile", "Canary-from-a-file\n")
+    project.write("users.json", '[{"name": "ann", "password": "Canary-item"}]')
+    project.write("later.yml", "- {command: 'echo {{ early }}', no_log: true}\n")
+    project.write("pbdebug.toml", '[secrets]\nnames = ["*_code"]\nexempt = ["page_token"]\n')
+    project.env.update(
+        X="Canary-env",
+        PGPASSWORD="Canary-pg",
+        SSHPASS="Canary-ssh",
+        UNNAMED="Canary-unused",
+        DATABASE_URL="mysql://app:Canary-dburl@db/app",
+    )
+    recording = project.root / "run.pbd"
+    done = project.run("--compare", *mode.split(), "--record", recording)
+    assert (done.code, done.recap["web1"]["ignored"]) == (0, 1), done.problems
+    reports = [
+        project.pbdebug("report", recording, "--format", f).out for f in ("markdown", "html")
+    ]
+    shown = "\n".join([done.out, done.err.replace("Named Canary-late", ""), *reports])
+    assert re.findall(r".{0,60}Canary-.{0,30}", shown) == []
+    assert lab.leaks(project, CANARY) == []
+    assert b"/etc/app/pw 3600 True shown-on-purpose" in lab.contents(recording)
+
+
+def test_a_secret_s_lookup_runs_only_when_ansible_runs_it(project):
+    lookup = "{{ lookup('pipe', 'echo x >> @SCRATCH@/ran; echo Canary-$$') }}"
+    project.play(
+        "- debug: {msg: '{{ used_password }}'}",
+        vars={"used_password": lookup, "unused_passwords": {"a": lookup}},
+    )
+    project.run("--record", "../run.pbd")
+    assert (project.lines("ran"), lab.leaks(project, r"Canary-\d")) == (["x"], [])
+
+
+def test_what_ansible_s_own_registry_holds(project):
+    project.stack = lab.NEWEST
+    module = MODULE.replace('{"licence": {"no_log": True}}', "{}").replace(
+        'module.exit_json(seen="it is " + module.params["licence"])',
+        "from ansible.module_utils.secrets import register_secret\n    module.exit_json(seen=register_secret('Canary' + '-registered'))",
+    )
+    project.write("library/registers.py", module)
+    project.play("- {registers: , register: r}\n- command: echo {{ r.seen }}")
+    assert project.run("--record", "../run.pbd").code == 0
+    assert lab.leaks(project, CANARY) == []
+
+
 def test_tokens_compare_within_a_run_only(project):
     project.write(
         "group_vars/all.yml", project.encrypt("a: same-secret\nb: same-secret\nc: other-secret\n")
@@ -175,7 +267,9 @@ def test_files_and_the_socket_are_private(project):
         finally:
             (project.scratch / "go").touch()
     assert modes == {0o600, 0o700}
-    assert written and not any(b"Canary" in data or b"ANSIBLE_TIMEOUT" in data for data in written)
+    assert written and not any(
+        b"Canary" in data or b"PBDEBUG_TRACEBACK" in data for data in written
+    )
     assert running.returncode == 0
     assert not workspace.exists()
 

@@ -17,6 +17,8 @@ class Config(NamedTuple):
     silence: Sequence[str] = ()
     #: Module patterns, each with how far it may be rehearsed.
     policy: Sequence[tuple[str, str]] = ()
+    secret_names: Sequence[str] = ()
+    exempt_names: Sequence[str] = ()
 
 
 def load(silence: Sequence[str] = ()) -> Config:
@@ -31,14 +33,18 @@ def load(silence: Sequence[str] = ()) -> Config:
         raise UsageError(
             f'{path}: under [rehearse], give each module one of {", ".join(_LEVELS)}, with its name in quotes: "acme.tools.*" = "check".'
         )
+    secrets = settings.pop("secrets", {})
+    if not isinstance(secrets, dict) or secrets.keys() - {"names", "exempt"}:
+        raise UsageError(f"{path}: [secrets] takes only `names` and `exempt`.")
+    added, exempt = (_strings(path, secrets, name, '["*_pin"]') for name in ("names", "exempt"))
     if settings:
         raise UsageError(
-            f"{path}: there is no setting {next(iter(settings))!r}, only `silence` and `[rehearse]`."
+            f"{path}: there is no setting {next(iter(settings))!r}, only `silence`, `[rehearse]` and `[secrets]`."
         )
     for origin, given in ((str(path), patterns), ("--silence", silence)):
         for pattern in given:
             _check_pattern(origin, pattern)
-    return Config([*patterns, *silence], list(rehearse.items()))
+    return Config([*patterns, *silence], list(rehearse.items()), added, exempt)
 
 
 def _read(path: Path) -> dict[str, Any]:

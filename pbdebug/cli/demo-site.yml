@@ -57,7 +57,9 @@
         path: "{{ playbook_dir }}/tmp"
         state: absent
 
-    - name: Check the settings
-      ansible.builtin.stat:
-        path: "{{ app_dir }}/shop.ini"
+    - name: Leave a note
+      ansible.builtin.copy:
+        dest: "{{ app_dir }}/RELEASED"
+        content: "The shop is open\n"
+        mode: "0644"
       ignore_errors: true

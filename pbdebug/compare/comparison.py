@@ -97,6 +97,12 @@ class Comparison:
         coverage = task.gaps[0] if task.gaps else COMPARED if both_ran or any(paired) else ""
         return Judged(tuple(dict.fromkeys(task.found)), "" if self._mode is Mode.OFF else coverage)
 
+    def agree(self, step: Step, host: int, results: Iterable[tuple[Any, Any]]) -> bool:
+        """For two cells that are alike but for these results: whether `compare` can be left out."""
+        if step.notifies or step.resets or self._lineage.touches(step, host):
+            return False
+        return not any(self._differ(host, step.module, *both) for both in results)
+
     def _guarded(self, task: _Task, rule: Callable[[], Iterable[Any]]) -> list[Any]:
         """A rule that fails leaves a gap. It must stop neither the play nor the other rules."""
         try:

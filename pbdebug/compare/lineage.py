@@ -9,6 +9,7 @@ from pbdebug.compare.noise import Noise
 from pbdebug.compare.values import differences
 from pbdebug.model import Cell, Step
 
+_SET_FACTS = ("set_fact", "setup", "gather_facts", "include_vars")
 _LEAVES_THE_PATH = ("failed", "unreachable", "failed:rescued")
 
 
@@ -52,6 +53,11 @@ class Lineage:
             )
             if differs or name in self._tainted:
                 self._tainted.setdefault(name, {})[host] = cause if differs else None
+
+    def touches(self, step: Step, host: int) -> bool:
+        """Whether an agreeing result here could clear a variable that differed."""
+        names = [step.register] if step.module not in _SET_FACTS else self._tainted
+        return any(self._tainted.get(name or "", {}).get(host) is not None for name in names)
 
     def through_variables(self, step: Step, host: int) -> int | None:
         """Why something that the step reads differs."""

@@ -89,13 +89,11 @@ class Noise:
                     self._pairs.setdefault(host, {})[own[1]] = own[0]
 
     def is_key(self, module: str, path: str, key: str, *holders: Mapping[str, Any]) -> bool:
-        def beside(name: str) -> bool:
-            return any(name in holder for holder in holders)
-
-        # A result is at the top, or has been registered and passed on.
-        in_result = beside("changed") if path != key else module != "debug"
-        if (key in _BOOKKEEPING and in_result) or (key in _BESIDE and beside(_BESIDE[key])):
+        first, second = holders
+        if key in _BESIDE and (_BESIDE[key] in first or _BESIDE[key] in second):
             return True
+        if key in _BOOKKEEPING:  # a result is at the top, or has been registered and passed on
+            return "changed" in first or "changed" in second if path != key else module != "debug"
         if key in _OF_A_FOLDER:
             return all(h.get("isdir") or h.get("state") == "directory" for h in holders)
         if key == "results_file":  # Mitogen names none

@@ -9,8 +9,8 @@ from pbdebug.model import Finding, Trace, failed, failures
 from pbdebug.panes.rows import ORDER, UNKNOWN, Row, Traces
 from pbdebug.store.summary import Summary
 
-#: These are about Mitogen's process alone.
-_ONE_SIDED = ("temp exists", "fetched size")
+#: This is about Mitogen's process alone.
+_ONE_SIDED = ("fetched size",)
 _VARIABLES = {
     "user": "ansible_become_user",
     "python": "ansible_python_interpreter",

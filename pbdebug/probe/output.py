@@ -15,6 +15,7 @@ from . import engines
 from .control import gates
 from .describe import values
 from .patching import hook
+from .secrets import sharing
 from .secrets.masking import masker
 from .transport import link, looking
 
@@ -36,6 +37,7 @@ class _Stream:
     def write(self, text: str) -> int:
         # ansible-runner would read an escape sequence from a host as one of its own events.
         shown = values.text(_COLOUR.sub("", text)).replace("\x1b", "\\x1b")
+        sharing.remember(shown)
         with contextlib.suppress(OSError):
             self._stream.write(shown.encode("utf-8", "backslashreplace").decode("utf-8"))
         return len(text)

@@ -292,8 +292,16 @@ class OnHost(TypedDict):
 
 class TaskStarted(OnHost):
     t: Literal["start"]
-    #: Name to [value], or to None where it went out of scope.
+    #: Name to [value]; to the `id` of a `SharedValue`; or to None where it went out of scope.
     variables: dict[str, Json]
+
+
+class SharedValue(TypedDict):
+    """A large variable, sent once however many hosts have it."""
+
+    t: Literal["value"]
+    id: int
+    value: Json
 
 
 class PhaseChanged(OnHost):
@@ -357,8 +365,8 @@ class Redact(TypedDict):
     """Text that was sent before it was known to be secret. It is no `Event`, so no sink takes it."""
 
     t: Literal["redact"]
-    text: Clear
-    token: str
+    #: Each spelling of each secret, with its token.
+    tokens: dict[Clear, str]
 
 
 class AtGate(TypedDict):
@@ -402,6 +410,9 @@ class Settings(TypedDict):
     doctor: bool
     #: Module pattern to how far it may be rehearsed.
     policy: dict[str, str]
+    #: Patterns for more names of secrets, and for names that are none.
+    secret_names: list[str]
+    exempt_names: list[str]
     lend: str
     key: Clear
 
@@ -452,7 +463,7 @@ RunEvent = Union[
 ]
 OutlineEvent = Union[TasksLoaded, TasksAhead, PlaysLoaded, PlayBegan]
 TaskEvent = Union[TaskStarted, PhaseChanged, JobStarted, ItemEnded, ItemKept, ResultMade, TaskEnded]
-Event = Union[RunEvent, OutlineEvent, TaskEvent, StepReached, SourceRead, SshResolved]
+Event = Union[RunEvent, OutlineEvent, TaskEvent, SharedValue, StepReached, SourceRead, SshResolved]
 Wait = Union[AtGate, Ask]
 FromProbe = Union[Event, Wait, Redact, Reply]
 Order = Union[Settings, Go, Stop, Answer, Request]

@@ -19,8 +19,8 @@ from .describe import values
 from .observe import boundary, mitogen_side, payload, tracing, vanilla_side
 from .patching import hook
 from .protocol import Setting
-from .secrets import learning
-from .secrets.masking import is_password_name, masker
+from .secrets import learning, names
+from .secrets.masking import masker
 from .speedups import collector, preload
 from .transport import link, report_fault, shielded
 
@@ -49,6 +49,9 @@ def start(path: str, side: int) -> None:
     link.settings, masker.key = settings, bytes.fromhex(settings["key"])
     if not link.compares("off"):
         _prepare_comparison()
+    names.configure(settings["secret_names"], settings["exempt_names"])
+    learning.learn_environment()
+    learning.learn_registered()
     patching.on_fault.append(_hook_failed)
     patching.apply(mitogen=False)
     output.mask_streams()
@@ -100,7 +103,7 @@ def _configured() -> list[Setting]:
             for key, value in parser.items(part)
         ]
     for setting in found:
-        if is_password_name(setting[0]):
+        if names.is_password_name(setting[0]):
             learning.learn(setting[1], password=True)
             setting[1] = masker.token(setting[1])
     return [Setting(*(values.text(masker.mask_source(part)) for part in row)) for row in found]

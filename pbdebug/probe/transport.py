@@ -32,6 +32,8 @@ class Link:
             "line": self._forward,
             "hold": self._hold,
         }
+        self.before_sending: Callable[[], None] = lambda: None
+        self.on_sent: Callable[[str], None] = lambda text: None
         self._held = b""
         self._forwarding = threading.Lock()
 
@@ -41,17 +43,29 @@ class Link:
         # A copy left open in a worker or Mitogen's multiplexer would hide the main process's end.
         os.register_at_fork(after_in_child=self.channel.close)
 
+    @property
+    def is_main(self) -> bool:
+        return os.getpid() == self.main_pid
+
     def _forward(self, data: bytes) -> None:
         with self._forwarding:
             held, self._held = self._held, b""
             self.channel.send(held + data)
+            self.on_sent(data.decode("ascii"))
 
     def _hold(self, data: bytes) -> None:
         with self._forwarding:
+            self.on_sent(data.decode("ascii"))
             self._held += data
 
     def send(self, *messages: FromProbe) -> None:
         self.tell("line", b"".join(map(encode, messages)))
+
+    def send_unrecorded(self, message: FromProbe) -> None:
+        """From the main process, after all that it holds."""
+        with self._forwarding:
+            held, self._held = self._held, b""
+            self.channel.send(held + encode(message))
 
     def send_with_next(self, *messages: FromProbe) -> None:
         """For what another message follows at once, so that pbdebug is woken only once."""
@@ -59,6 +73,7 @@ class Link:
 
     def tell(self, topic: str, *args: Any) -> None:
         """Call a listener in the main process."""
+        self.before_sending()
         if self.queue is not None:
             self.queue.put((_OURS, topic, args))
         elif os.getpid() == self.main_pid:
@@ -118,6 +133,7 @@ def _is_ours(item: Any) -> bool:
 def _put(original: Any, queue: Any, item: Any, *args: Any, **kwargs: Any) -> None:
     link.end_if_orphaned()  # nobody reads the queue any more, so a large item would block for ever
     if _is_ours(item) or not looking.active:
+        link.before_sending()
         original(queue, item, *args, **kwargs)
 
 

@@ -27,8 +27,8 @@ class Recorder:
     def take(self, process: int, event: Event | Printed) -> None:
         journal, side = self.journal, self.processes[process].side
         match event["t"]:
-            case "start" | "job" | "item" | "kept" | "result" | "status" | "ssh":
-                self.tasks.take(side, event)
+            case "value" | "start" | "job" | "item" | "kept" | "result" | "status" | "ssh":
+                self.tasks.take(process, side, event)
             case "hello" | "hooks" | "mitogen" | "run" | "arguments" | "recap" | "end" | "broke":
                 self.processes.take(process, event)
             case "step":
@@ -48,11 +48,8 @@ class Recorder:
             case _:
                 assert_never(event)
 
-    def redact(self, secret: Redact) -> None:
-        text, token = secret["text"], secret["token"]
-        self.journal.recording.redact(text, token)
-        words = tuple(word.replace(text, token) for word in self.summary.run.arguments)
-        self.journal.amend_run(arguments=words)
+    def redact(self, secrets: Redact) -> None:
+        self.journal.learn(secrets["tokens"])
 
     def end(self, now: float, state: RunState, cut_short: bool = False) -> None:
         self.journal.forget_released()
@@ -60,6 +57,7 @@ class Recorder:
         for step in sorted(self.tasks.unpaired):
             self.tasks.close_unpaired(step, stopped=cut_short or state is RunState.STOPPED)
         self.summary.run = dataclasses.replace(self.summary.run, ended=now, state=state)
+        self.journal.erase(again=True)
         self.journal.flush()
 
 

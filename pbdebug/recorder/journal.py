@@ -3,13 +3,42 @@
 from __future__ import annotations
 
 import dataclasses
-from collections.abc import Iterable
+import enum
+from collections.abc import Iterable, Mapping
 from typing import Any
 
+from pbdebug import model
+from pbdebug.compare.rules import RULES
 from pbdebug.model import Behaviour, Depth, Event, Group, HostSet, Run, Step
-from pbdebug.probe.protocol import StepData
+from pbdebug.model.steps import COMPARED
+from pbdebug.probe.protocol import Clear, StepData
 from pbdebug.store import Recording
+from pbdebug.store.erasing import Eraser
 from pbdebug.store.summary import Summary
+
+
+def _own_words() -> set[str]:
+    """The names of the model's fields, and the members of its closed sets."""
+    words = {*RULES, *RULES.values(), COMPARED, "predicted", "running", "ok", "changed", "skipped"}
+    words |= {
+        f"{end}{how}" for end in ("failed", "unreachable") for how in ("", ":ignored", ":rescued")
+    }
+    words |= {
+        "intervention",
+        "warning",
+        "notice",
+        "handlers",
+        "include",
+        "import",
+        "finished",
+        "missing",
+    }
+    for each in (getattr(model, name) for name in model.__all__):
+        if dataclasses.is_dataclass(each):
+            words |= {field.name for field in dataclasses.fields(each)}
+        elif isinstance(each, enum.EnumType):
+            words |= set(map(str, each.__members__.values()))
+    return words
 
 
 class Journal:
@@ -25,13 +54,36 @@ class Journal:
         self._lines = [0, 0]
         self._notices: set[str] = set()
         self._stored_run: Run | None = None
+        self.eraser = Eraser(_own_words())
+        #: Whether a secret has been learned since the recording was last gone through.
+        self.owes_erasing = False
+        #: As the probe knows them. The summary's lose what turns out to be secret.
+        self.host_names: list[str] = []
 
     def host(self, name: str) -> int:
         number = self.summary.host_number(name)
         if number is None:
             number = self.summary.add_host(name)
+            self.host_names.append(name)
             self.recording.put_host(number, name)
         return number
+
+    def learn(self, tokens: Mapping[Clear, str]) -> None:
+        self.owes_erasing |= self.eraser.learn(tokens)
+
+    def erase(self, again: bool = False) -> None:
+        """Take the late secrets out of memory and the file. `again` is for what came in meanwhile."""
+        if self.owes_erasing or (again and self.eraser):
+            summary, erased = self.summary, self.eraser.value
+            self.flush()
+            summary.run = erased(summary.run)
+            summary.rename_hosts(erased(summary.hosts))
+            summary.steps[:], summary.findings[:] = erased(summary.steps), erased(summary.findings)
+            summary.events[:] = erased(summary.events)
+            summary.reword_gaps(self.eraser.text)
+            self.recording.erase(self.eraser)
+            self.recording.commit()
+            self.owes_erasing = False
 
     def expect(self, step: StepData, hosts: Iterable[str]) -> None:
         """It gets its number only when its turn comes: twin sides can wait at different steps."""
@@ -45,7 +97,7 @@ class Journal:
 
     def number(self, key: str) -> int:
         if key not in self._numbers:
-            self._numbers[key] = self.summary.add_step(self._expected.pop(key))
+            self._numbers[key] = self.summary.add_step(self.eraser.value(self._expected.pop(key)))
             self._dirty.add(self._numbers[key])
         return self._numbers[key]
 
@@ -66,7 +118,12 @@ class Journal:
     ) -> Event:
         events = self.summary.events
         events.append(
-            Event(kind, len(self.summary.steps) - 1 if step is None else step, side, text)
+            Event(
+                kind,
+                len(self.summary.steps) - 1 if step is None else step,
+                side,
+                self.eraser.text(text),
+            )
         )
         self.recording.put_event(len(events) - 1, events[-1])
         return events[-1]
@@ -77,7 +134,7 @@ class Journal:
             self.event("notice", text, side)
 
     def output(self, side: int, text: str) -> None:
-        self.recording.put_output(side, self._lines[side], text)
+        self.recording.put_output(side, self._lines[side], self.eraser.text(text))
         self._lines[side] += 1
 
     def release(self, side: int, step: int, hosts: Iterable[str]) -> None:

@@ -21,6 +21,7 @@ Observed = (
     | protocol.ItemKept
     | ResultMade
     | protocol.TaskEnded
+    | protocol.SharedValue
     | protocol.SshResolved
 )
 _ENGINES = (Engine.VANILLA.value, Engine.MITOGEN.value)
@@ -51,9 +52,10 @@ class Tasks:
         self._ssh: dict[tuple[str, ...], dict[str, Any]] = {}
         #: By side, host and account: its latest step, that state, and the step that changed each value.
         self._states: dict[Any, tuple[int, dict[str, str], dict[str, int]]] = {}
+        self._values: dict[tuple[int, int], int | None] = {}
         self._last_change: dict[int, int] = {}
 
-    def take(self, side: int, event: Observed) -> None:
+    def take(self, process: int, side: int, event: Observed) -> None:
         match event["t"]:
             case "ssh":
                 self._ssh[tuple(event["argv"])] = {
@@ -61,10 +63,16 @@ class Tasks:
                     "named": event["named"],
                     "configured": event["configured"],
                 }
+            case "value":
+                self._values[process, event["id"]] = self._recording.put_value(event["value"])
             case "start":
                 step, host, _ = self.begin(side, event)
-                if event["variables"]:
-                    self._recording.put_variables(side, host, step, event["variables"])
+                changes = {
+                    name: self._values[process, value] if type(value) is int else value
+                    for name, value in event["variables"].items()
+                }
+                if changes:
+                    self._recording.put_variables(side, host, step, changes)
             case "job":
                 self.jobs[event["id"]] = (event["host"], f"{event['folder']}/{event['id']}")
             case "item":
@@ -157,7 +165,9 @@ class Tasks:
                 self._place(step, host, statuses)
                 return
             self.unpaired.get(step, {}).pop(host, None)
+            # Each side masks what it knows, and what only one knows must not pass for a difference.
             cells[1 - side] = self._recording.cell(step, host, 1 - side)
+            cells = self._journal.eraser.value(cells)
         judged = self.comparison.compare(
             step, self._summary.steps[step], host, (cells[0], cells[1])
         )

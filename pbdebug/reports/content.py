@@ -11,7 +11,7 @@ from collections.abc import Callable, Iterator, Mapping
 from functools import cached_property
 from typing import Any
 
-from pbdebug.model import Mode, Depth, Finding, HostSet, Side, outcome, printable
+from pbdebug.model import Depth, Finding, HostSet, Mode, Side, outcome, printable
 from pbdebug.reports.cells import Failed, failures
 from pbdebug.session.api import Session
 from pbdebug.store.verdict import verdict

@@ -52,7 +52,7 @@ class LiveDebugger:
 
     def _look(self, request: RequestName, at: Scope, /, **arguments: Any) -> Any:
         peer = self._peer()
-        key, host = self._summary.steps[at.step].key, self._summary.hosts[at.host]
+        key, host = self._summary.steps[at.step].key, self._journal.host_names[at.host]
         return peer.request(request, key=key, host=host, **arguments)
 
     def ask_paused(self, request: RequestName, at: Scope) -> Any:
@@ -61,7 +61,7 @@ class LiveDebugger:
         if pause is None or pause.step != at.step:
             return None
         try:
-            return self._peer().request(request, host=self._summary.hosts[at.host])
+            return self._peer().request(request, host=self._journal.host_names[at.host])
         except UsageError:
             return None
 
@@ -71,7 +71,7 @@ class LiveDebugger:
             return self._journal.event("intervention", text, engine.side if engine else None, step)
 
     def _name(self, host: int | None) -> str | None:
-        return None if host is None else self._summary.hosts[host]
+        return None if host is None else self._journal.host_names[host]
 
     def resume(self, how: Resume, host: int | None = None) -> None:
         with self._pump.changing() as play:
@@ -124,7 +124,7 @@ class LiveDebugger:
 
     def watch(self, host: int, expression: str) -> Watch:
         peer = next(iter(self._at_task().values()))
-        name = self._summary.hosts[host]
+        name = self._journal.host_names[host]
         watch = Watch(name, *self._read(peer, [(expression, name)]))
         with self._pump.changing() as play:
             play.scheduler.watches[expression] = watch

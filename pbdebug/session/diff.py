@@ -4,17 +4,18 @@ from __future__ import annotations
 
 import dataclasses
 import re
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Sequence
 from pathlib import Path
 
 from pbdebug.compare.alignment import Pairing, align
 from pbdebug.compare.comparison import Comparison, Judged
 from pbdebug.compare.noise import Noise, Window, without_tokens
-from pbdebug.model import Behaviour, Cell, Event, Mode, RunState, Side
-from pbdebug.model.steps import depth_of
+from pbdebug.model import Behaviour, Cell, Depth, Event, HostSet, Mode, RunState, Side, outcome
+from pbdebug.model.steps import COMPARED, depth_of
 from pbdebug.session.api import Scope, Session, Variable
 from pbdebug.session.recorded import RecordedSession
+from pbdebug.store import sameness
 from pbdebug.store.summary import Summary
 
 _PLACES = re.compile(r"\S*/\S+|\d+")
@@ -107,11 +108,10 @@ class DiffSession(Session):
                     own.steps[number], source=f"{side}:{own.steps[number].source}"
                 )
                 seconds[side] = own.seconds[number][self._live[side]] or max(own.seconds[number])
-                hosts.update(
-                    self._rows[side][host] for group in own.groups(number) for host in group.hosts
-                )
+                bits = HostSet(sum(group.hosts for group in own.groups(number)))
+                hosts.update(map(self._rows[side].__getitem__, bits))
         row = summary.add_step(step, seconds=seconds)
-        for host in sorted(hosts):
+        for host in sorted(hosts - self._pass_over_the_alike(row, pairing)):
             cells = self.cells(row, host)
             ran = [(side, cell) for side, cell in enumerate(cells) if cell]
             if len(ran) == 2:
@@ -127,6 +127,28 @@ class DiffSession(Session):
                 cells[1].status if cells[1] else None,
             )
             summary.place(row, host, Behaviour(statuses, *judged, depth_of(cells, judged.coverage)))
+
+    def _pass_over_the_alike(self, row: int, pairing: Pairing) -> set[int]:
+        """Place the hosts on which the two runs did the same, and return them."""
+        if pairing[0] is None or pairing[1] is None:
+            return set()
+        first = self._recordings[0].recording.packed(pairing[0], self._live[0])
+        second = self._recordings[1].recording.packed(pairing[1], self._live[1])
+        step, alike = self.summary.steps[row], defaultdict[tuple[str, bool], list[int]](list)
+        for own, one in first.items():
+            host = self._rows[0][own]
+            other = second.get(self._hosts[1].get(host, -1))
+            if other and one.shape and one.shape == other.shape:
+                both = zip(one.results, other.results, strict=True)
+                results = ((sameness.result(a), sameness.result(b)) for a, b in both if a != b)
+                if self._comparison.agree(step, host, results):
+                    alike[one.status, one.connected].append(host)
+        for (status, connected), hosts in alike.items():
+            ran = outcome(status) in ("ok", "changed", "failed")
+            depth = Depth.CONTROLLER if not connected else Depth.RESULTS if ran else Depth.SETTINGS
+            behaviour = Behaviour((status, status), (), COMPARED, depth)
+            self.summary.place_all(row, sum(1 << host for host in hosts), behaviour)
+        return {host for hosts in alike.values() for host in hosts}
 
     def _compare_events(self) -> None:
         rows = [{pairing[side]: row for row, pairing in enumerate(self._pairs)} for side in (0, 1)]

@@ -124,7 +124,7 @@ class LiveSession(RecordedSession):
 
     def activity(self, at: Scope) -> Activity | None:
         return self._play.activities.of(
-            self.summary.steps[at.step].key, self.summary.hosts[at.host]
+            self.summary.steps[at.step].key, self._recorder.journal.host_names[at.host]
         )
 
     def _noise(self) -> Noise:

@@ -234,8 +234,16 @@ class Play:
         hosts = tuple(dict.fromkeys(host(name) for each in gates for name in each.hosts))
         focus = self._new_problem() or (Scope(step, host(order.host)) if order.host else None)
         self.outline.reach(gate.step)
+        self.erase()
         self._journal.flush()
         self._pause = Pause(gate.kind, step, order.reason, hosts, gate.together, gate.item, focus)
+
+    def erase(self) -> None:
+        if self._journal.owes_erasing:
+            erased, outline = self._journal.eraser.value, self.outline
+            outline.upcoming, outline.known = erased(outline.upcoming), erased(outline.known)
+            outline.later_plays = erased(outline.later_plays)
+            self._journal.erase()
 
     def settle(self) -> None:
         """Draw the conclusions from all that has been taken in."""
@@ -243,6 +251,8 @@ class Play:
         for number, exited in self.exits.items():
             if number not in self.peers and not processes[number].complete:
                 self._ended_early(number, exited)
+        if self._pause:
+            self.erase()
         if processes.broken and not self.stopped:
             self.stop()
         self.notices += [event for event in events[self._events_seen :] if event.kind == "notice"]

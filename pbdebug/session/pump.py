@@ -18,6 +18,8 @@ from pbdebug.session.play import Play
 
 _COMMIT_EVERY = 0.5  # seconds
 _BATCH = 50
+#: Erasing reads the whole recording, so while the play runs it gets one part in this many of the time.
+_ERASING_SHARE = 20
 
 
 class Pump:
@@ -40,6 +42,7 @@ class Pump:
         self._launch.wake()
         self._thread.join(10)
         with self.changing() as play:
+            play.erase()
             play.recorder.journal.flush()
 
     @contextlib.contextmanager
@@ -88,7 +91,7 @@ class Pump:
         done.wait(10)
 
     def _run(self) -> None:
-        committed, inbox = 0.0, self._launch.inbox
+        committed, next_erasing, inbox = 0.0, 0.0, self._launch.inbox
         barriers: list[threading.Event] = []
         while not self._closed:
             batch: list[Arrival] = []
@@ -102,6 +105,11 @@ class Pump:
                     for arrival in batch:
                         with self._guarded():
                             play.take(arrival)
+            if self._play.recorder.journal.owes_erasing and time.monotonic() > next_erasing:
+                began = time.monotonic()
+                with self.changing() as play:
+                    play.erase()
+                next_erasing = began + (time.monotonic() - began) * _ERASING_SHARE
             if time.monotonic() - committed > _COMMIT_EVERY:
                 with self.lock, self._guarded():
                     self._play.recorder.journal.flush()

@@ -15,11 +15,11 @@ _CACHED_BELOW = 20_000
 _MOST_CACHED = 1024
 
 
-def _pack(data: bytes) -> bytes:
+def pack(data: bytes) -> bytes:
     return data if len(data) < _PLAIN_BELOW else zlib.compress(data, 3)
 
 
-def _unpack(data: bytes) -> bytes:
+def unpack(data: bytes) -> bytes:
     return zlib.decompress(data) if data[:1] == b"x" else data  # no JSON starts with x
 
 
@@ -41,7 +41,7 @@ class Blobs:
             row = execute("SELECT id FROM blobs WHERE digest = ?", (digest,)).fetchone()
             insert = "INSERT INTO blobs VALUES (NULL, ?, ?)"
             self._recent[digest] = (
-                row[0] if row else execute(insert, (digest, _pack(data))).lastrowid or 0
+                row[0] if row else execute(insert, (digest, pack(data))).lastrowid or 0
             )
         return self._recent[digest]
 
@@ -54,7 +54,7 @@ class Blobs:
         (packed,) = self._database.execute(
             "SELECT data FROM blobs WHERE id = ?", (number,)
         ).fetchone()
-        data = _unpack(packed)
+        data = unpack(packed)
         value = json.loads(data.decode())
         if len(data) < _CACHED_BELOW:
             if len(self._small) >= _MOST_CACHED:
@@ -67,22 +67,6 @@ class Blobs:
         self._recent.clear()
         self._small.pop(number, None)  # SQLite may give the number out again
 
-    def replace_text(self, old: str, new: str) -> None:
-        """Rewrite every string that holds `old`, and drop the digests that would betray it."""
-        needle = dumps(old)[1:-1].encode()
-        rows = self._database.execute("SELECT id, data FROM blobs")
-        for number in [number for number, data in rows if needle in _unpack(data)]:
-            data = _pack(dumps(replaced(self.get(number), old, new)).encode())
-            self._database.execute(
-                "UPDATE blobs SET digest = NULL, data = ? WHERE id = ?", (data, number)
-            )
+    def rewritten(self) -> None:
         self._recent.clear()
         self._small.clear()
-
-
-def replaced(value: Any, old: str, new: str) -> Any:
-    if isinstance(value, dict):
-        return {key: replaced(item, old, new) for key, item in value.items()}
-    if isinstance(value, list):
-        return [replaced(item, old, new) for item in value]
-    return value.replace(old, new) if isinstance(value, str) else value

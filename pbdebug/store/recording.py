@@ -23,11 +23,11 @@ from pbdebug.model import (
     UsageError,
 )
 from pbdebug.model.steps import depth_of
-from pbdebug.probe.protocol import Clear
-from pbdebug.store import files
+from pbdebug.store import files, sameness
 from pbdebug.store.blobs import Blobs, dumps
 from pbdebug.store.cells import Address, Cells
 from pbdebug.store.database import Database
+from pbdebug.store.erasing import Eraser
 from pbdebug.store.summary import Summary
 
 Json = Mapping[str, Any]
@@ -48,6 +48,7 @@ class Recording:
         self._execute = database.execute
         self._blobs = Blobs(database)
         self._cells = Cells(database, self._blobs)
+        self._steps = sameness.Steps(database)
 
     @classmethod
     def create(cls, path: Path) -> Recording:
@@ -102,7 +103,7 @@ class Recording:
             self._blobs.forget(before[0])
 
     def put_variables(self, side: int, host: int, step: int, changes: Json) -> None:
-        """`changes` maps a name to [value], or to None where it went out of scope."""
+        """`changes` maps a name to [value], to what `put_value` gave, or to None where it went out of scope."""
         key = (side, host, step)
         query = "SELECT changes FROM variables WHERE side = ? AND host = ? AND step = ?"
         if earlier := self._execute(query, key).fetchone():  # a retry
@@ -117,12 +118,14 @@ class Recording:
     def put_status(self, address: Address, status: str) -> None:
         self._cells.put_status(address, status)
 
-    def redact(self, secret: Clear, token: str) -> None:
-        """Remove text that was stored before it was known to be secret."""
-        self._blobs.replace_text(secret, token)
+    def erase(self, eraser: Eraser) -> None:
+        eraser.scrub(self._database)
+        self._blobs.rewritten()
         self._cells.forget()
-        old, new = dumps(secret)[1:-1], dumps(token)[1:-1]
-        self._execute("UPDATE output SET text = replace(text, ?, ?)", (old, new))
+
+    def put_value(self, value: Any) -> int | None:
+        """Store a variable's value by itself, for `put_variables` to refer to."""
+        return self._blobs.put([value])
 
     def _rows(self, table: str, columns: str) -> list[list[Any]]:
         """Parsed as one document, as a call for each of a fleet's rows would delay opening."""
@@ -186,11 +189,19 @@ class Recording:
         query = "SELECT step, changes FROM variables WHERE side = ? AND host = ? AND step <= ?"
         with _readable(self.path):
             rows = self._execute(query + " ORDER BY step", (side, host, until)).fetchall()
-            return [(step, self._blobs.get(changes)) for step, changes in rows]
+            get = self._blobs.get
+            return [
+                (step, {name: get(v) if type(v) is int else v for name, v in get(changes).items()})
+                for step, changes in rows
+            ]
 
     def cell(self, step: int, host: int, side: int) -> Cell | None:
         with _readable(self.path):
             return self._cells.get((step, host, side))
+
+    def packed(self, step: int, side: int) -> dict[int, sameness.Packed]:
+        with _readable(self.path):
+            return self._steps.read(step, side)
 
     @contextlib.contextmanager
     def many_reads(self) -> Iterator[None]:

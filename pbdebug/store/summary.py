@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import fnmatch
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from typing import NamedTuple
 
 from pbdebug.model import (
@@ -59,6 +59,18 @@ class Summary:
             self._numbers[name] = len(self.hosts) - 1
         return self._numbers[name]
 
+    def rename_hosts(self, names: Sequence[str]) -> None:
+        """They answer to their old names too."""
+        self.hosts[:] = names
+        self._numbers.update({name: number for number, name in enumerate(names)})
+
+    def reword_gaps(self, reword: Callable[[str], str]) -> None:
+        for step, tally in enumerate(self._tallies):
+            reworded: dict[Behaviour, int] = defaultdict(int)
+            for each, hosts in tally.items():
+                reworded[each._replace(coverage=reword(each.coverage))] |= hosts
+            self._tallies[step] = dict(reworded)
+
     def add_step(
         self, step: Step, groups: Iterable[Group] = (), seconds: Sequence[float] = (0, 0)
     ) -> int:
@@ -68,12 +80,14 @@ class Summary:
         return len(self.steps) - 1
 
     def place(self, step: int, host: int, behaviour: Behaviour) -> None:
+        self.place_all(step, 1 << host, behaviour)
+
+    def place_all(self, step: int, bits: int, behaviour: Behaviour) -> None:
         # A new dict each time, so that a front end's thread can read without a lock.
-        bit = 1 << host
         tally = {
-            other: hosts & ~bit for other, hosts in self._tallies[step].items() if hosts != bit
+            other: hosts & ~bits for other, hosts in self._tallies[step].items() if hosts & ~bits
         }
-        tally[behaviour] = tally.get(behaviour, 0) | bit
+        tally[behaviour] = tally.get(behaviour, 0) | bits
         self._tallies[step] = tally
 
     def check(self) -> None:

@@ -169,7 +169,7 @@ def _fetch(scene: Scene) -> Iterator[Cause]:
 
 
 def _temporary_folder(scene: Scene) -> Iterator[Cause]:
-    if scene.failure and scene.state("temp exists") == "no":
+    if (scene.failure or "temp exists" in scene.felt) and scene.state("temp exists") == "no":
         yield Cause(
             "Mitogen's temporary folder has been removed",
             "Mitogen picks its temporary folder once for each connection, and does not make it again.",

@@ -63,7 +63,8 @@ class _AfterCliImport:
             return None
         sys.meta_path.remove(self)
         restore_environment()
-        gc.disable()  # until the imports are done: see speedups/collector.py
+        if os.environ.get("PBDEBUG_SPEEDUPS") != "0":
+            gc.disable()  # until the imports are done: see speedups/collector.py
         spec: Any = importlib.util.find_spec(name)
         execute = spec.loader.exec_module
 

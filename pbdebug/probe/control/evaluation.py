@@ -12,6 +12,7 @@ from ..expressions import is_template
 from ..protocol import Arguments, Checked, Match, Reading, Variable
 from ..secrets import learning, no_log
 from ..secrets.masking import masker
+from ..secrets.walking import leaves
 from ..transport import link, looking, only_looking
 from . import overrides
 from .state import Refusal, here, request
@@ -51,7 +52,7 @@ def _shown(value: Any, names: set[str], variables: Any) -> Any:
     secret = _secret_names(names, variables)
     try:
         for name in secret:
-            for _, leaf in learning.leaves(variables[name]):
+            for _, leaf in leaves(variables[name]):
                 if leaf == value and not isinstance(leaf, type(None)):
                     return masker.token(str(leaf).strip())
                 masker.add_nearby(str(leaf))
@@ -125,7 +126,7 @@ def _brief(error: Exception) -> str:
 
 def _row(name: str, raw: Any, variables: Any) -> Variable:
     shown = values.variable(name, raw)
-    if not any(isinstance(leaf, str) and is_template(leaf) for _, leaf in learning.leaves(raw)):
+    if not any(isinstance(leaf, str) and is_template(leaf) for _, leaf in leaves(raw)):
         return Variable(name, shown, shown)
     with only_looking():
         try:

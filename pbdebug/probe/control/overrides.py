@@ -13,6 +13,7 @@ from ..describe import sources, steps, values
 from ..patching import hook
 from ..secrets import learning, no_log
 from ..secrets.masking import masker
+from ..secrets.walking import leaves
 from ..transport import link, only_looking
 from .state import Refusal, here, request
 
@@ -93,7 +94,7 @@ def set_variable(host: str | None, name: str, text: str) -> Any:
     if _is_magic(name):
         raise Refusal(f"Ansible works out {name} anew for every task, so it cannot be set.")
     if masker.hides(name) or name in learning.no_log_names:
-        for _, leaf in learning.leaves(value):
+        for _, leaf in leaves(value):
             learning.learn_argument(leaf)
     learning.learn_passwords(value)
     if link.queue is not None:  # paused at a loop item: this worker has its own copy

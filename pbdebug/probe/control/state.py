@@ -92,6 +92,7 @@ def _serve(message: Order, channel: Channel) -> None:
             reply["value"] = requests[message["name"]](**message["arguments"])
         except Exception as error:
             reply["error"] = values.text(" ".join(str(error).split()) or type(error).__name__)
+        link.before_sending()
         channel.send(encode(reply))
 
 

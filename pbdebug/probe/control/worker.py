@@ -13,6 +13,7 @@ from ..patching import hook
 from ..protocol import Explanation, ItemEnded, OnHost, ResultMade
 from ..secrets import learning, no_log
 from ..secrets.masking import masker
+from ..secrets.walking import leaves
 from ..transport import link, only_looking, shielded
 from . import overrides, prompts
 from .state import here, wait
@@ -70,7 +71,7 @@ def _change_way() -> None:
 def _note_short_secrets(task: _Task, variables: Any) -> None:
     masker.nearby = ()
     for name in masker.names.intersection(task.step["uses"]):
-        for _, leaf in learning.leaves(variables.get(name)):
+        for _, leaf in leaves(variables.get(name)):
             if isinstance(leaf, (str, int)):
                 masker.add_nearby(str(leaf))
 
@@ -136,6 +137,7 @@ def _loop_items(original: Any, executor: Any) -> Any:
     items = original(executor)
     if _task and items is not None:
         _task.items = list(items)
+        learning.learn_passwords(items)
     return items
 
 

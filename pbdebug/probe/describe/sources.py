@@ -9,8 +9,7 @@ import re
 from typing import Any
 
 from ..patching import hook
-from ..protocol import encode
-from ..secrets import learning, no_log
+from ..secrets import no_log
 from ..secrets.masking import masker
 from ..transport import link, shielded
 from . import outline, values
@@ -150,7 +149,5 @@ def send(path: str) -> str:
         whole = (
             "\n".join(text) if lines(path) else "# This file is encrypted, or cannot be read again."
         )
-        data = encode({"t": "source", "name": name(path), "text": whole})
-        learning.remember_sent(data)
-        link.tell("line", data)
+        link.send({"t": "source", "name": name(path), "text": whole})
     return name(path)

@@ -16,6 +16,7 @@ from .. import compat, expressions
 from ..patching import hook
 from ..protocol import Frame, StepData
 from ..secrets import learning, no_log
+from ..secrets.walking import leaves
 from ..transport import link, shielded
 from . import sources, values
 
@@ -132,7 +133,7 @@ def _uses(task: Any, variables: Any) -> list[str]:
     conditions = [task.when, task.changed_when, task.failed_when, task.until]
     if task.action.rpartition(".")[2] in ("debug", "assert"):  # they take bare expressions
         conditions += [task.args.get("var"), task.args.get("that")]
-    bare = [str(text) for _, text in learning.leaves(conditions) if isinstance(text, str)]
+    bare = [str(text) for _, text in leaves(conditions) if isinstance(text, str)]
     names = learning.names_in([task.args, task.loop, task.environment, task.delegate_to])
     names.update(*map(expressions.names_in_condition, bare))
     return sorted(learning.closure(names, variables))
@@ -170,7 +171,7 @@ def describe(task: Any, play: Any, variables: Any = None, name: str | None = Non
 
 
 def _names(given: Any) -> list[str]:
-    return sorted({values.text(name) for _, name in learning.leaves(given) if name})
+    return sorted({values.text(name) for _, name in leaves(given) if name})
 
 
 def _flatten(blocks: Any, rescue: bool = True) -> Iterator[Any]:

@@ -14,6 +14,7 @@ from .. import compat
 from ..expressions import JINJA, is_template
 from ..protocol import Explanation
 from ..secrets import learning
+from ..secrets.walking import leaves
 from . import sources, steps, values
 
 _UNDEFINED = re.compile(r"'(\w+)' is undefined")
@@ -44,7 +45,7 @@ def _suspects(task: Any, variables: Any) -> Iterator[tuple[str, int]]:
     yield from own
     text = " ".join(sources.lines(file)[n - 1] for file, n in own)
     for name in sorted(learning.closure(set(re.findall(r"[A-Za-z_]\w*", text)), variables)):
-        for _, leaf in learning.leaves(variables[name]):
+        for _, leaf in leaves(variables[name]):
             position = (
                 compat.position(leaf) if isinstance(leaf, str) and is_template(leaf) else None
             )

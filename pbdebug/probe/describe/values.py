@@ -5,23 +5,31 @@ from __future__ import annotations
 import datetime
 import hashlib
 import math
+import os
+import re
 from collections.abc import Mapping
 from typing import Any
 
 from .. import compat
 from ..expressions import is_template
-from ..secrets import learning
-from ..secrets.masking import TOKEN, is_password_name, masker
+from ..secrets import learning, names, walking
+from ..secrets.masking import TOKEN, masker
+from ..secrets.names import is_password_name
 
 MAX_CHARACTERS = 1_000_000  # in one string
 MAX_ENTRIES = 20_000  # in one list or mapping
 MAX_DEPTH = 100
 MAX_TOTAL = 8_000_000  # characters in one value, counting 20 for each entry
+_ORDINARY = re.compile(
+    r"PATH|HOME|USER|LOGNAME|SHELL|SHLVL|TERM|TMPDIR|TZ|(?:OLD)?PWD|LANG|LC_\w+|PYTHONPATH"
+)
 _SEQUENCES = (list, tuple, set, frozenset)
 
 
 def text(value: Any) -> str:
     """Masked text for one line of a screen or report."""
+    if type(value) is str and len(value) < 1000:
+        return masker.mask(value)
     return _Walk(masker.mask).string(value if isinstance(value, (str, bytes)) else str(value))
 
 
@@ -48,10 +56,12 @@ def _digest(value: Any) -> str:
     digest = hashlib.sha256()
     pending: list[Any] = [value]
     seen: dict[int, Any] = {}
+    tokens: list[str] = []
     while pending:
         item = pending.pop()
         if not isinstance(item, (dict, *_SEQUENCES)):
             leaf = "vault" if compat.ciphertext(item) else masker.mask(str(item))
+            tokens += TOKEN.findall(leaf)
             digest.update(TOKEN.sub("", leaf).encode("utf-8", "replace") + b"\0")
         elif id(item) not in seen:
             seen[id(item)] = item
@@ -59,9 +69,10 @@ def _digest(value: Any) -> str:
             if isinstance(item, dict):
                 pending += [k for k in item if not is_password_name(str(k))]
                 pending += [v for k, v in item.items() if not is_password_name(str(k))]
+                tokens += [str(v) for k, v in item.items() if is_password_name(str(k))]
             else:
                 pending += item
-    return digest.hexdigest()[:16]
+    return digest.hexdigest()[:16] + (" " + masker.token(" ".join(tokens)) if tokens else "")
 
 
 def _cut(what: str, value: Any) -> str:
@@ -87,8 +98,18 @@ class _Walk:
             else whole[:room] + _cut(f"{len(whole):,} characters", whole)
         )
 
-    def convert(self, value: Any, depth: int) -> Any:
+    def convert(
+        self, value: Any, depth: int, key: str = "", secret: bool = False, among: bool = False
+    ) -> Any:
+        """`secret` and `among` are what `walking.mark` says of the key that it stands under."""
         self.left -= 20
+        if (
+            secret
+            and names.is_password(key, value)
+            and not (isinstance(value, str) and is_template(value))
+        ):
+            learning.learn_password(value)
+            return masker.token(str(value).strip())
         if isinstance(value, (str, bytes)):
             return self.string(value)
         if value is None or isinstance(value, bool):
@@ -108,9 +129,14 @@ class _Walk:
         self.above.add(id(value))
         try:
             if isinstance(value, Mapping):
-                return self.mapping(list(value.items()), depth + 1)
+                items = list(value.items())
+                if self.mask and key in ("ansible_env", "env"):
+                    items = [(name, _of_the_controller(name, each)) for name, each in items]
+                return self.mapping(items, depth + 1, among)
             is_set = isinstance(value, (set, frozenset))
-            return self.sequence(sorted(value, key=str) if is_set else list(value), depth + 1)
+            return self.sequence(
+                sorted(value, key=str) if is_set else list(value), depth + 1, key, secret, among
+            )
         finally:
             self.above.discard(id(value))
 
@@ -122,32 +148,33 @@ class _Walk:
             return masker.token(str(native))
         return str(native) if isinstance(native, float) and not math.isfinite(native) else native
 
-    def sequence(self, items: list[Any], depth: int) -> list[Any]:
+    def sequence(self, items: list[Any], depth: int, *marks: Any) -> list[Any]:
         kept: list[Any] = []
         for at, item in enumerate(items):
             if at >= MAX_ENTRIES or self.left <= 0:
                 return [*kept, _cut(f"{len(items) - at:,} more items", items[at:])]
-            kept.append(self.convert(item, depth))
+            kept.append(self.convert(item, depth, *marks))
         return kept
 
-    def mapping(self, items: list[tuple[Any, Any]], depth: int) -> dict[str, Any]:
+    def mapping(self, items: list[tuple[Any, Any]], depth: int, among: bool) -> dict[str, Any]:
         kept: dict[str, Any] = {}
         for at, (key, item) in enumerate(items):
             if at >= MAX_ENTRIES or (self.left <= 0 and depth > 1):
                 return {**kept, "…": _cut(f"{len(items) - at:,} more keys", dict(items[at:]))}
             name = self.string(key if isinstance(key, (str, bytes)) else str(key))
-            if self.mask and _is_password(name, item):
-                learning.learn(item, password=True)
-                kept[name] = masker.token(str(item).strip())
-            else:
-                kept[name] = self.convert(item, depth)
+            marks = walking.mark(name, among) if self.mask else (False, False)
+            kept[name] = self.convert(item, depth, name, *marks)
         return kept
 
 
-def _is_password(name: str, value: Any) -> bool:
-    if isinstance(value, str):
-        return bool(value) and is_password_name(name) and not is_template(value)
-    return isinstance(value, int) and not isinstance(value, bool) and is_password_name(name)
+def _of_the_controller(name: Any, value: Any) -> Any:
+    """On a local connection, the facts hold all of the controller's environment."""
+    ours = isinstance(value, str) and value and os.environ.get(str(name)) == value
+    return (
+        masker.token(value)
+        if ours and not _ORDINARY.fullmatch(name) and not is_password_name(name)
+        else value
+    )
 
 
 def described(value: Any) -> Any:

@@ -2,11 +2,13 @@
 
 from __future__ import annotations
 
-import json
+import itertools
 from typing import Any
 
 from ..secrets import learning
 from ..secrets.masking import masker
+from ..secrets.walking import CONTAINERS, ByIdentity
+from ..transport import link
 from . import values
 
 #: These describe the whole inventory or repeat other variables. `print` still shows them.
@@ -29,6 +31,10 @@ LEFT_OUT = frozenset(
 _ABSENT = object()
 _before: dict[str, dict[str, Any]] = {}
 _secret_names: dict[str, int] = {}
+_shared: ByIdentity[Any] = ByIdentity()
+_numbers = itertools.count()
+#: Characters from which a value is worth a message of its own.
+_LARGE = 2000
 
 
 def visible(variables: Any) -> dict[str, Any]:
@@ -73,11 +79,27 @@ def learn_secrets(host: str, variables: Any) -> tuple[dict[str, Any], dict[str, 
     return now, changed
 
 
+def _recorded(name: str, value: Any) -> Any:
+    def first_time() -> Any:
+        shown = values.variable(name, value)
+        if not isinstance(value, CONTAINERS) or len(str(shown)) < _LARGE:
+            return [shown]
+        link.send_with_next({"t": "value", "id": (number := next(_numbers)), "value": shown})
+        return number
+
+    if not isinstance(value, CONTAINERS) or not value:
+        return first_time()
+    known = len(masker.known)
+    found, then = _shared.get(
+        value, lambda: (first_time(), len(masker.known)), name, name in masker.names
+    )
+    # pbdebug erases what is learned late from a shared one. A small one is sent again, so masked again.
+    return found if isinstance(found, int) or then >= known else first_time()
+
+
 def changes(host: str, variables: Any) -> dict[str, Any]:
     now, changed = learn_secrets(host, variables)
     delta: dict[str, Any] = dict.fromkeys(_before.get(host, {}).keys() - now.keys())
-    delta.update({masker.mask(str(k)): [values.variable(str(k), v)] for k, v in changed.items()})
+    delta.update({masker.mask(str(k)): _recorded(str(k), v) for k, v in changed.items()})
     _before[host] = now
-    if delta:
-        learning.remember_sent(json.dumps(delta).encode())
     return delta

@@ -103,6 +103,8 @@ def _set_connection_options(original: Any, executor: Any, variables: Any, templa
             kept = vars(trace.connection).setdefault("_pbdebug_name", trace.connection_name)
             trace.connection_name = kept
             _learn_passwords(trace, executor._play_context)
+            if not trace.predicted:  # they are rendered by now
+                learning.learn_passwords([executor._task.args, executor._task.environment])
             _watch_connection(trace)
 
 

@@ -43,8 +43,8 @@ def look(text: str) -> str:
         "unparsed file": _unparsed("~/.pam_environment") or _unparsed("/etc/environment"),
         "fetched size": ask["fetch"] and _try(_wrong_size, ask["fetch"]),
     }
-    if ask["mitogen"] and ask["temp"]:
-        state["temp exists"] = "yes" if os.path.isdir(ask["temp"]) else "no"
+    # Vanilla makes the folder whenever it needs it.
+    state["temp exists"] = "no" if ask["mitogen"] and not os.path.isdir(ask["temp"]) else "yes"
     for name in ask["variables"]:
         state["env." + name] = env.get(name, "(not set)")
     for name in ask["programs"]:

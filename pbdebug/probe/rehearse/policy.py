@@ -7,7 +7,7 @@ import hashlib
 import os
 from typing import Any
 
-from ..secrets import learning
+from ..secrets.walking import leaves
 from ..shadow import modules
 from ..shadow.modules import Module
 from ..transport import link
@@ -61,7 +61,7 @@ def level(module: Module, arguments: Any) -> str:
     if not module.core or short not in _READ_ONLY:
         return "load"
     # Reading a pipe or a device can use it up.
-    texts = (str(leaf) for _, leaf in learning.leaves(arguments))
+    texts = (str(leaf) for _, leaf in leaves(arguments))
     if short == "slurp" and any(text.startswith("/dev/") for text in texts):
         return "load"
     return "load" if short == "apt" and any(map(arguments.get, _APT_WRITES)) else "check"

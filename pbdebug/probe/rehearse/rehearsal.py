@@ -102,6 +102,8 @@ class Rehearsal:
         """`answer` holds what the live call returned, by the end of the block."""
         call = other = None
         with self._aside():
+            if method == "_make_tmp_path":
+                self._senses.keys.append("temp exists")
             call = self._call(method, given, task)
             other = self._rehearse(call)
             if call and other and trials.failed(other) and call.how != "fetch":
@@ -272,6 +274,7 @@ class Rehearsal:
         if self._seen["mitogen"].fault or not lifetime.claim(felt, call and self._task._uuid):
             return
         self._experiments = []
+        self._ask["made"] = (self._seen["mitogen"].looked or {}).get("absent", [])
         for change in ("fresh", "fork", *["environment"] * bool(hazards.start_up(self._task))):
             seen = self._visit("mitogen", True, call, change)
             same = vanilla is None or (seen.trial and trials.agree(vanilla, seen.trial))

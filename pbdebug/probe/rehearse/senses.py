@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 from typing import Any, NamedTuple
 
-from ..secrets import learning
+from ..secrets.walking import leaves
 from ..shadow import hazards, modules
 
 #: Looked at for every task, and shown in clear. Any other variable's value is masked.
@@ -51,11 +51,9 @@ def of(task: Any, variables: Any) -> Senses:
     imports = _some(modules.libraries(module)) if module else []
     keys = ["user", *(f"import.{each}" for each in imports)]
     command = hazards.command_line(task)
-    texts = [str(leaf) for _, leaf in learning.leaves(args) if isinstance(leaf, str)]
+    texts = [str(leaf) for _, leaf in leaves(args) if isinstance(leaf, str)]
     words = re.findall(r"[^\s;&|<>()'\"`=]+", command or " ".join(t for t in texts if len(t) < 200))
-    named = [
-        str(leaf) for key in _PATH_ARGUMENTS for _, leaf in learning.leaves(args.get(key)) if leaf
-    ]
+    named = [str(leaf) for key in _PATH_ARGUMENTS for _, leaf in leaves(args.get(key)) if leaf]
     used = re.findall(r"\$\{?([A-Za-z_]\w*)", " ".join([command, *named]))
     used += re.findall(r"\bprintenv (\w+)", command) + ["TMPDIR"] * (
         name == "tempfile" or "mktemp" in words

@@ -3,29 +3,34 @@
 from __future__ import annotations
 
 import contextlib
-import json
+import os
 import re
-from collections.abc import Iterator, Mapping
+import sys
+from collections.abc import Mapping
+from functools import partial
 from typing import Any
 
 from .. import compat, expressions
 from ..expressions import is_template
 from ..patching import hook
-from ..protocol import Clear
 from ..transport import link, shielded
-from .masking import LONG, is_password_name, masker
+from . import names, places, sharing
+from .masking import LONG, masker
+from .walking import CONTAINERS, ByIdentity, leaves, marked_leaves
 
 _BLOCK = re.compile(r"\{[{%].*?(?:[%}]\}|$)", re.DOTALL)
 _SETTING = re.compile(r"""[\w.-]+["']?\s*[=:]\s*["']?([^\s"']+)""")
 _PLACEHOLDER = re.compile(r"VALUE_SPECIFIED_IN_NO_LOG_PARAMETER|NOT_LOGGING_\w+|\*+|__omit_\w+")
+_FROM_OUTSIDE = re.compile(r"\b(?:lookup|query|q)\s*\(|\bfrom_(?:json|yaml)")
 _EVERYONES = {"hostvars", "vars", "groups", "group_names", "inventory_hostname", "omit", "item"}
-_MOST_LEAVES = 100_000
 
 #: Variables that a password is templated from, and those that a no_log task reads.
 password_names: set[str] = set()
 no_log_names: set[str] = set()
-#: Sources and variables already sent, in case one of them turns out to hold a secret.
-_sent: dict[bytes, None] = {}
+#: Each template that stands under a secret name, with the places where it does.
+_templates: dict[str, set[tuple[str, int] | None]] = {}
+_names_read: ByIdentity[frozenset[str]] = ByIdentity()
+_searched: ByIdentity[None] = ByIdentity()
 _decrypted: set[int] = set()
 
 
@@ -39,58 +44,42 @@ def learn(secret: Any, password: bool = False) -> None:
         return
     if link.queue is not None:
         masker.add_nearby(text)
-    lines = [line for line in text.splitlines()[:10_000] if len(line.strip()) >= 8]
-    for part in (text, *lines):
+    lines = [line for line in text.splitlines() if len(line.strip()) >= 8]
+    # Masking each line masks the whole, and spelling out a long whole is slow.
+    whole = [text] if len(text) < 10_000 or len(lines) < 2 else []
+    for part in (*whole, *lines):
         if masker.add(part, password):
-            link.tell("secret", part.strip(), password)
+            sharing.note(part.strip(), password)
 
 
-def _take_back(secret: str, password: bool) -> None:
-    masker.add(secret, password)
-    if len(secret) >= LONG:
-        needle = json.dumps(secret)[1:-1].encode()
-        if any(needle in data for data in tuple(_sent)):
-            link.send({"t": "redact", "text": Clear(secret), "token": masker.token(secret)})
+def _learn_from_its_place(secret: str) -> None:
+    """A plain word, as in `token=invalid`, is masked there and nowhere else."""
+    for form in places.forms(secret):
+        if len(form) >= LONG and not (form.isalpha() and form.islower()):
+            learn(form)
 
 
-link.listeners["secret"] = _take_back
-
-
-def remember_sent(data: bytes) -> None:
-    _sent[data] = None
-
-
-def leaves(value: Any) -> Iterator[tuple[str, Any]]:
-    """Each scalar in a structure, with the key that it stands under."""
-    pending, seen = [("", value)], set()
-    for _ in range(_MOST_LEAVES):
-        if not pending:
-            return
-        key, item = pending.pop()
-        if not isinstance(item, (dict, list, tuple)):
-            yield key, item
-        elif id(item) not in seen:
-            seen.add(id(item))
-            if isinstance(item, dict):
-                pending += [(str(name), each) for name, each in item.items()]
-            else:
-                pending += [(key, each) for each in item]
+masker.on_found = _learn_from_its_place
 
 
 def names_in(value: Any) -> set[str]:
     """The variables that the Jinja in a value reads."""
-    texts = [item for _, item in leaves(value) if isinstance(item, str) and is_template(item)]
-    return {name for text in texts for name in expressions.free_names(str(text))}
+
+    def read() -> frozenset[str]:
+        texts = [item for _, item in leaves(value) if isinstance(item, str) and is_template(item)]
+        return frozenset(name for text in texts for name in expressions.free_names(str(text)))
+
+    return set(_names_read.get(value, read))
 
 
 def without_jinja(text: str) -> str:
     return _BLOCK.sub(" ", text)
 
 
-def closure(names: set[str], variables: Mapping[str, Any]) -> set[str]:
-    """The defined ones among `names`, and all that their values are templated from."""
+def closure(wanted: set[str], variables: Mapping[str, Any]) -> set[str]:
+    """The defined ones among `wanted`, and all that their values are templated from."""
     found: set[str] = set()
-    pending = list(names)
+    pending = list(wanted)
     while pending:
         name = pending.pop()
         if name not in found and name not in _EVERYONES and name in variables:
@@ -101,20 +90,35 @@ def closure(names: set[str], variables: Mapping[str, Any]) -> set[str]:
 
 def learn_passwords(value: Any) -> None:
     """Learn whatever stands under a key that is named like a password."""
-    for key, item in leaves(value):
-        if isinstance(item, (str, int)) and is_password_name(key):
+    for key, item, secret in marked_leaves(value):
+        if secret and names.is_password(key, item):
             learn_argument(item)
+        elif isinstance(item, str):
+            for start, end in places.find(item):
+                _learn_from_its_place(item[start:end])
+
+
+def learn_password(value: Any) -> None:
+    """A header's value, such as `Bearer X`, is also used without its first word."""
+    learn(value, password=True)
+    if isinstance(value, str) and " " in value:
+        _learn_from_its_place(value)
+
+
+def learn_environment() -> None:
+    learn_passwords(dict(os.environ))
 
 
 def learn_argument(value: Any) -> None:
     """Learn a password that is written out, or the variable that it comes from."""
     if isinstance(value, str) and is_template(value):
-        no_log_names.update(names_in(value))
+        _templates.setdefault(str(value), set()).add(compat.position(value))
+        no_log_names.update(names_in(value) - {"item"})
         password_names.update(
             re.findall(r"^\{\{-?\s*\(?\s*([A-Za-z_]\w*)(?![\w.\[(])[^{]*\}\}$", value)
         )
     else:
-        learn(value, password=True)
+        learn_password(value)
 
 
 def learn_distinctive(value: Any, words_too: bool = False) -> None:
@@ -127,14 +131,15 @@ def learn_distinctive(value: Any, words_too: bool = False) -> None:
 
 
 def learn_from_variables(variables: Mapping[str, Any], changed: Mapping[str, Any]) -> None:
-    learn_passwords(changed)
+    for name, value in changed.items():
+        _searched.get(value, partial(learn_passwords, {name: value}), name)
     for name in closure(password_names, variables):
         if isinstance(variables[name], (str, int)):
             masker.names.add(name)
             learn_argument(variables[name])
     for name in closure(no_log_names, variables):
         if not name.startswith("ansible_") and name in changed:
-            learn_distinctive(variables[name], words_too=True)
+            _searched.get(variables[name], partial(learn_distinctive, variables[name], True))
 
 
 def _learn_plaintext(text: str) -> None:
@@ -167,6 +172,38 @@ def _decrypt(original: Any, vault: Any, *args: Any, **kwargs: Any) -> Any:
             _decrypted.add(hash(text))
             _learn_plaintext(text)
     return decrypted
+
+
+@hook(compat.template_method(), "masking")
+def _render(original: Any, templar: Any, *args: Any, **kwargs: Any) -> Any:
+    """Learn what a secret's template gives as Ansible renders it, and run nothing for it."""
+    _skip_stackwalk = True
+    result = original(templar, *args, **kwargs)
+    text = args[0] if args else kwargs.get("variable")
+    if isinstance(text, str) and "{" in text and result is not text:
+        if text in _templates and compat.position(text) in _templates[text]:
+            learn_passwords({"passwords": result})
+        elif isinstance(result, CONTAINERS) and _FROM_OUTSIDE.search(text):
+            learn_passwords(result)
+    return result
+
+
+_REGISTRY = "ansible.module_utils._internal._secrets"
+
+
+@hook(_REGISTRY + ":SecretMasker.register_secret_texts", "masking", optional=True)
+def _register(original: Any, registry: Any, secrets: Any) -> Any:
+    """From 2.22, Ansible and its modules keep a list of their own."""
+    answer = original(registry, secrets := list(secrets))
+    for secret in secrets:
+        learn(secret, password=True)
+    return answer
+
+
+def learn_registered() -> None:
+    registry = getattr(sys.modules.get(_REGISTRY), "_secret_masker", None)
+    for secret in list(getattr(registry, "_secrets", ())):
+        learn(secret, password=True)
 
 
 @hook("ansible.parsing.dataloader:DataLoader.load", "masking")

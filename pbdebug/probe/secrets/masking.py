@@ -3,24 +3,24 @@
 from __future__ import annotations
 
 import base64
-import hashlib
 import hmac
 import json
 import re
-from collections.abc import Iterable, Iterator
-from urllib.parse import quote, quote_plus
+from collections.abc import Iterator
+from typing import Callable
+from urllib.parse import quote
 
 from ..expressions import is_template
+from . import names, places
+from .needles import SHORTEST, Needles
 
 #: Shorter values turn up in unrelated text too often to be masked wherever they appear.
-LONG = 6
-_GRAM = 4
+LONG = SHORTEST
+_SHORTEST_PASSWORD = 4
+_FEW_WORDS = 200
 _TRIVIAL = {"true", "false", "yes", "no", "on", "off", "none", "null", "0", "1"}
-_NAME = re.compile(
-    r"(?:^|[_.-])(?:pass|password|passwd|passphrase|secret|token|apikey"
-    r"|(?:api|secret|private)_key)$",
-    re.IGNORECASE,
-)
+_PLAIN = re.compile(r"[A-Za-z0-9_.-]+")
+_ESCAPED = re.compile(r"""[^ -~]|["'\\]""")
 _ASSIGNMENT = re.compile(
     r"""(?<![\w.-])(?P<name>[\w.-]{1,200})(?P<gap>["']?[ \t]*(?:=|:[ \t]|:(?=["']))[ \t]*)"""
     r"""(?P<value>"[^"\n]*"|'[^'\n]*'|[^\s,}"'|>!&*{\[][^\s,}"']*)"""
@@ -28,21 +28,28 @@ _ASSIGNMENT = re.compile(
 TOKEN = re.compile(r"<secret:[0-9a-f]{6}>")
 
 
-def is_password_name(name: str) -> bool:
-    return name != "update_password" and _NAME.search(name) is not None
-
-
-def _spellings(secret: str) -> Iterator[str]:
+def spellings(secret: str) -> Iterator[str]:
     """The forms in which Ansible, a shell or a common filter would write it."""
     raw = secret.encode("utf-8", "replace")
-    yield from (secret, json.dumps(secret)[1:-1], json.dumps(secret, ensure_ascii=False)[1:-1])
-    yield from (repr(secret)[1:-1], secret.replace("'", "'\"'\"'"), secret.replace("'", "''"))
-    yield from (quote(raw), quote_plus(raw))
-    # Quoting nests to any depth, but leaves the stretches between quotes as they are.
-    yield from (part for part in re.split(r"""['"\\]""", secret) if len(part.strip()) >= LONG)
+    yield secret
+    if not _PLAIN.fullmatch(secret):
+        yield (quoted := quote(raw))  # the urlencode filter leaves slashes
+        yield quoted.replace("/", "%2F")
+        yield quoted.replace("/", "%2F").replace("%20", "+")
+    if _ESCAPED.search(secret):
+        yield from (json.dumps(secret)[1:-1], json.dumps(secret, ensure_ascii=False)[1:-1])
+        yield from (repr(secret)[1:-1], secret.replace("'", "'\"'\"'"), secret.replace("'", "''"))
+        # Quoting nests to any depth, but leaves the stretches between quotes as they are.
+        yield from (part for part in re.split(r"""['"\\]""", secret) if len(part.strip()) >= LONG)
     for padding in range(3):  # inside longer base64 text, it can start at any of three offsets
         encoded = base64.b64encode(b"\0" * padding + raw).decode()
         yield encoded[(padding * 4 + 2) // 3 : (padding + len(raw)) * 4 // 3]
+
+
+def _short_words(text: str) -> set[str]:
+    """Every short stretch that starts where a word can."""
+    starts = [found.start() for found in re.finditer(r"(?<![^\W_])\S", text)]
+    return {text[at : at + length] for at in starts for length in range(1, LONG)}
 
 
 class Masker:
@@ -52,15 +59,17 @@ class Masker:
         self.known: set[str] = set()
         #: Variables whose whole value is hidden, however short.
         self.names: set[str] = set()
-        self._needles: dict[str, str] = {}
-        self._by_start: dict[str, tuple[str, ...]] = {}
-        self._words: tuple[str, ...] = ()
+        self.needles = Needles()
+        #: Short passwords, masked wherever they stand as a word.
+        self.words: set[str] = set()
+        #: Is told of each secret that masking finds by its place.
+        self.on_found: Callable[[str], object] = self.add
         #: Short secrets of the task in hand, masked in its result only.
         self.nearby: tuple[str, ...] = ()
 
     def token(self, secret: str) -> str:
-        digest = hmac.new(self.key, secret.encode("utf-8", "surrogatepass"), hashlib.sha256)
-        return f"<secret:{digest.hexdigest()[:6]}>"
+        digest = hmac.digest(self.key, secret.encode("utf-8", "surrogatepass"), "sha256")
+        return f"<secret:{digest[:3].hex()}>"
 
     def add(self, secret: str, password: bool = False) -> bool:
         """Mask `secret` from now on. Return whether that is news."""
@@ -68,14 +77,10 @@ class Masker:
         if secret in self.known or secret.lower() in _TRIVIAL or TOKEN.fullmatch(secret):
             return False
         if len(secret) >= LONG:
-            token = self.token(secret)
-            for needle in _spellings(secret):
-                if needle not in self._needles:
-                    self._needles[needle] = token
-                    start = needle[:_GRAM]
-                    self._by_start[start] = (*self._by_start.get(start, ()), needle)
-        elif password and len(secret) >= _GRAM:
-            self._words += (secret,)
+            for needle in spellings(secret):
+                self.needles.add(needle)
+        elif password and len(secret) >= _SHORTEST_PASSWORD:
+            self.words.add(secret)
         else:
             return False
         self.known.add(secret)
@@ -86,37 +91,40 @@ class Masker:
         if 0 < len(secret) < LONG and secret.lower() not in _TRIVIAL and secret not in self.nearby:
             self.nearby += (secret,)
 
-    def _candidates(self, text: str) -> Iterable[str]:
-        if len(self._needles) <= 4 * len(text) and len(self._needles) < 20_000:
-            return tuple(self._needles)
-        starts = {text[at : at + _GRAM] for at in range(len(text))} & self._by_start.keys()
-        return [needle for start in starts for needle in self._by_start[start]]
+    def spans(self, text: str) -> list[tuple[int, int]]:
+        spans = list(places.find(text))
+        for start, end in spans:
+            self.on_found(text[start:end])
+        spans += self.needles.spans(text)
+        short = self.words | {*self.nearby} if self.nearby else self.words
+        if len(short) > _FEW_WORDS:
+            short = short & _short_words(text)
+        for word in [word for word in tuple(short) if word in text]:
+            alone = rf"(?<![^\W_])(?<!\d[.:]){re.escape(word)}(?![^\W_])(?![.:]\d)"
+            spans += [found.span() for found in re.finditer(alone, text)]
+        return spans
 
     def mask(self, text: str) -> str:
-        if not (self.known or self.nearby):
+        """Each token stands for exactly the text that it replaces, so no difference is lost."""
+        if not (spans := self.spans(text)):
             return text
-        spans: list[tuple[int, int, str]] = []
-        for needle in self._candidates(text):
-            at = text.find(needle)
-            while at >= 0:
-                spans.append((at, at + len(needle), self._needles[needle]))
-                at = text.find(needle, at + 1)
-        for word in self._words + self.nearby:
-            if word in text:
-                alone = rf"(?<![^\W_])(?<!\d[.:]){re.escape(word)}(?![^\W_])(?![.:]\d)"
-                spans += [(*found.span(), self.token(word)) for found in re.finditer(alone, text)]
-        if not spans:
-            return text
-        tokens = [found.span() for found in TOKEN.finditer(text)]
+        inside = {at for found in TOKEN.finditer(text) for at in range(*found.span())}
+        merged: list[list[int]] = []
+        for start, end in sorted(spans):
+            if start in inside and end - 1 in inside:
+                continue
+            if merged and start < merged[-1][1]:
+                merged[-1][1] = max(end, merged[-1][1])
+            else:
+                merged.append([start, end])
         parts, done = [], 0
-        for start, end, token in sorted(spans, key=lambda span: (span[0], -span[1])):
-            if end > done and not any(low <= start and end <= high for low, high in tokens):
-                parts += [text[done:start], token]
-                done = end
+        for start, end in merged:
+            parts += [text[done:start], self.token(text[start:end])]
+            done = end
         return "".join(parts) + text[done:]
 
     def hides(self, name: str) -> bool:
-        return name in self.names or is_password_name(name)
+        return name in self.names or names.is_password_name(name)
 
     def mask_source(self, text: str) -> str:
         """Also hide what `name: value` or `name=value` gives to a secret name."""
@@ -126,11 +134,15 @@ class Masker:
             if not self.hides(found["name"]):
                 inner = self.mask_source(found["value"]) if len(value) < 2000 else found["value"]
                 return found["name"] + found["gap"] + inner
-            if is_template(value) or not value or value.startswith("<secret:"):
+            harmless = found["name"] not in self.names and not names.is_password(
+                found["name"], value
+            )
+            if harmless or is_template(value) or not value or value.startswith("<secret:"):
                 return found[0]
             return found["name"] + found["gap"] + self.token(value)
 
-        return _ASSIGNMENT.sub(hide, self.mask(text))
+        masked = self.mask(text)
+        return _ASSIGNMENT.sub(hide, masked) if "=" in masked or ":" in masked else masked
 
 
 masker = Masker()

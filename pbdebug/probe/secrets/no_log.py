@@ -13,6 +13,7 @@ from typing import Any
 from .. import compat
 from . import learning
 from .masking import masker
+from .walking import leaves
 
 _KEYWORDS = {"name", "no_log", "register", "when", "tags", "notify", "become", "delegate_to"}
 _LINE = re.compile(r"(\s*(?:- +)?)(?:([\w.]+)(:(?:\s+|$)))?(.*)")
@@ -61,9 +62,9 @@ def secret_parameters(action: str) -> frozenset[str]:
 
 def study(task: Any) -> bool:
     """Learn a task's secrets. Return whether the whole task is no_log."""
-    learning.learn_passwords(task.args)
+    learning.learn_passwords([task.args, task.environment, task.vars])
     parameters = secret_parameters(str(task.resolved_action or task.action))
-    for key, value in learning.leaves(task.args) if parameters else ():
+    for key, value in leaves(task.args) if parameters else ():
         if key in parameters:
             learning.learn_argument(value)
     if not task.no_log:
@@ -71,7 +72,7 @@ def study(task: Any) -> bool:
     inputs = [task.args, task.loop, task.vars, task.environment]
     learning.no_log_names.update(learning.names_in(inputs))
     learning.learn_distinctive(inputs)
-    for _, text in learning.leaves(task.args):  # a command line's words come back one by one
+    for _, text in leaves(task.args):  # a command line's words come back one by one
         words = (
             re.findall(r"""(?<![^\s="'])[^\s="'-][^\s="']*""", learning.without_jinja(text))
             if isinstance(text, str)
@@ -109,8 +110,8 @@ def learn_from_invocation(sent: Any, result: dict[str, Any]) -> None:
     """A module names its no_log parameters by blanking them in the arguments it echoes."""
     invocation = result.get("invocation")
     echoed = invocation.get("module_args") if isinstance(invocation, dict) else None
-    for key, value in learning.leaves(echoed):
+    for key, value in leaves(echoed):
         if value == "VALUE_SPECIFIED_IN_NO_LOG_PARAMETER":
-            for name, secret in learning.leaves(sent):
+            for name, secret in leaves(sent):
                 if name == key:
                     learning.learn(secret, password=True)

@@ -5,15 +5,19 @@ It is off during the imports, which make many objects and no garbage.
 
 import gc
 
+from . import ENABLED
+
 #: New objects. Python's 700 has a worker collect over and over while it parses a module.
 _COLLECT_AFTER = 20_000
 
 
 def after_imports() -> None:
-    gc.freeze()
-    gc.set_threshold(_COLLECT_AFTER)
+    if ENABLED:
+        gc.freeze()
+        gc.set_threshold(_COLLECT_AFTER)
     gc.enable()
 
 
 def before_fork() -> None:
-    gc.freeze()  # or a worker's first collection would copy most of the heap
+    if ENABLED:
+        gc.freeze()  # or a worker's first collection would copy most of the heap

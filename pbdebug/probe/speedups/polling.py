@@ -10,6 +10,8 @@ import select
 import threading
 from typing import Any
 
+from . import ENABLED
+
 #: Seconds. What has no event of its own, such as a killed worker, is noticed this late at most.
 _NAP = 0.02
 
@@ -30,7 +32,7 @@ def serve_workers(strategy: Any) -> None:
 
 
 def until_a_worker_is_free(strategy: Any) -> None:
-    while all(map(is_alive, strategy._workers)):
+    while ENABLED and all(map(is_alive, strategy._workers)):
         serve_workers(strategy)
         exits = select.poll()
         for worker in strategy._workers:
@@ -41,5 +43,5 @@ def until_a_worker_is_free(strategy: Any) -> None:
 
 def until_a_result_arrives(strategy: Any) -> None:
     result_arrived.clear()
-    if not strategy._results:
+    if ENABLED and not strategy._results:
         result_arrived.wait(_NAP)

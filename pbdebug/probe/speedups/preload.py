@@ -10,8 +10,9 @@ from typing import Any, Callable
 
 from .. import compat
 from ..describe import positions
+from ..secrets.masking import masker
 from ..transport import only_looking, shielded
-from . import collector
+from . import ENABLED, collector
 
 #: What the mode needs loaded of the engine that is not live.
 engines: list[Callable[[], None]] = []
@@ -28,6 +29,8 @@ def before_fork(loader: Any) -> None:
         with shielded("loading the other engine"):
             load()
     with shielded("warming up"), only_looking():
-        _jinja(loader)
+        if ENABLED:
+            _jinja(loader)
+        masker.needles.index()
         positions.index_new_files()
     collector.before_fork()

@@ -1,0 +1,61 @@
+"""Reads a whole step without unpacking it, so that a diff can pass over the cells that are alike."""
+
+from __future__ import annotations
+
+import functools
+import json
+import re
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+from pbdebug.store.blobs import unpack
+from pbdebug.store.database import Database
+
+#: What a rule acts on even where both sides have it: a job, a gap, a fault or a refused value.
+_EVENTFUL = re.compile(rb'"(?:started|looked|unknown|fault|predicted)":|,true\]')
+_ROWS = """SELECT host, status, data, items FROM cells LEFT JOIN blobs ON blobs.id = result
+    WHERE step = ? AND side = ? AND status IS NOT NULL AND status != 'running'"""
+
+
+class Packed(NamedTuple):
+    #: Equal for two cells that can differ only in `results`. None if a rule must see the cell.
+    shape: tuple[Any, ...] | None
+    status: str
+    connected: bool
+    #: The task's, then each loop item's.
+    results: list[bytes | None]
+
+
+def result(packed: bytes | None) -> Any:
+    return packed and json.loads(unpack(packed).decode())
+
+
+class Steps:
+    def __init__(self, database: Database) -> None:
+        self._execute = database.execute
+        self._part: Callable[[int], bytes | None] = functools.lru_cache(20_000)(self._read_part)
+
+    def _data(self, number: int | None) -> bytes | None:
+        query = "SELECT data FROM blobs WHERE id = ?"
+        return self._execute(query, (number,)).fetchone()[0] if number else None
+
+    def _read_part(self, number: int) -> bytes | None:
+        data = self._data(number)
+        return None if data is None or _EVENTFUL.search(unpack(data)) else data
+
+    def read(self, step: int, side: int) -> dict[int, Packed]:
+        """By host."""
+        rows = self._execute(_ROWS, (step, side)).fetchall()
+        every_item = json.loads(f"[{','.join(row[3] for row in rows)}]")
+        found = {}
+        for (host, status, data, _), items in zip(rows, every_item, strict=True):
+            shape: list[Any] = [status]
+            results, connected = [data], False
+            for label, own, item_result, *parts in items:
+                shape += (label or "", own or "", *map(self._part, parts))
+                results.append(self._data(item_result))
+                connected = connected or len(parts) > 1
+            found[host] = Packed(
+                None if None in shape else tuple(shape), status, connected, results
+            )
+        return found

@@ -1,0 +1,196 @@
+"""Names, places and the search itself, and erasing what was learned late."""
+
+import base64
+import contextlib
+import json
+import shlex
+import sqlite3
+from urllib.parse import quote, quote_plus
+
+import lab
+import made
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from pbdebug.model import Mode, RunState
+from pbdebug.probe.secrets import names
+from pbdebug.probe.secrets.masking import TOKEN, Masker
+from pbdebug.probe.secrets.needles import Needles
+from pbdebug.probe.secrets.walking import marked_leaves
+from pbdebug.recorder import Recorder
+from pbdebug.session.recorded import RecordedSession
+from pbdebug.store import Recording
+from pbdebug.store.database import Writer
+
+secrets = (
+    st.text(st.characters(exclude_categories=("Cs",)), min_size=6, max_size=40)
+    .map(str.strip)
+    .filter(lambda s: len(s) >= 6)
+)
+CROWD = [f"bystander-{number}" for number in range(40)]
+
+
+@pytest.mark.parametrize(
+    "name",
+    [
+        "adminPassword",
+        "aws_secret_access_key",
+        "PGPASSWORD",
+        "SSHPASS",
+        "MYSQL_PWD",
+        "db_pass",
+        "apiKey",
+        "X-Api-Key",
+        "Authorization",
+        "password2",
+        "secret_key_base",
+        "mail_passwords",
+    ],
+)
+def test_a_name_for_a_secret(name):
+    assert names.is_password_name(name)
+
+
+@pytest.mark.parametrize(
+    "name",
+    [
+        "password_file",
+        "token_ttl",
+        "update_password",
+        "bypass",
+        "compass",
+        "PWD",
+        "OLDPWD",
+        "proxy_pass",
+        "public_key",
+        "key",
+        "server_tokens",
+        "ansible_ssh_private_key_file",
+    ],
+)
+def test_an_ordinary_name(name):
+    assert not names.is_password_name(name)
+
+
+def test_what_stands_under_a_secret_name():
+    value = {
+        "mail_passwords": {"ann": "a"},
+        "tokens": ["b"],
+        "secrets": [{"name": "c", "value": "d"}],
+        "token": {"ttl": "e"},
+    }
+    assert {leaf for _, leaf, secret in marked_leaves(value) if secret} == {"a", "b", "d"}
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "postgres://app:%s@db/app",
+        "redis://:%s@cache",
+        "-H 'Authorization: Bearer %s'",
+        '{"Authorization": "Basic %s"}',
+        "Server=db;Pwd=%s;",
+        "host=db password=%s",
+        "https://x/?a=1&token=%s",
+    ],
+)
+def test_a_secret_known_by_its_place(text):
+    masker = Masker(b"key")
+    assert masker.mask(text % "Hunter-22") == text % masker.token("Hunter-22")
+    assert "Hunter" not in masker.mask("it was Hunter-22")
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "http://web:8080/a@b",
+        "update_password=always",
+        "password={{ pw }}",
+        "Authorization: required for this",
+    ],
+)
+def test_a_place_that_holds_none(text):
+    assert Masker(b"key").mask(text) == text
+
+
+@given(st.lists(st.text("ab", min_size=6, max_size=20), max_size=6), st.text("ab", max_size=60))
+def test_the_index_finds_what_a_plain_search_does(needles, text):
+    expected = {
+        (at, at + len(n)) for n in needles for at in range(len(text)) if text.startswith(n, at)
+    }
+    assert (
+        set(Needles([*needles, *CROWD]).spans(text))
+        == set(Needles(needles).spans(text))
+        == expected
+    )
+
+
+ENCODINGS = (
+    str,
+    json.dumps,
+    repr,
+    shlex.quote,
+    quote,
+    quote_plus,
+    lambda s: json.dumps(s, ensure_ascii=False),
+)
+
+
+@given(secrets, st.text(max_size=9), st.booleans(), st.binary(max_size=3))
+def test_no_learned_secret_survives_in_any_encoding(secret, before, crowded, padding):
+    masker = Masker(b"key")
+    for each in (secret, *CROWD * crowded):
+        masker.add(each)
+    for encode in ENCODINGS:
+        written = encode(secret)
+        left = TOKEN.split(masker.mask(before + written + before))
+        assert len(left) > 1 and not any(written in part or secret in part for part in left)
+    encoded = base64.b64encode(padding + secret.encode()).decode()
+    assert len("".join(TOKEN.split(masker.mask(encoded)))) <= 10
+
+
+@given(secrets)
+def test_two_spellings_of_one_secret_still_differ(secret):
+    masker = Masker(b"key")
+    masker.add(secret)
+    assert masker.mask(secret) != masker.mask(base64.b64encode(secret.encode()).decode())
+
+
+def test_a_late_secret_is_erased_from_every_table_even_a_new_one(tmp_path):
+    late, path = "Canary-l\u00e4te", tmp_path / "a.pbd"
+    Recording.create(path).close()
+    with contextlib.closing(sqlite3.connect(path)) as database:
+        database.executescript(
+            "CREATE TABLE future (note TEXT); INSERT INTO future VALUES ('\"Canary-l\\u00e4te\"');"
+        )
+    recording = Recording(path, Writer(path))
+    recorder, step = Recorder(made.run(Mode.TWIN), recording), made.step(name=f"Use {late}")
+    recorder.take(0, {"t": "arguments", "words": [late]})
+    for side, engine in enumerate(("vanilla", "mitogen")):
+        for event in made.events_of(
+            step, f"web-{late}", result={late: f"{late} {side}"}, engine=engine
+        ):
+            recorder.take(
+                side,
+                {**event, "label": late, "result": event["result"]}
+                if event["t"] == "item"
+                else event,
+            )
+    for kind in ("output", "warning"):
+        recorder.take(0, {"t": kind, "text": late})
+    recorder.take(0, {"t": "source", "name": late, "text": late * 100})
+    recorder.journal.flush()
+    assert b"Canary" in lab.contents(path)
+    recorder.redact(
+        {"t": "redact", "tokens": {late: "<secret:aaaaaa>", "vanilla": "<secret:bbbbbb>"}}
+    )
+    recorder.end(9.0, RunState.FINISHED)
+    recording.close()
+    assert b"Canary" not in lab.contents(path)
+    assert "Canary" not in repr(
+        [recorder.summary.steps, recorder.summary.hosts, recorder.summary.run]
+    )
+    with RecordedSession.open(path, thoroughly=True) as session:
+        assert session.summary.steps[0].name == "Use <secret:aaaaaa>"
+        assert session.summary.run.sides[0].engine == "vanilla"
