@@ -124,6 +124,7 @@ def test_no_canary_is_left_anywhere(project, stack, mode):
 
 AS_PEOPLE_WRITE = """
     - hosts: all
+      gather_subset: [min]
       vars:
         db_password: "{{ lookup('file', 'pwfile') }}"
         adminPassword: Canary-camel

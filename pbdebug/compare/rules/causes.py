@@ -31,7 +31,6 @@ _KEPT = {
     "import": "sys.path and the libraries",
     "host name": "host name",
     "limits": "limits",
-    "cpus": "CPU affinity",
     "locale": "locale",
 }
 
@@ -229,7 +228,10 @@ def _kept_state(scene: Scene) -> Iterator[Cause]:
     groups, recorded = scene.state("groups"), scene.state("groups on record")
     if scene.failure and not scene.vanilla.target and groups and recorded and groups != recorded:
         seen = {"groups": (recorded, groups)}
-    for key in seen:
+    age = scene.mitogen.target.age if scene.mitogen.target else None
+    for key in (
+        seen if age is None or age >= 0.5 or scene.mitogen.experiments else ()
+    ):  # a new one has kept nothing
         if what := _KEPT.get(key.partition(".")[0]):
             yield Cause(
                 f"Mitogen's interpreter has kept the {what} that it started with",
@@ -237,6 +239,17 @@ def _kept_state(scene: Scene) -> Iterator[Cause]:
                 fixes.reset(scene.step, scene.mitogen),
                 evidence=_quoted(seen),
             )
+
+
+def _pinned(scene: Scene) -> Iterator[Cause]:
+    both, connection = scene.felt.get("cpus"), scene.mitogen.connection
+    if both and int(both[1]) < int(both[0]) and connection and connection.transport == "local":
+        yield Cause(
+            "The task is pinned to fewer CPUs under Mitogen",
+            "Mitogen pins its processes on the controller to one CPU each, and a local task inherits that.",
+            fixes.vanilla(scene.step),
+            evidence=_quoted({"cpus": both}),
+        )
 
 
 def _umask(scene: Scene) -> Iterator[Cause]:
@@ -282,6 +295,7 @@ _EXPLANATIONS: tuple[Callable[[Scene], Iterator[Cause]], ...] = (
     _temporary_folder,
     _start_up,
     _umask,
+    _pinned,
     _kept_state,
     _working_folder,
     _terminal,
