@@ -140,6 +140,7 @@ class Launch:
             "tty": options.tty or options.terminal,
             "interactive": options.interactive,
             "phases": options.phases or options.interactive,
+            "live_output": options.live_output,
             "doctor": options.doctor,
             "policy": dict(options.policy),
             "secret_names": list(options.secret_names),

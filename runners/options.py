@@ -36,6 +36,8 @@ class Options:
     interactive: bool = False
     #: Whether to report what running hosts wait for. An interactive run always does.
     phases: bool = False
+    #: Whether to tap what running commands write.
+    live_output: bool = False
     #: Whether breakpoints are kept between runs of this project.
     remember: bool = False
     #: Report the stack and its hooks, and run nothing.

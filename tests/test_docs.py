@@ -30,7 +30,7 @@ def test_every_command_and_option_is_listed():
 
 def test_every_patch_is_listed(project):
     code = (
-        "import pbdebug.probe.start, pbdebug.probe.shadow.templates; from pbdebug.probe.patching import HOOKS;"
+        "import pbdebug.probe.start, pbdebug.probe.shadow.templates, pbdebug.probe.observe.live_output; from pbdebug.probe.patching import HOOKS;"
         "print(*{hook.target.partition(':')[2] for hook in HOOKS})"
     )
     patched = project.call(sys.executable, "-c", code).out.split()

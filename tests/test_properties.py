@@ -8,6 +8,7 @@ import socket
 import subprocess
 import unicodedata
 
+import jinja2
 import lab
 from hypothesis import assume, given, settings
 from hypothesis import strategies as st
@@ -19,7 +20,8 @@ from pbdebug.compare.rules.async_jobs import could_be_equal
 from pbdebug.compare.values import differences
 from pbdebug.model import Frame, HostSet, Step, printable
 from pbdebug.probe.channel import Channel
-from pbdebug.probe.describe import values
+from pbdebug.probe.describe import conditions, values
+from pbdebug.probe.observe.live_output import Frames
 from pbdebug.probe.protocol import encode
 from pbdebug.probe.secrets.masking import TOKEN, Masker
 from pbdebug.runners.control import messages
@@ -212,3 +214,36 @@ def test_an_unknown_home_raises_no_alarm_that_it_could_answer(home, tail, other)
 def test_host_sets(numbers):
     hosts = HostSet(sum(1 << number for number in numbers))
     assert (list(hosts), len(hosts), hosts.first) == (sorted(numbers), len(numbers), min(numbers))
+
+
+_conditions = st.recursive(
+    st.sampled_from(["true", "false", "'a or b' == 'c'", "(1 if true else 0)", "[1, 2] == [1]"]),
+    lambda inner: st.tuples(
+        inner, st.sampled_from(["%s and %s", "%s or %s", "(%s or %s)", "not %s and %s"]), inner
+    ).map(lambda t: t[1] % (t[0], t[2])),
+)
+
+
+@given(_conditions)
+def test_a_conditions_parts_come_to_what_it_does(text):
+    def value(expression):
+        return bool(jinja2.Environment().compile_expression(expression)())
+
+    operator, parts = conditions.split(text)
+    assert (any if operator == "or" else all)(map(value, parts)) == value(text)
+
+
+@given(
+    st.lists(st.tuples(st.binary(max_size=20), st.binary(max_size=20)), max_size=5),
+    st.integers(1, 9),
+    st.sampled_from([b"\n", b"\r\n"]),
+)
+def test_frames_come_out_of_a_stream_however_it_is_cut(pairs, size, newline):
+    marker, sent = b"\x02tap0123", [b"1" + base64.b64encode(frame) for _, frame in pairs]
+    stream = b"".join(
+        other + marker + frame + newline for (other, _), frame in zip(pairs, sent, strict=True)
+    )
+    frames = Frames(marker)
+    found = [frames.split(stream[at : at + size]) for at in range(0, len(stream), size)]
+    assert b"".join(rest for rest, _ in found) == b"".join(other for other, _ in pairs)
+    assert [frame for _, each in found for frame in each] == sent

@@ -297,6 +297,77 @@ def test_the_walkthrough_by_script():
     assert_mended(json.loads(done.stdout)["runs"][0]["recap"]["web1"])
 
 
+BROKEN = """
+    - hosts: all
+      gather_facts: false
+      tasks:
+        - {name: Loud, shell: "seq 200 >&2; echo the real error >&2; test {{ ready }} = yes"}
+        - {name: Writes, template: {src: outer.j2, dest: "{{ playbook_dir }}/out"}}
+        - {name: Middle, debug: }
+    - hosts: all
+      name: Second play
+      gather_facts: false
+      tasks:
+        - {name: Far away, debug: }
+"""
+
+
+@pytest.mark.parametrize("size", [(100, 35), (80, 24)], ids=str)
+async def test_an_ordinary_failure_is_found_and_mended_on_screen(size, monkeypatch):
+    write_play(BROKEN)
+    Path("group_vars").mkdir()
+    Path("group_vars/all.yml").write_text("ready: never\n")
+    Path("outer.j2").write_text("{% include 'inner.j2' %}")
+    Path("inner.j2").write_text("one\ntwo\n{{ raedy }}\n")
+    Path("editor").write_text('#!/bin/sh\nsed -i "s/never/\'yes\'/; s/raedy/ready/" "$1"\n')
+    Path("editor").chmod(0o755)
+    monkeypatch.setenv("EDITOR", "./editor")
+    async with using(live(), size) as user:
+        await user.sees("paused before 1/")
+        await user.press("c")
+        await user.sees("exit status 1", "the real error", "The engines agree", "r retry", "e edit")
+        await user.press("n")
+        await user.sees("Let it fail?")
+        await user.press("escape", "7")
+        await user.sees("the real error")
+        await user.type(":why ready\r")
+        await user.sees("Why ready")
+        await user.type("print 'c' ~ ready\r")
+        await user.sees('"cnever"', "paused at 1/")
+        await user.type("why ready\r")
+        await user.sees("Why ready")
+        await user.press("enter")
+        await user.sees("e opens all.yml")
+        await user.press("e")
+        await user.sees("Read again: group_vars/all.yml")
+        await user.press("r")
+        await user.sees("paused before 2/")
+        await user.press("c")
+        await user.sees("inner.j2:3", "{{ raedy }}", "e opens inner.j2")
+        await user.press("e")
+        await user.until(lambda: "ready" in Path("inner.j2").read_text())
+        await user.press("r")
+        await user.sees("paused before 3/")
+        await user.press("escape")
+        await user.type("/far\r")
+        await user.press("u")
+        await user.sees("paused before 4/")
+        await user.press("6")
+        await user.sees("ready", "of Ansible's own")
+        await user.press("y")
+        assert user.app.clipboard == "yes"
+
+
+async def test_a_failed_recording_opens_at_its_failure():
+    write_play("- {hosts: all, gather_facts: false, tasks: [debug: , {fail: {msg: the reason}}]}")
+    with LiveSession.start(
+        Options(["site.yml", "-i", "inventory.yml"], record=Path("r").absolute())
+    ) as session:
+        session.wait(lambda status: status.at_rest, PATIENCE)
+    async with using(RecordedSession.open(Path("r"))) as user:
+        await user.sees("recording 2/2", "! the reason")
+
+
 async def test_prompts_and_reveal():
     write_play("""
         - hosts: all

@@ -17,7 +17,7 @@ from pbdebug.model import UsageError
 from pbdebug.session.api import Session
 from pbdebug.tui import theme
 from pbdebug.tui.console import Typed
-from pbdebug.tui.dialogs import Dialog
+from pbdebug.tui.dialogs import Dialog, Why
 from pbdebug.tui.help import Palette
 from pbdebug.tui.messages import Say
 from pbdebug.tui.screen import MainScreen
@@ -29,7 +29,10 @@ class DebuggerApp(App[None]):
     TITLE = "pbdebug"
     CSS_PATH = "app.tcss"
     COMMANDS: ClassVar = {Palette}
-    BINDINGS: ClassVar[list[BindingType]] = [Binding("ctrl+c", "interrupt", priority=True)]
+    BINDINGS: ClassVar[list[BindingType]] = [
+        Binding("ctrl+c", "interrupt", priority=True),
+        Binding("ctrl+z", "suspend_process", priority=True),
+    ]
     main: MainScreen
 
     def __init__(self, session: Session, commands: Sequence[str] = ()) -> None:
@@ -62,6 +65,18 @@ class DebuggerApp(App[None]):
             await super().on_event(event)
             return
         self.main.acknowledge()
+        if (
+            isinstance(self.screen, Why)
+            and event.is_printable
+            and (self.main.prompt.display or event.key == "colon")
+        ):
+            # The user is typing the next command, and none of its letters may be taken for a key.
+            await self.screen.dismiss(None)
+            if not self.main.prompt.display:
+                self.main.action_console()
+            elif event.character and event.key != "colon":
+                self.main.prompt.line.insert_text_at_cursor(event.character)
+            return
         if isinstance(self.focused, Typed) and event.is_printable and event.character:
             self.focused.replace(event.character, *self.focused.selection)
         elif not await self._check_bindings(event.key, priority=True):

@@ -8,7 +8,8 @@ from functools import partial
 
 from pbdebug.console import COMMANDS, Reply, complete, execute, wording
 from pbdebug.model import Failure, UsageError
-from pbdebug.session.api import Variable
+from pbdebug.session.api import Variable, Wrote
+from pbdebug.tui import marks
 from pbdebug.tui.console import Log
 from pbdebug.tui.lines import Span
 from pbdebug.tui.view import View
@@ -76,7 +77,9 @@ class Commander:
         self._view.console.on_change()
 
     def say(self, text: str, tone: str = "") -> None:
-        self._log.write(text, tone)
+        is_diff = not tone and "\n@@ " in text
+        for part in text.split("\n") if is_diff else [text]:
+            self._log.write(part, marks.diff_tone(part) if is_diff else tone)
         first, more, _ = text.partition("\n")
         self.said = Span(f" {first}{'  … (: shows the rest)' * bool(more)}", tone)
 
@@ -84,7 +87,7 @@ class Commander:
         """Show the session's new messages, and go on with the script if the play is at rest."""
         fresh = self._session.notices()[self._messages :]
         self._messages += len(fresh)
-        for notice in fresh:
+        for notice in (each for each in fresh if not isinstance(each, Wrote)):  # Output has those
             self.say(wording.notice(notice, self._view.summary), "warn")
         for name, reason in self._session.summary.run.unavailable.items():
             if name not in self._unavailable:  # the banner may be too short for the reason

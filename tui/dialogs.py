@@ -114,6 +114,23 @@ class Leave(Dialog[bool]):
         self.dismiss(True)
 
 
+class GiveUp(Dialog[str]):
+    BINDINGS: ClassVar[list[BindingType]] = [
+        Binding("y", "choose('fail')"),
+        Binding("r", "choose('retry')"),
+        Binding("i", "choose('ignore')"),
+        Binding("s", "choose('skip')"),
+    ]
+    HINT = "`y` let it fail  `r` retry  `i` ignore  `s` skip  `Esc` back"
+
+    def __init__(self, hosts: str, at_risk: str) -> None:
+        text = f"Going on lets the task fail on {hosts}. A host that has failed runs nothing more, and cannot be brought back. {at_risk}"
+        super().__init__(Body("Let it fail?", _paragraph(text.strip())))
+
+    def action_choose(self, choice: str) -> None:
+        self.dismiss(choice)
+
+
 class Definitions(Body):
     SCROLLS = False
 
@@ -154,7 +171,7 @@ class Definitions(Body):
 
 
 class Why(Dialog[Definition]):
-    HINT = "The strongest is first. `Enter` shows the source  `Esc` closes"
+    HINT = "The strongest is first. `Enter` shows the source, for `e` to edit  `Esc` closes"
 
     def __init__(self, origins: Sequence[Origin], host: str) -> None:
         super().__init__(Definitions(origins, host))

@@ -165,6 +165,15 @@ class Findings(Listing):
                 self._bring_up()
         self.view.console.show(finding)
 
+    @property
+    def value(self) -> str | None:
+        """The lines to paste, or else the fix."""
+        return (
+            None
+            if self.subject is None
+            else self.view.summary.findings[self.subject].fix.split("\n\n", 1)[-1]
+        )
+
     def action_why(self) -> None:
         setting = None if self.subject is None else self.view.summary.findings[self.subject].setting
         self.post_message(Run(f"why {setting}") if setting else Say("No variable is behind this."))

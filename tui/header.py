@@ -12,7 +12,7 @@ from pbdebug.tui.view import View
 def _state(view: View) -> list[Span]:
     session, summary = view.session, view.summary
     pause, done = view.status.pause, len(summary.steps)
-    total = f"{done + len(view.status.upcoming)}{'+' * bool(view.status.later_plays)}"
+    total = f"{done + len(view.status.upcoming)}{'+' * bool(view.status.later)}"
     if session.debugger is None and view.status.state == "ended":
         kind = "diff" if summary.run.compare == "diff" else "recording"
         early = {"running": "cut short", "stopped": "stopped early"}.get(summary.run.state, "")

@@ -31,6 +31,7 @@ VIEWS = (
     ("z", "Zoom the panel that has the focus", "zoom"),
     ("[", "Select the previous host", "cycle(-1)"),
     ("]", "Select the next host", "cycle(1)"),
+    ("y", "Copy the value on this row, through the terminal", "copy"),
     ("t", "Switch between the dark and the light theme", "app.switch_theme"),
 )
 _MOVING = (
@@ -40,6 +41,7 @@ _MOVING = (
     ("w", "Ask why, on a connection row, a finding or a variable"),
     ("P R", "Print or reveal the variable on this row"),
     ("Esc", "Leave the zoom, the console or the search"),
+    ("ctrl+z", "Suspend pbdebug. The play waits before its next task"),
     ("ctrl+p", "Open the command palette"),
 )
 _SYMBOLS = (

@@ -3,9 +3,10 @@
 from __future__ import annotations
 
 from pbdebug.model import Severity
+from pbdebug.session.api import Wrote
 from pbdebug.store.verdict import verdict
 from pbdebug.tui import hosts
-from pbdebug.tui.lines import Line, Span, hint, keys, measure
+from pbdebug.tui.lines import Line, Span, hint, keys, measure, tail
 from pbdebug.tui.view import View
 
 # Key, word, action, and how soon it goes when the terminal is narrow.
@@ -28,9 +29,24 @@ _KEYS = (
 )
 
 
-def footer(width: int) -> Line:
-    lines = (keys(each[:3] for each in _KEYS if each[3] <= most) for most in range(5, 0, -1))
-    fallback = keys(each[:3] for each in _KEYS if not each[3])
+_AT_A_FAILURE = (
+    ("r", "retry", "key('retry')", 0),
+    ("e", "edit", "key('edit')", 0),
+    ("x", "explain", "key('explain')", 0),
+    ("v", "preview", "key('preview')", 3),
+    ("6", "variables", "tab('variables')", 1),
+    ("p", "back", "key('back')", 1),
+    ("c", "let it fail", "key('continue')", 0),
+    (":", "console", "console", 0),
+    ("?", "help", "help", 2),
+    ("q", "quit", "app.quit", 0),
+)
+
+
+def footer(view: View, width: int) -> Line:
+    offered = _AT_A_FAILURE if view.held else _KEYS
+    lines = (keys(each[:3] for each in offered if each[3] <= most) for most in range(5, 0, -1))
+    fallback = keys(each[:3] for each in offered if not each[3])
     return next((line for line in lines if measure(line) <= width), fallback)
 
 
@@ -41,14 +57,23 @@ def urgent(view: View, width: int) -> Line:
     if view.status.state == "stopping":
         return hint(" Stopping: waiting for the running task. `q` again interrupts it.", "warn")
     if (pause := view.status.held) and pause.kind == "failed":
-        if width < 110:
-            text = " Failed. Mend: `:set` `:arg` `e`, then `r` retries. Or `:skip` `:ignore` `c`."
-        else:
-            text = (
-                " Failed, and held. Mend it with `:set`, `:arg` or `e` (edit), then `r` retries."
-                " Or `:skip`, `:ignore`; `c` lets it fail."
+        place = view.place
+        if view.cursor.step < pause.step:
+            return hint(
+                " Looking back. `x` says why it ran or not; `:rerun` runs it now; `r` retries.",
+                "warn",
             )
-        return hint(text, "bad")
+        opens = (
+            f"`e` opens {tail(place.path.rpartition('/')[2], 20)}"
+            if place and place.path
+            else "`e` edits"
+        )
+        whom = f" all {len(pause.hosts):,} hosts" * (len(pause.hosts) > 1)
+        text = f" Held. {opens}; once a file is saved, `r` retries{whom}. `:why VAR`"
+        return hint(
+            text + " finds a value. Or `:set`, `:skip`, `:ignore`." * (width >= len(text) + 36),
+            "bad",
+        )
     return []
 
 
@@ -61,6 +86,14 @@ def advice(view: View) -> Line:
     if view.status.state == "running":
         phase = hosts.activity(view, view.cursor.host) if view.step else ""
         doing = Span(f"  {view.host}: {phase}" * bool(phase), "accent")
+        if wrote := next(
+            (each for each in reversed(session.notices()[-1:]) if isinstance(each, Wrote)), None
+        ):
+            doing = (
+                Span(f"{doing.text}  {wrote.host} | {wrote.lines[-1]}", "accent")
+                if phase
+                else doing
+            )
         return [*hint(" Running. `Ctrl-C` pauses before the next task."), doing]
     if view.status.state == "ended":
         said = verdict(summary)
@@ -74,6 +107,8 @@ def advice(view: View) -> Line:
         )
         return hint(f" {over}{said.headline} {more}")
     pause = view.status.pause
+    if view.step and "skipped" in summary.behaviour(*view.cursor[:2]).statuses:
+        return hint(" Skipped. `x` says why; once that is mended, `:rerun` runs it now.")
     if pause and view.cursor.step < pause.step:
         if summary.severity(summary.behaviour(*view.cursor[:2])[1]) == "problem":
             return hint(" This task has a problem. `d` goes on to the next one, `c` to the end.")

@@ -93,3 +93,9 @@ def host_names(summary: Summary, hosts: HostSet, most: int = 2) -> str:
     most += len(hosts) == most + 1
     names = " ".join(summary.hosts[number] for number in islice(hosts, most))
     return names + (f" +{len(hosts) - most:,}" if len(hosts) > most else "")
+
+
+def diff_tone(line: str) -> str:
+    if line.startswith(("+++", "---", "@@")):
+        return "dim"
+    return {"+": "good", "-": "bad"}.get(line[:1], "")

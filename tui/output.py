@@ -2,11 +2,14 @@
 
 from __future__ import annotations
 
+from pbdebug.console import wording
+from pbdebug.model import failed
 from pbdebug.tui.lines import Line, Span
 from pbdebug.tui.rows import Rows
 from pbdebug.tui.view import View
 
 _PAGE = 256
+_MOST_HELD = 5
 _TONES = {
     "title": ("PLAY", "TASK", "RUNNING HANDLER"),
     "good": ("ok:",),
@@ -24,7 +27,8 @@ class Output(Rows):
         super().__init__("output")
         self.view = view
         self.side = 0
-        self._length = 0
+        self._length = self._stored = 0
+        self._held: list[str] = []
         self._pages: dict[int, list[str]] = {}
         self._shift = 0
         self._read: object = None
@@ -36,7 +40,8 @@ class Output(Rows):
     def rebuild(self) -> None:
         session, sides = self.view.session, self.sides()
         self.side = self.side if self.side in sides else sides[0]
-        length = session.output_length(self.side)
+        self._stored, self._held = session.output_length(self.side), self._held_failures()
+        length = self._stored + len(self._held)
         if (self.side, length, self.view.status.state) != self._read:
             self._read = (self.side, length, self.view.status.state)
             following = self.top + self.page >= self._length
@@ -45,10 +50,25 @@ class Output(Rows):
                 self.cursor = max(length - 1, 0)
                 self.scroll_row(length)
 
+    def _held_failures(self) -> list[str]:
+        """Ansible prints a failure only once it is let through."""
+        view, lines = self.view, []
+        pause = view.status.held if view.held else None
+        for host in pause.hosts[:_MOST_HELD] if pause else ():
+            cell = view.session.cell(pause.step, host, self.side) if pause else None
+            if cell and failed(cell.status):
+                lines += [
+                    f"fatal: [{view.summary.hosts[host]}]: (held)",
+                    *wording.failure(cell, 500).split("\n"),
+                ]
+        return lines
+
     def count(self) -> int:
         return self._length
 
     def searched(self, index: int) -> str:
+        if index >= self._stored:
+            return "".join(self._held[index - self._stored :][:1])
         number, offset = divmod(index, _PAGE)
         if number not in self._pages:
             if len(self._pages) > 8:

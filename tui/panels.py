@@ -10,9 +10,9 @@ from pbdebug.tui import hosts
 from pbdebug.tui.console import Log
 from pbdebug.tui.findings import Findings
 from pbdebug.tui.hostmap import HostMap
-from pbdebug.tui.lines import Line, Span, rule, tab
+from pbdebug.tui.lines import Line, Span, keys, rule, tab
 from pbdebug.tui.output import Output
-from pbdebug.tui.panes import TITLES, PaneView, problems, share
+from pbdebug.tui.panes import KEYS, TITLES, PaneView, problems, share
 from pbdebug.tui.result import Result
 from pbdebug.tui.rows import Bar, Rows
 from pbdebug.tui.source import Source
@@ -35,6 +35,7 @@ class Panels(Vertical):
         self.tasks, self.source, self.hosts = Tasks(view), Source(view), hosts.Hosts(view)
         self.upper = Horizontal(self.tasks, self.source, self.hosts)
         self.strip = Bar(self._strip, id="strip")
+        self.folded = Bar(self._folded, id="folded")
         self.panes = [PaneView(view, number) for number in range(len(TITLES))]
         self.findings, self.output, self.console = Findings(view), Output(view), Log()
         self.result, self.variables = Result(view, worker), Variables(view, worker)
@@ -57,7 +58,7 @@ class Panels(Vertical):
             panel.display = panel is self.tab
 
     def compose(self) -> ComposeResult:
-        yield from (self.upper, self.strip, *self.panes, *self.lower, self.map)
+        yield from (self.upper, self.strip, self.folded, *self.panes, *self.lower, self.map)
 
     def named(self, name: str) -> Rows:
         return next(panel for panel in self.all if panel.id == name)
@@ -68,6 +69,25 @@ class Panels(Vertical):
 
     def _strip(self, width: int) -> Line:
         return self.map.summary() if self.zoom is self.map else hosts.strip(self.view, width)
+
+    def _folded(self, width: int) -> Line:
+        coverage = (
+            self.view.summary.behaviour(*self.view.shown[:2]).coverage if self.view.step else ""
+        )
+        said = (
+            "The engines agree"
+            if coverage == "compared"
+            else "Engines not compared"
+            if coverage
+            else "One engine"
+        )
+        if coverage == "" and self.view.summary.run.compare != "off":
+            said = "No engine took part"
+        tabs = keys(
+            (key, title.split()[0].lower(), f"pane({n})")
+            for n, (key, title) in enumerate(zip(KEYS, TITLES, strict=True))
+        )
+        return rule([Span(f" {said} ", "dim")], [*tabs, Span("─", "rule")], width)
 
     def _tabs(self, width: int) -> Line:
         line = []
@@ -102,7 +122,14 @@ class Panels(Vertical):
         # Where the mode does not look at the host, the Target pane is there only when asked for.
         looks = self.view.summary.run.compare in ("rehearse", "twin") or self.panes[3].pane.rows
         stacked = self.panes if looks else self.panes[:3]
-        shown += [self.pane] if small else [self.hosts, *stacked]
+        # An ordinary failure needs the room for its error and its source.
+        view = self.view
+        fold = not view.troubled and (
+            view.summary.run.compare == "off" or (bool(view.failures) and not view.waiting)
+        )
+        shown += [] if small else [self.hosts]
+        shown += [] if fold else [self.pane] if small else stacked
+        self.folded.display = fold and zoom is None
         lost = self.screen.focused in self.all and self.screen.focused not in (
             [zoom] if zoom else shown
         )
@@ -118,7 +145,7 @@ class Panels(Vertical):
             heir = self.pane if replaced in self.panes else self.tab
             self.screen.set_focus(zoom or (self.tasks if replaced in self.all[:3] else heir))
         height = self.size.height - self.strip.display
-        upper = max(height * (33 if small else 30) // 100, 4)
+        upper = max(height * (42 if fold else 33 if small else 30) // 100, 4)
         middle = max(height * (30 if small else 38) // 100, 3)
         _resize(self.upper, "1fr" if zoom else upper)
         for pane in self.panes:
@@ -141,6 +168,7 @@ class Panels(Vertical):
                 self.pane = self.pane if self.zoom in self.panes else troubled[0]
             self.place()
         self.strip.sync()
+        self.folded.sync()
         for panel in self.all:
             if panel.display:
                 panel.sync()

@@ -16,7 +16,7 @@ from pbdebug.tui.table import Table
 from pbdebug.tui.view import View
 
 TITLES = ("Connection", "Payload types", "Async paths", "Target")
-_KEYS = "1238"
+KEYS = "1238"
 _MARKS = {
     "problem": (Span("!", "problem"), "bold", "alarm"),
     "differs": (Span("~", "warn"), "", ""),
@@ -70,7 +70,7 @@ class PaneView(Listing):
 
     def _tab(self, number: int) -> list[Span]:
         count = problems(self.view.panes[number]) if self.view.panes else 0
-        name, action = f"{_KEYS[number]} {TITLES[number]}", f"pane({number})"
+        name, action = f"{KEYS[number]} {TITLES[number]}", f"pane({number})"
         title = Span(f" {name} ", self.title_tone(), action)
         if self.tabbed:
             title = tab(name, number == self.number, title.tone, action)
@@ -161,6 +161,14 @@ class PaneView(Listing):
     def action_choose(self) -> None:
         self._unfolded = not self._unfolded
         self.sync()
+
+    @property
+    def value(self) -> str | None:
+        return (
+            "\n".join(dict.fromkeys(filter(None, self.subject.values)))
+            if isinstance(self.subject, Row)
+            else None
+        )
 
     def action_why(self) -> None:
         if isinstance(self.subject, Row) and self.subject.variable:

@@ -6,7 +6,8 @@ from collections.abc import Hashable, Iterator
 from functools import partial
 from typing import Any
 
-from pbdebug.model import Cell, Explanation
+from pbdebug.console import wording
+from pbdebug.model import Cell, Explanation, diffs, failures
 from pbdebug.session.api import Arguments
 from pbdebug.tui import marks
 from pbdebug.tui.lines import Line, Span, fit, labelled, wrap
@@ -33,6 +34,7 @@ def _explained(explanation: Explanation, width: int) -> Iterator[Line]:
         ("! Error", explanation.problem, "problem"),
         ("  At", explanation.where, ""),
         ("  Expression", explanation.expression, "violet"),
+        ("  With", "\n".join(explanation.values), "cyan"),
         ("  Did you mean", ", ".join(explanation.near), "good"),
     ):
         if text:
@@ -40,7 +42,7 @@ def _explained(explanation: Explanation, width: int) -> Iterator[Line]:
 
 
 class Result(Listing):
-    HINT = "`↑↓` scroll  `z` zoom, with more of each long value  `/` search"
+    HINT = "`↑↓` scroll  `z` zoom, with more of each long value  `y` copy  `/` search"
 
     def __init__(self, view: View, worker: Worker) -> None:
         super().__init__("result")
@@ -117,11 +119,43 @@ class Result(Listing):
     def _limit(self) -> int:
         return 5000 if self.zoomed else 100
 
+    def _lead(self, cells: dict[int, Cell], width: int, explained: bool) -> Iterator[Entry]:
+        """What failed, so that its last line is in sight; or the diff of a change."""
+        view, at = self.view, self.view.shown.item
+        own = [
+            c.items[at] if at < len(c.items) and c.items[at].label is not None else c
+            for c in cells.values()
+        ]
+        if broken := [each for each in own if marks.failed(each.status)]:
+            at_risk = wording.handlers_at_risk(view.summary) if view.held else ""
+            room = 400 if self.zoomed else 4 if explained else max(self.page - 1 - bool(at_risk), 4)
+            text = failures.ending(failures.of_result(broken[0].result) or "failed", room)
+            if at_risk:
+                yield from map(Entry, labelled(Span("~ ", "warn"), at_risk, width, "warn"))
+            lines = labelled(
+                Span("  " if explained else "! ", "problem"),
+                text,
+                width,
+                "dim" if explained else "bad",
+            )
+            yield from (Entry(line, ground="" if explained else "alarm") for line in lines)
+        for text in diffs.unified(own[0].result)[: self._limit]:
+            yield Entry([Span(f"  {text}", marks.diff_tone(text))])
+
+    @property
+    def value(self) -> str | None:
+        whole = [cell.result for cell in self.view.cells if cell and cell.status]
+        found = [each for each in self.subject or whole if each is not None]
+        return (
+            None if not found else found[0] if isinstance(found[0], str) else wording.show(found[0])
+        )
+
     def _results(self, cells: dict[int, Cell], width: int) -> Iterator[Entry]:
         view = self.view
         explanation = next((c.explanation for c in cells.values() if c.explanation), None)
         if explanation:
             yield from (Entry(line, ground="alarm") for line in _explained(explanation, width))
+        yield from self._lead(cells, width, explanation is not None)
         table = Table.across(width, list(cells), widest=22)
         line, fields = [Span(" " * table.label)], [_fields(None), _fields(None)]
         label = None
@@ -148,7 +182,7 @@ class Result(Listing):
         names = sorted(
             {*fields[0], *fields[1]},
             key=lambda name: (
-                name == "invocation",
+                name in ("invocation", "diff"),
                 all(each.get(name) in ("", None, [], {}) for each in fields),
                 _FIRST.index(name) if name in _FIRST else len(_FIRST),
                 name,
@@ -164,6 +198,6 @@ class Result(Listing):
             mark = Span("~" if differs else " ", "warn")
             failure = name == "msg" and any(marks.failed(cell.status) for cell in cells.values())
             lines = table.lines(mark, wrap(name, table.label - 3), values, "bad" * failure)
-            yield from map(Entry, lines)
+            yield from (Entry(line, [each.get(name) for each in fields]) for line in lines)
         if len(names) > _MOST_KEYS:
             yield Entry([Span(f"  … {len(names) - _MOST_KEYS:,} more keys", "dim")])

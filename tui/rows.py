@@ -117,6 +117,11 @@ class Rows(ScrollView, can_focus=True, inherit_bindings=False):
         return "".join(span.text for span in self.row(index, 1000))
 
     @property
+    def value(self) -> str | None:
+        """What the copy key takes from the cursor's row."""
+        return self.searched(self.cursor).strip() if self.count() else None
+
+    @property
     def columns(self) -> int:
         """The width left by the dividing line and the scroll bar's gutter."""
         return max(self.size.width - 1 - (self.BESIDE and not self.zoomed), 1)

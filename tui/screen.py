@@ -12,14 +12,14 @@ from textual.app import ComposeResult
 from textual.binding import Binding, BindingType
 from textual.screen import Screen
 
-from pbdebug.console import COMMANDS, Console, Reply
-from pbdebug.model import Severity, UsageError
-from pbdebug.session.api import Definition, Prompt, State
-from pbdebug.tui import header, hints, hosts
+from pbdebug.console import COMMANDS, Console, Reply, wording
+from pbdebug.model import HostSet, Severity, UsageError
+from pbdebug.session.api import Definition, Prompt, State, Wrote
+from pbdebug.tui import header, hints, hosts, marks
 from pbdebug.tui.commander import Commander
-from pbdebug.tui.dialogs import Leave, Question, Secret, Why
+from pbdebug.tui.dialogs import GiveUp, Leave, Question, Secret, Why
 from pbdebug.tui.help import VIEWS, Help
-from pbdebug.tui.lines import Line, Span, hint
+from pbdebug.tui.lines import Line, Span, hint, plural
 from pbdebug.tui.messages import Run, Say
 from pbdebug.tui.panels import Panels
 from pbdebug.tui.prompt import PromptLine
@@ -31,6 +31,8 @@ from pbdebug.tui.worker import Worker
 _PACE = 0.5
 _JUST_NOW = 0.05
 _SOON, _NOW = 1, 2
+_STEPS = ("next", "step", "finish")
+_ANSWERS = ("explain", "preview", "time")
 
 
 class MainScreen(Screen[None]):
@@ -63,10 +65,15 @@ class MainScreen(Screen[None]):
             Bar(partial(header.header, self.view), "band"),
             self.banner,
             self.status,
-            Bar(lambda w: self.prompt.footer() if self.prompt.display else hints.footer(w), "band"),
+            Bar(
+                lambda w: (
+                    self.prompt.footer() if self.prompt.display else hints.footer(self.view, w)
+                ),
+                "band",
+            ),
         ]
         self._thread = threading.get_ident()
-        self._wanted = self._problems = 0
+        self._wanted = self._problems = self._noticed = 0
         self._leaving = False
         self._asked: Prompt | None = None
         self._moment: object = None
@@ -120,6 +127,14 @@ class MainScreen(Screen[None]):
             self._moment, self._arrived = (status.state, status.pause), time.monotonic()
             self._arrive()
         self.commander.catch_up()
+        if len(notices := session.notices()) > self._noticed:
+            self._noticed, last = len(notices), notices[-1]
+            if (
+                isinstance(last, Wrote)
+                and self.panels.tab is self.panels.result
+                and self.view.following
+            ):
+                self.panels.bring(self.panels.output)
         self._ask()
         self.banner.display = bool(header.warnings(session))
         self.status.display = not self.prompt.display
@@ -138,14 +153,15 @@ class MainScreen(Screen[None]):
         if not status.at_rest:
             return
         before, self._problems = self._problems, len(session.summary.roots(Severity.PROBLEM))
-        failed = status.pause is not None and status.pause.kind == "failed"
+        failed = self.view.held or (session.debugger is None and bool(self.view.failures))
         said = self.commander.said
         if failed or (said and not said.tone):  # a plain reply to the command that led here
             self.commander.said = None
         if failed:
             self.view.select_failed_item()
+            self.view.peek_at_culprit()
         if not self.prompt.display and panels.zoom is None:
-            if self._problems > before:
+            if self._problems > before and (self.view.troubled or not failed):
                 panels.bring(panels.findings)
             elif failed:
                 panels.bring(panels.result)
@@ -239,13 +255,58 @@ class MainScreen(Screen[None]):
             self.action_help()
         elif name == "break":
             self.action_breakpoint()
+        elif name in ("edit", "until"):
+            peek = self.view.peek
+            place = f"{peek.path}:{peek.line}" if peek else ""
+            if name == "until" and self.panels.source.has_focus:
+                place = self.panels.source.where
+            if name == "until" and not place:
+                self.post_message(Say("Put the cursor on a task ahead, and `u` runs to it."))
+            else:
+                self._move(name, f'until "{place}"' if name == "until" else f"edit {place}")
         else:
-            self.view.peek, panels = None, self.panels
-            if panels.zoom is None and name == "divergence":
-                panels.bring(panels.findings)
-            elif panels.zoom is None and panels.tab is panels.console:
-                panels.bring(panels.result)
-            self.commander.run(name, echo=False)
+            self._move(name, name)
+
+    def _move(self, name: str, line: str) -> None:
+        """Ask first, if it would let a held host fail."""
+        pause, cursor = self.view.status.held, self.view.cursor
+        ahead = name == "divergence" and any(
+            f.step > cursor.step for f in self.view.summary.roots(Severity.PROBLEM)
+        )
+        runs = name in ("continue", "until", "divergence") or (
+            name in _STEPS and pause and cursor.step >= pause.step
+        )
+        if not (pause and self.view.held and runs and not ahead):
+            self._press(name, line)
+            return
+
+        def chosen(choice: str | None) -> None:
+            if choice:
+                self._press(*((name, line) if choice == "fail" else (choice, choice)))
+
+        hosts = marks.host_names(self.view.summary, HostSet(sum(1 << host for host in pause.hosts)))
+        self.app.push_screen(GiveUp(hosts, wording.handlers_at_risk(self.view.summary)), chosen)
+
+    def _press(self, name: str, line: str) -> None:
+        panels = self.panels
+        if name != "edit":
+            self.view.peek = None
+        if panels.zoom is None and name == "divergence":
+            panels.bring(panels.findings)
+        elif panels.zoom is None and name in _ANSWERS:
+            panels.bring(panels.console)
+        elif panels.zoom is None and panels.tab is panels.console:
+            panels.bring(panels.result)
+        self.commander.run(line, echo=False)
+
+    def action_copy(self) -> None:
+        panel = self.focused if self.focused is not self.panels.tasks else self.panels.tab
+        text = panel.value if isinstance(panel, Rows) else None
+        if text:
+            self.app.copy_to_clipboard(text)
+        self.post_message(
+            Say(f"Copied {plural(len(text), 'character')}." if text else "Nothing to copy here.")
+        )
 
     def action_help(self) -> None:
         self.app.push_screen(Help())

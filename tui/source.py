@@ -52,7 +52,7 @@ class Source(Rows):
         view, place = self.view, self.view.place
         steps = view.summary.steps[self._indexed :]
         self._indexed += len(steps)
-        for step in (*steps, *view.status.upcoming):
+        for step in (*steps, *view.status.upcoming, *view.status.later):
             self._starts[step.source, step.line] = step
         # The text changes when a task is edited, and when more of it turns out to be secret.
         live = (self._indexed, view.commands, view.status.state) if view.session.debugger else ()

@@ -16,7 +16,7 @@ _TIMES_FROM = 58
 
 
 class Node(NamedTuple):
-    kind: str  # frame, step, item, ahead or later
+    kind: str  # frame, step, item or ahead
     depth: int = 0
     #: Of the step or the item.
     number: int = 0
@@ -32,7 +32,7 @@ def _branches(before: Sequence[Frame], stack: Sequence[Frame]) -> Iterator[Node]
 
 
 class Tasks(Rows):
-    HINT = "`↑↓` select a task  `b` breakpoint  `/` search  `Tab` next panel"
+    HINT = "`↑↓` select a task  `b` breakpoint  `u` run to it  `/` search  `Tab` next panel"
     MARKED = True
 
     def __init__(self, view: View) -> None:
@@ -85,15 +85,14 @@ class Tasks(Rows):
             self._row_of.append(len(self._past))
             self._past.append(Node("step", len(step.stack), number, step))
         known = len(self._row_of)
-        upcoming, later = list(self.view.status.upcoming), list(self.view.status.later_plays)
-        if (known, upcoming, later) != self._ahead_of:
-            self._ahead_of, self._ahead = (known, upcoming, later), []
+        upcoming = [*self.view.status.upcoming, *self.view.status.later]
+        if (known, upcoming) != self._ahead_of:
+            self._ahead_of, self._ahead = (known, upcoming), []
             stack = steps[known - 1].stack if known else ()
             for step in upcoming:
                 self._ahead += _branches(stack, step.stack)
                 self._ahead.append(Node("ahead", len(step.stack), step=step))
                 stack = step.stack
-            self._ahead += [Node("later", frame=Frame("play", name, "", "")) for name in later]
 
     @property
     def _end(self) -> int:
@@ -122,8 +121,9 @@ class Tasks(Rows):
         node = self._node_at(index)
         if node.frame:
             return self._frame(node.frame, node.depth, faint=index >= self._end)
-        if node.step:
-            return self._step(node, node.step, width)
+        if node.step:  # one that has run can have been edited, or have lost a secret
+            now = self.view.summary.steps[node.number] if node.kind == "step" else node.step
+            return self._step(node, now, width)
         return self._item(node, width)
 
     def _frame(self, frame: Frame, depth: int, faint: bool) -> Line:

@@ -8,6 +8,7 @@ from typing import ClassVar
 
 from textual.binding import Binding, BindingType
 
+from pbdebug.console import wording
 from pbdebug.session.api import Variable
 from pbdebug.tui.lines import Line, Span, clip, labelled, pad, plural
 from pbdebug.tui.messages import Run
@@ -15,6 +16,14 @@ from pbdebug.tui.rows import Entry, Listing
 from pbdebug.tui.values import brief, outline
 from pbdebug.tui.view import View
 from pbdebug.tui.worker import Fetched, Worker
+
+_FOLD = object()
+_MAGIC = ("ansible_", "inventory_", "role_", "discovered_interpreter_")
+
+
+def _is_ansibles(variable: Variable) -> bool:
+    own = ("group_names", "playbook_dir", "gather_subset", "module_setup")
+    return variable.name.startswith(_MAGIC) or variable.name in own
 
 
 def _summary(variable: Variable, column: int, width: int) -> Line:
@@ -43,7 +52,7 @@ def _details(variable: Variable, width: int) -> Iterator[Line]:
 
 
 class Variables(Listing):
-    HINT = "`/` filter  `Enter` unfold  `w` why  `P` print, with lookups  `R` reveal a secret"
+    HINT = "`/` filter  `Enter` unfold  `w` why  `y` copy  `P` print, with lookups  `R` reveal"
     BINDINGS: ClassVar[list[BindingType]] = [
         Binding("w", "ask('why')"),
         Binding("P", "ask('print')"),
@@ -56,9 +65,10 @@ class Variables(Listing):
         self._fetched: Fetched[list[Variable]] = Fetched(worker, self.sync)
         self._filter = ""
         self._opened: str | None = None
+        self._unfolded = False
 
     def inputs(self) -> Hashable:
-        return self._fetched.key, self._filter, self._opened
+        return self._fetched.key, self._filter, self._opened, self._unfolded
 
     def rebuild(self) -> None:
         view, session = self.view, self.view.session
@@ -74,13 +84,18 @@ class Variables(Listing):
                 Entry(line) for line in labelled(Span("  "), fetched.error or "…", width, "dim")
             ]
         found = [each for each in fetched.value if wanted in each.name.lower()]
-        found.sort(key=lambda each: (not each.changed, each.name.startswith("ansible_")))
+        found.sort(key=lambda each: (_is_ansibles(each), not each.changed))
+        magic = 0 if wanted or self._unfolded else sum(map(_is_ansibles, found))
         column = min(max((len(each.name) for each in found), default=0), width // 3)
         entries = []
-        for each in found:
+        for each in found[: len(found) - magic]:
             entries.append(Entry(partial(_summary, each, column), each.name))
             if each.name == self._opened:
                 entries += [Entry(line, each.name) for line in _details(each, width)]
+        if magic:
+            entries.append(
+                Entry([Span(f"  ▸ +{magic:,} of Ansible's own, and facts", "dim")], _FOLD)
+            )
         count = f"  {plural(len(found), 'variable')} on {self.view.host}"
         if wanted:
             count += f" with “{self._filter}” in the name, of {len(fetched.value):,}"
@@ -95,12 +110,23 @@ class Variables(Listing):
 
     def action_choose(self) -> None:
         name = self.subject
+        if name is _FOLD:
+            self._unfolded = True
+            self.sync()
+            return
         self._opened = None if name == self._opened else name
         self.rebuild()
         self.go(self.index_of(name) or 0)
         if self._opened:
             self.scroll_row(self.cursor)
 
+    @property
+    def value(self) -> str | None:
+        found = [each.rendered for each in self._fetched.value or () if each.name == self.subject]
+        return (
+            None if not found else found[0] if isinstance(found[0], str) else wording.show(found[0])
+        )
+
     def action_ask(self, command: str) -> None:
-        if self.subject:
+        if isinstance(self.subject, str):
             self.post_message(Run(f"{command} {self.subject}"))

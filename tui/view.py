@@ -90,6 +90,28 @@ class View:
         )
 
     @property
+    def failures(self) -> list[Cell]:
+        return [cell for cell in self.cells if cell and failed(cell.status)]
+
+    @property
+    def held(self) -> bool:
+        """Whether the play is paused at a failure."""
+        return self.status.held is not None and self.status.held.kind == "failed"
+
+    @property
+    def troubled(self) -> bool:
+        """Whether a problem touches the shown task on the shown host."""
+        found = self.summary.behaviour(*self.shown[:2]).findings if self.step else ()
+        return self.summary.severity(found) == "problem"
+
+    def peek_at_culprit(self) -> None:
+        """Show the template or module that a failure lies in."""
+        for why in (cell.explanation for cell in self.failures):
+            path, _, line = why.where.rpartition(":") if why and why.source else ("", "", "")
+            if why and line.isdigit():
+                self.peek = Place(why.source, path, int(line), int(line))
+
+    @property
     def host(self) -> str:
         return self.summary.hosts[self.cursor.host] if self.step else ""
 

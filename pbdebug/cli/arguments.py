@@ -99,6 +99,17 @@ def parser(command: str) -> argparse.ArgumentParser:
             metavar="FILE",
             help="console commands, one a line, run from the first pause on",
         )
+        add(
+            "--live-output",
+            action="store_true",
+            help="show what command and shell tasks write while they run",
+        )
+    if command == "run":
+        add(
+            "--show-output",
+            action="store_true",
+            help="print Ansible's own output, masked, in place of the progress lines",
+        )
     if command in ("open", "report"):
         add("recording", type=Path, nargs="?", metavar="RECORDING")
     if command == "diff":

@@ -54,6 +54,7 @@ def _options(args: Namespace, build: bool = True) -> Options:
         exempt_names=settings.exempt_names,
         breakpoints=given.get("breakpoints", ()),
         terminal=bool(sys.stdin and sys.stdin.isatty()),
+        live_output=given.get("live_output", False),
         tty=terminal.exists(),
     )
     if options.record and os.path.lexists(options.record):
@@ -101,7 +102,10 @@ def run(args: Namespace, options: Options) -> int:
 
     if _only_lists(options):
         return _listing(options)
-    with headless.play(options, _script(args.commands), script_name=str(args.commands)) as session:
+    script, shown = _script(args.commands), vars(args).get("show_output", False)
+    with headless.play(
+        options, script, script_name=str(args.commands), show_output=shown
+    ) as session:
         headless.last_words(session)
         if session.summary.steps or args.format not in (None, "text"):
             try:

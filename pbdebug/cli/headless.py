@@ -34,6 +34,7 @@ def play(
     *,
     quiet: bool = False,
     script_name: str = "script",
+    show_output: bool = False,
 ) -> LiveSession:
     """Run to the end, and return the session for its report. The caller closes it."""
     launch = Launch.begin(
@@ -46,7 +47,7 @@ def play(
 
     session = LiveSession.attach(launch)
     console = Console(session)
-    progress = Progress(console, quiet)
+    progress = Progress(console, quiet, show_output)
     if options.compare == "twin" and not quiet:
         say(_TWIN)
     try:

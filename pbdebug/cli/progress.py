@@ -5,25 +5,30 @@ from __future__ import annotations
 import collections
 import contextlib
 import os
+import re
 import shutil
 import sys
 import textwrap
 import time
+from collections.abc import Iterator
 
 from pbdebug.cli import say
 from pbdebug.console import Console, wording
-from pbdebug.model import failed, failures, outcome, printable
-from pbdebug.session.api import Pause, Scope, State
+from pbdebug.model import diffs, failed, failures, outcome, printable
+from pbdebug.session.api import Pause, Scope, State, Wrote
 
+_MOST_HOSTS, _MOST_ITEMS = 10, 50
 _COLOURS = {"ok": 32, "changed": 33, "skipped": 36, "failed": 31, "unreachable": 31}
 
 
 class Progress:
-    def __init__(self, console: Console, quiet: bool) -> None:
+    def __init__(self, console: Console, quiet: bool, show_output: bool = False) -> None:
         self._console, self._session, self._quiet = console, console.session, quiet
         self._terminal = sys.stderr.isatty() and os.environ.get("TERM") != "dumb"
         self._colour = self._terminal and not os.environ.get("NO_COLOR")
         self._done = self._messages = 0
+        #: For each side, how many lines of Ansible's own output have been shown; None to show none.
+        self._lines = [0, 0] if show_output else None
         self._waiting = False
         self._pause: Pause | None = None
 
@@ -42,16 +47,63 @@ class Progress:
         session, state = self._session, self._session.status().state
         self.clear()
         last = len(session.summary.steps) - (state is not State.ENDED)
+        if self._lines is not None:
+            self._show_output(self._lines)
+            self._done = max(last, 0)
         while self._done < last and (state is State.ENDED or not self._running(self._done)):
             self._write(self._line(self._done))
+            for text in self._messages_of(self._done):
+                say(textwrap.indent(text, "      "))
             self._done += 1
         for notice in session.notices()[self._messages :]:
-            say(wording.notice(notice, session.summary))
+            if self._lines is None or not isinstance(notice, Wrote):  # that is in the output too
+                say(wording.notice(notice, session.summary))
             self._messages += 1
         if self._terminal and state is State.RUNNING and (running := self._running(self._done)):
             width = shutil.get_terminal_size().columns - 2
             self._write(printable(running, one_line=True)[:width])
             self._waiting = True
+
+    def _show_output(self, shown: list[int]) -> None:
+        sides = self._session.summary.run.sides
+        for side in (0, 1):
+            label = f"{sides[side].label}: " * (self._session.summary.run.compare == "twin")
+            for line in self._session.output(side, shown[side], self._session.output_length(side)):
+                say(label + line)
+                shown[side] += 1
+
+    def _messages_of(self, step: int) -> Iterator[str]:
+        """What the playbook prints on purpose: `debug`, and the diff of a change."""
+        summary = self._session.summary
+        debug = summary.steps[step].module == "debug"
+        wanted = "ok" if debug else "changed"
+        hosts = sorted(
+            (h, g.statuses.index(wanted))
+            for g in summary.groups(step)
+            if wanted in g.statuses
+            for h in g.hosts
+        )
+        for host, side in hosts[:_MOST_HOSTS]:
+            cell = self._session.cell(step, host, side)
+            results = [item.result for item in cell.items if item.label is not None] if cell else []
+            for result in results[:_MOST_ITEMS] or [cell and cell.result]:
+                if debug and isinstance(result, dict) and not result.get("skipped"):
+                    said = {k: v for k, v in result.items() if k not in ("changed", "failed")}
+                    message = said.get("msg", said)
+                    text = message if isinstance(message, str) else wording.show(message)
+                    yield f"{summary.hosts[host]}: {failures.ending(text, 200, 20_000)}"
+                elif self._wants_diffs() and (diff := diffs.unified(result)):
+                    yield "\n".join([f"{summary.hosts[host]}:", *diff])
+        if debug and len(hosts) > _MOST_HOSTS:
+            yield f"and {len(hosts) - _MOST_HOSTS:,} more hosts, which --show-output prints"
+
+    def _wants_diffs(self) -> bool:
+        """Some modules return one unasked."""
+        run = self._session.summary.run
+        asked = any(re.fullmatch(r"--diff?|-[bCkKv]*D[bCkKv]*", word) for word in run.arguments)
+        return asked or any(
+            name in ("diff.always", "ANSIBLE_DIFF_ALWAYS") for name, _, _ in run.settings
+        )
 
     def _running(self, step: int) -> str:
         session = self._session
@@ -105,8 +157,6 @@ class Progress:
         )
         for cell in session.cells(pause.step, host) if pause.kind == "failed" else ():
             if cell and failed(cell.status):
-                say(textwrap.indent(failures.of_cell(cell) or "failed", "  "))
-                if found := cell.explanation:
-                    say(f"  {found.where}: {found.problem} in {found.expression}")
-                    if found.near:
-                        say(f"  Did you mean {', '.join(found.near)}?")
+                say(textwrap.indent(wording.failure(cell), "  "))
+        if pause.kind == "failed" and (at_risk := wording.handlers_at_risk(session.summary)):
+            say(f"  {at_risk}")

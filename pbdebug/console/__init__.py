@@ -10,7 +10,7 @@ from pbdebug.console.table import COMMANDS, Reply, command
 from pbdebug.model import UsageError
 
 # Importing a module declares its commands, and help lists them in this order.
-from pbdebug.console import movement, breakpoints, inspection, changes  # noqa: F401  # isort: skip
+from pbdebug.console import movement, breakpoints, inspection, questions, changes  # noqa: F401  # isort: skip
 
 __all__ = ["COMMANDS", "Console", "Reply", "complete", "execute"]
 
@@ -66,7 +66,7 @@ def complete(console: Console, line: str, variables: list[str]) -> list[str]:
 @command("General", "help", "List the keys and commands", "?")
 def _help_text(console: Console, _: str) -> Reply:
     lines = [
-        f"{each.key or '':7}{each.name + ' ' + each.usage:24}{each.help}"
+        f"{each.key or '':7}{each.name + ' ' + each.usage:26}{each.help}"
         for each in COMMANDS.values()
     ]
     return Reply("\n".join(lines), action="help")

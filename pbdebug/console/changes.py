@@ -5,13 +5,15 @@ from __future__ import annotations
 import re
 from typing import Literal
 
+from pbdebug.console import wording
 from pbdebug.console.expressions import bare, is_braced
 from pbdebug.console.state import Console
 from pbdebug.console.table import command
 from pbdebug.model import Engine, UsageError
+from pbdebug.model.text import count
 from pbdebug.session.api import Verdict
 
-_ASSIGNMENT = re.compile(r"(?:--(vanilla|mitogen)\s+)?([^\s=]+)\s*=\s*(.*)", re.DOTALL)
+_ASSIGNMENT = re.compile(r"(--all\s+)?(?:--(vanilla|mitogen)\s+)?([^\s=]+)\s*=\s*(.*)", re.DOTALL)
 _WAY = re.compile(r"(?<!\S)--(?:(fresh)|(fork)|engine[ =]+(vanilla))(?!\S)")
 _RETRY = "retry [HOST] [--fresh|--fork|--engine vanilla]"
 
@@ -20,17 +22,21 @@ def _assign(console: Console, what: Literal["set", "arg"], assignment: str) -> s
     debugger, found = console.debugger, _ASSIGNMENT.fullmatch(assignment)
     if not found:
         raise UsageError(f"Usage: {what} {'VAR' if what == 'set' else 'NAME'}=YAML")
-    engine, name, text = found.groups()
+    everywhere, engine, name, text = found.groups()
     if is_braced(text):
         bare(text)
-    host = None if console.all_hosts else console.cursor.host
-    return debugger.assign(what, name, text, host, Engine(engine) if engine else None).text
+    host = None if console.all_hosts or everywhere else console.cursor.host
+    said = debugger.assign(what, name, text, host, Engine(engine) if engine else None).text
+    pause = console.session.status().held
+    if host is not None and pause and pause.kind == "failed" and (others := len(pause.hosts) - 1):
+        return f"{said} only. `{what} --all` also changes the {count(others, 'other failed host')}."
+    return said
 
 
 @command(
     "Mend",
     "set VAR=YAML",
-    "Change a variable from here on; in twin, `set --mitogen ...` or `--vanilla` names a side",
+    "Change a variable on this host, or with --all on each; in twin, `set --mitogen ...` or `--vanilla` names a side",
 )
 def _set(console: Console, assignment: str) -> str:
     return _assign(console, "set", assignment)
@@ -41,22 +47,50 @@ def _arg(console: Console, assignment: str) -> str:
     return _assign(console, "arg", assignment)
 
 
-@command("Mend", "edit", "Open this task in $EDITOR and reload it", "e")
-def _edit(console: Console, _: str) -> str:
-    console.editor(*console.debugger.task_file())
-    return console.debugger.reload_task().text
+@command(
+    "Mend", "edit [FILE[:LINE]]", "Open the selected task, or a file, in $EDITOR; then reload", "e"
+)
+def _edit(console: Console, place: str) -> str:
+    found = re.fullmatch(r"(.+?)(?::(\d+))?", place)
+    if found:
+        console.editor(console.debugger.path_of(found[1]), int(found[2] or 1))
+    else:
+        console.editor(*console.debugger.task_file(console.cursor.step))
+    return "\n".join(wording.reloaded(console.debugger.reload())) or "Saved files are in force."
+
+
+@command("Mend", "reload", "Read changed variable files, task files and modules again")
+def _reload(console: Console, _: str) -> str:
+    return "\n".join(wording.reloaded(console.debugger.reload())) or "No file has changed."
+
+
+@command(
+    "Mend",
+    "rerun",
+    "Run the selected earlier task now, on this host: for one that was skipped by mistake",
+)
+def _rerun(console: Console, _: str) -> str:
+    read = wording.reloaded(console.debugger.reload())
+    done = console.debugger.rerun(console.cursor)
+    unheard = ["Its handlers were not notified."] * bool(
+        console.step.notifies and done.status == "changed"
+    )
+    return "\n".join([*read, f"{console.step.name}: {wording.outcome(done)}", *unheard])
 
 
 def _resolve(console: Console, verdict: Verdict, name: str) -> str:
     debugger = console.debugger
     host = None if name in ("", "all") else console.host_named(name)
-    return debugger.resolve_failure(verdict, host)[1].text
+    pause = console.session.status().held
+    again = verdict not in ("skip", "ignore") and pause is not None and pause.kind == "failed"
+    read = wording.reloaded(debugger.reload()) if again else []
+    return "\n".join([*read, debugger.resolve_failure(verdict, host)[1].text])
 
 
 @command(
     "Mend",
     "retry [HOST] [HOW]",
-    "Run the failed task or items again, then pause. HOW, under Mitogen: --fresh, --fork or --engine vanilla",
+    "Reload, run the failed task or items again on every failed host, then pause. HOW, under Mitogen: --fresh, --fork or --engine vanilla",
     "r",
 )
 def _retry(console: Console, rest: str) -> str:

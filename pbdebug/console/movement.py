@@ -4,8 +4,8 @@ from __future__ import annotations
 
 from pbdebug.console.state import Console
 from pbdebug.console.table import command
-from pbdebug.model import Severity
-from pbdebug.session.api import Resume, State
+from pbdebug.model import Severity, UsageError
+from pbdebug.session.api import Breakpoints, Resume, State
 from pbdebug.store.verdict import verdict
 
 
@@ -41,6 +41,24 @@ for _name, _key, _help in (
     ("continue", "c", "Run to a breakpoint, an unhandled failure or the end"),
 ):
     command("Move", _name, _help, _key)(lambda console, _, how=_name: _forward(console, how))
+
+
+@command(
+    "Move",
+    "until SPEC",
+    "Run to a task, named as for break; the key runs to the one under the cursor",
+    "u",
+)
+def _until(console: Console, spec: str) -> None:
+    wanted, debugger = Breakpoints().add(spec), console.debugger
+    if not any(map(wanted.matches, debugger.known_tasks())):
+        raise UsageError(f"{wanted.spec} matches no task loaded so far.")
+    console.session.breakpoints.add_once(wanted.spec)
+    try:
+        debugger.resume(Resume.CONTINUE)
+    except UsageError:
+        console.session.breakpoints.drop_once()
+        raise
 
 
 @command("Move", "divergence", "Run to the next problem, or move to it", "d")

@@ -22,6 +22,12 @@ class Console:
         #: Called, from any thread, after the cursor has been moved or a command has run.
         self.on_change: Callable[[], None] = lambda: None
         self._at: tuple[Pause | None, Scope] = (None, Scope())
+        for step in (
+            self.summary.steps_with("failed", "unreachable")[:1] if not session.debugger else ()
+        ):
+            groups = self.summary.groups(step)
+            hosts = next(g.hosts for g in groups if {"failed", "unreachable"} & {*g.statuses})
+            self._at = (None, Scope(step, hosts.first))
 
     @property
     def cursor(self) -> Scope:

@@ -6,8 +6,9 @@ import json
 from typing import Any, assert_never
 
 from pbdebug.compare.rules import fixes
-from pbdebug.model import Event
+from pbdebug.model import Cell, Event, diffs, failed, failures
 from pbdebug.session import api
+from pbdebug.store import handlers
 from pbdebug.store.summary import Summary
 
 
@@ -52,7 +53,50 @@ def notice(told: api.Notice, summary: Summary) -> str:
             return f"Breakpoint {each.number}: {each} {what}."
         case api.RetryWorked(step, way):
             return f"That worked. To keep it: {fixes.for_way(way, summary.steps[step])}"
+        case api.Wrote(host, lines):
+            return "\n".join(f"  {host} | {line}" for line in lines)
         case Event():
             return told.text
         case _:
             assert_never(told)
+
+
+def failure(cell: Cell, lines: int = 20) -> str:
+    """What explains it first, and then what the task said."""
+    found = []
+    if why := cell.explanation:
+        found.append(
+            f"{why.where}: " * bool(why.where)
+            + why.problem
+            + f" in {why.expression}" * bool(why.expression)
+        )
+        found += [f"  {value}" for value in why.values]
+        found += [f"Did you mean {', '.join(why.near)}?"] * bool(why.near)
+    return "\n".join([*found, failures.ending(failures.of_cell(cell) or "failed", lines)])
+
+
+def handlers_at_risk(summary: Summary) -> str:
+    names = list(dict.fromkeys(each.name for each in handlers.lost(summary)))
+    return (
+        f"If it fails, the pending handler{'s' * (len(names) > 1)} {', '.join(names)} will not run without force_handlers."
+        if names
+        else ""
+    )
+
+
+def outcome(done: api.Outcome) -> str:
+    result = done.result if isinstance(done.result, dict) else {"result": done.result}
+    if failed(done.status):
+        return f"{done.status}: {failures.ending(failures.of_result(result), 20)}"
+    if diff := diffs.unified(result):
+        return "\n".join([done.status, *diff])
+    if "stdout" in result:
+        texts = (str(result.get(key) or "").rstrip() for key in ("stdout", "stderr"))
+        return "\n".join([f"{done.status}, exit status {result.get('rc')}", *filter(None, texts)])
+    rest = {key: value for key, value in result.items() if key not in ("changed", "failed", "diff")}
+    return f"{done.status}: {show(rest)}" if rest else done.status
+
+
+def reloaded(done: api.Reloaded) -> list[str]:
+    lines = [f"Read again: {', '.join(done.read)}."] * bool(done.read)
+    return lines + [f"No effect in this run: {each}." for each in done.ineffective]

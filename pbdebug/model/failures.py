@@ -16,12 +16,26 @@ def of_result(result: Any) -> str:
         return "" if result is None else str(result)
     # On a terminal, as without pipelining, a module's errors come out on its stdout.
     keys = (*_TELLING, "module_stdout")
-    lines = [str(result[key]).strip() for key in keys if result.get(key)]
+    lines = [str(result[key]).replace("\r\n", "\n").strip() for key in keys if result.get(key)]
     if result.get("rc"):
-        lines.append(f"exit status {result['rc']}")
+        if not any(result.get(key) for key in keys[3:]):  # it said why on stdout, if anywhere
+            lines += filter(None, [str(result.get("stdout") or "").strip()])
+        lines.insert(bool(result.get("msg")), f"exit status {result['rc']}")
     if isinstance(result.get("failed_when_result"), str | bool) and result["failed_when_result"]:
         lines.append(f"failed_when: {result['failed_when_result']}")
     return "\n".join(dict.fromkeys(lines))
+
+
+def ending(text: str, lines: int, characters: int = 3000) -> str:
+    """Its first lines say what failed, and its last say why. Leave out the middle."""
+    every = text.split("\n")
+    if len(every) > lines:
+        kept = max(lines - 3, 1)
+        every = [*every[:2], f"… {len(every) - 2 - kept:,} lines …", *every[-kept:]]
+    room = max(characters // len(every), 300)
+    return "\n".join(
+        x if len(x) <= room else f"{x[: room // 2]} … {x[-room // 2 :]}" for x in every
+    )
 
 
 def of_cell(cell: Cell) -> str:

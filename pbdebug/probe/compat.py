@@ -22,6 +22,13 @@ def trust(value: Any) -> Any:
     return template.trust_as_template(value) if TAGGED and isinstance(value, str) else value
 
 
+def untrusted(value: Any) -> Any:
+    """Text from a host is never a template. From 2.19 that goes without saying."""
+    from ansible.utils.unsafe_proxy import wrap_var
+
+    return value if TAGGED else wrap_var(value)
+
+
 def render(loader: Any, variables: Any, value: Any) -> Any:
     return Templar(loader=loader, variables=variables).template(value)
 

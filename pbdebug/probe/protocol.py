@@ -81,12 +81,39 @@ class Experiment(NamedTuple):
 
 
 class Explanation(NamedTuple):
-    """Why a template failed."""
+    """Why a task failed: a template, a condition, or an exception in its module."""
 
     problem: str
     where: str
     expression: str
     near: list[str]
+    #: What a condition read: "result.rc = 1".
+    values: tuple[str, ...] | list[str] = ()
+    #: The name of the file in `where`, in the recording.
+    source: str = ""
+
+
+class Clause(NamedTuple):
+    """A condition, or a part of one."""
+
+    keyword: str
+    text: str
+    where: str
+    #: true, false, unreached, or the error that it raises.
+    outcome: str
+    values: list[str]
+    depth: int
+    #: Whether it stands on a block, import or role above the task.
+    inherited: bool = False
+
+
+class Reloaded(NamedTuple):
+    #: The files whose changes are now in force.
+    read: list[str]
+    #: What has changed and cannot take effect in this run.
+    ineffective: list[str]
+    #: The fields of the paused step as they are now.
+    step: dict[str, Json]
 
 
 class Setting(NamedTuple):
@@ -98,6 +125,8 @@ class Setting(NamedTuple):
 class Play(NamedTuple):
     where: str
     name: str
+    #: Its tasks, as far as they are known before it starts. Empty unless someone is looking.
+    steps: list[StepData]
 
 
 class Variable(NamedTuple):
@@ -311,6 +340,13 @@ class PhaseChanged(OnHost):
     retry: str
 
 
+class LiveOutput(OnHost):
+    """Whole lines that a running command has written."""
+
+    t: Literal["live"]
+    lines: list[str]
+
+
 class JobStarted(OnHost):
     t: Literal["job"]
     id: str
@@ -407,6 +443,7 @@ class Settings(TypedDict):
     tty: bool
     interactive: bool
     phases: bool
+    live_output: bool
     doctor: bool
     #: Module pattern to how far it may be rehearsed.
     policy: dict[str, str]
@@ -436,12 +473,17 @@ class Answer(TypedDict):
 
 
 RequestName = Literal[
+    "adhoc",
     "arguments",
     "check",
     "evaluate",
+    "explain",
     "find_host",
     "mask",
-    "reload_task",
+    "preview",
+    "reload",
+    "render",
+    "rerun",
     "set_argument",
     "set_variable",
     "skip",
@@ -463,7 +505,9 @@ RunEvent = Union[
 ]
 OutlineEvent = Union[TasksLoaded, TasksAhead, PlaysLoaded, PlayBegan]
 TaskEvent = Union[TaskStarted, PhaseChanged, JobStarted, ItemEnded, ItemKept, ResultMade, TaskEnded]
-Event = Union[RunEvent, OutlineEvent, TaskEvent, SharedValue, StepReached, SourceRead, SshResolved]
+Event = Union[
+    RunEvent, OutlineEvent, TaskEvent, SharedValue, LiveOutput, StepReached, SourceRead, SshResolved
+]
 Wait = Union[AtGate, Ask]
 FromProbe = Union[Event, Wait, Redact, Reply]
 Order = Union[Settings, Go, Stop, Answer, Request]

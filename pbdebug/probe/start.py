@@ -13,7 +13,7 @@ from ansible import constants, context, release
 
 # Importing a module declares its hooks and requests.
 from . import compat, engines, output, patching, protocol
-from .control import evaluation, failures, gates, precedence, prompts, worker
+from .control import errands, evaluation, failures, gates, precedence, prompts, reloading, worker
 from .control.state import here, wait
 from .describe import values
 from .observe import boundary, mitogen_side, payload, tracing, vanilla_side
@@ -49,6 +49,10 @@ def start(path: str, side: int) -> None:
     link.settings, masker.key = settings, bytes.fromhex(settings["key"])
     if not link.compares("off"):
         _prepare_comparison()
+    if settings["live_output"]:
+        from .observe import live_output
+
+        live_output.install()
     names.configure(settings["secret_names"], settings["exempt_names"])
     learning.learn_environment()
     learning.learn_registered()

@@ -98,6 +98,8 @@ class _Looking(threading.local):
 
     active = False
     lookup: str | None = None  # the last one refused
+    #: The lookups that may run all the same.
+    allowed: frozenset[str] = frozenset()
 
 
 link = Link()
@@ -109,37 +111,38 @@ class LookupRefused(Exception):
 
 
 @contextlib.contextmanager
-def only_looking() -> Iterator[None]:
-    before, looking.active, looking.lookup = looking.active, True, None
+def only_looking(allowed: frozenset[str] = frozenset()) -> Iterator[None]:
+    before = (looking.active, looking.allowed)
+    looking.active, looking.allowed, looking.lookup = True, allowed, None
     try:
         yield
     finally:
-        looking.active = before
+        looking.active, looking.allowed = before
 
 
 @hook("ansible.plugins.loader:lookup_loader.get", "stepping")
 def _refuse_lookups(original: Any, name: str, *args: Any, **kwargs: Any) -> Any:
-    if looking.active:
+    if looking.active and str(name).removeprefix("ansible.builtin.") not in looking.allowed:
         looking.lookup = str(name)
         raise patching.intended(LookupRefused(name))
     return original(name, *args, **kwargs)
 
 
-def _is_ours(item: Any) -> bool:
+def is_ours(item: Any) -> bool:
     return type(item) is tuple and item[:1] == (_OURS,)
 
 
 @hook(_QUEUE + ".put", "stepping")
 def _put(original: Any, queue: Any, item: Any, *args: Any, **kwargs: Any) -> None:
     link.end_if_orphaned()  # nobody reads the queue any more, so a large item would block for ever
-    if _is_ours(item) or not looking.active:
+    if is_ours(item) or not looking.active:
         link.before_sending()
         original(queue, item, *args, **kwargs)
 
 
 @hook(_QUEUE + ".get", "stepping", vital=True)
 def _get(original: Any, queue: Any, *args: Any, **kwargs: Any) -> Any:
-    while _is_ours(item := original(queue, *args, **kwargs)):
+    while is_ours(item := original(queue, *args, **kwargs)):
         with shielded("forwarding"):
             link.listeners[item[1]](*item[2])
     return item

@@ -39,6 +39,9 @@ class Recorder:
             case "output":
                 self.processes[process].tail.append(event["text"])
                 journal.output(side, event["text"])
+            case "live":
+                for line in event["lines"]:
+                    journal.output(side, f"{event['host']} | {line}")
             case "warning":
                 journal.event("warning", event["text"], side)
             case "notice":

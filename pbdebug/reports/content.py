@@ -14,6 +14,7 @@ from typing import Any
 from pbdebug.model import Depth, Finding, HostSet, Mode, Side, outcome, printable
 from pbdebug.reports.cells import Failed, failures
 from pbdebug.session.api import Session
+from pbdebug.store import handlers
 from pbdebug.store.verdict import verdict
 
 FORMAT = 1
@@ -80,6 +81,14 @@ class Report:
             "unavailable": self.clean(run.unavailable),
             "failures": [self._failure(failed) for failed in self.failures],
             "cut_off": self._cut_off(),
+            "lost_handlers": [
+                {
+                    "handler": self.clean(each.name),
+                    **self.task(each.by),
+                    "hosts": self.names(each.hosts),
+                }
+                for each in handlers.lost(summary)
+            ],
             "interventions": self._events("intervention"),
             "notices": self._events("notice"),
             "warnings": self._events("warning"),
@@ -188,7 +197,11 @@ class Report:
             "message": self.clean(failed.message),
             "sampled": failed.sampled,
             "explanation": explanation
-            and {name: self.clean(value) for name, value in explanation._asdict().items()},
+            and {
+                name: self.clean(value)
+                for name, value in explanation._asdict().items()
+                if name != "source"
+            },
         }
 
     def _events(self, kind: str) -> list[Json]:

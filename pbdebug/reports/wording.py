@@ -7,6 +7,7 @@ from collections import defaultdict
 from collections.abc import Sequence
 from typing import Any
 
+from pbdebug.model import failures
 from pbdebug.model.text import count
 from pbdebug.reports.content import COUNTS, Json
 
@@ -170,11 +171,12 @@ def failure(entry: Json) -> str:
 
 
 def message(entry: Json) -> str:
-    lines = [shorten(entry["message"])]
+    lines = [failures.ending(entry["message"], 30)]
     if why := entry["explanation"]:
         lines.append(f"Why: {why['problem']}")
         if why["expression"] or why["where"]:
             lines.append("In: " + " at ".join(filter(None, (why["expression"], why["where"]))))
+        lines += [f"With: {value}" for value in why["values"]]
         if why["near"]:
             lines.append(f"Did you mean: {', '.join(why['near'])}")
     return "\n".join(filter(None, lines))
@@ -191,6 +193,10 @@ def lists(document: Json) -> dict[str, list[str]]:
         return shorten(unwrapped, characters=600) + (f" [{place}]" if place else "")
 
     sections = {
+        "Handlers lost to a failure": [
+            f"{each['handler']} on {hosts(each['hosts'])}, notified by {task(each)}"
+            for each in document["lost_handlers"]
+        ],
         "Interventions": list(map(event, document["interventions"])),
         "Notices": list(map(event, document["notices"])),
         "Ansible's warnings": list(map(event, document["warnings"])),

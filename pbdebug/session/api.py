@@ -13,7 +13,17 @@ from pbdebug.compare.noise import Noise, Window
 from pbdebug.compare.values import differences
 from pbdebug.model import Cell, Depth, Engine, Event, HostSet, Mode, Severity, Step, UsageError
 from pbdebug.model.exits import NOT_COMPARED, PROBLEM_FOUND
-from pbdebug.probe.protocol import Arguments, Definition, Json, Origin, Reading, Variable, Way
+from pbdebug.probe.protocol import (
+    Arguments,
+    Clause,
+    Definition,
+    Json,
+    Origin,
+    Reading,
+    Reloaded,
+    Variable,
+    Way,
+)
 from pbdebug.session.breakpoints import Breakpoint, Breakpoints, check_expression
 from pbdebug.store.summary import Summary
 
@@ -23,6 +33,7 @@ __all__ = [
     "Breakpoint",
     "Breakpoints",
     "Change",
+    "Clause",
     "ConditionFailed",
     "Debugger",
     "Definition",
@@ -33,11 +44,13 @@ __all__ = [
     "NewProblem",
     "Notice",
     "Origin",
+    "Outcome",
     "Pause",
     "PauseKind",
     "Prompt",
     "Reading",
     "Reason",
+    "Reloaded",
     "Resume",
     "RetryWorked",
     "Scope",
@@ -51,6 +64,7 @@ __all__ = [
     "Watch",
     "WatchChanged",
     "Way",
+    "Wrote",
     "check_expression",
 ]
 
@@ -141,8 +155,16 @@ class RetryWorked:
     way: Way
 
 
+@dataclass(frozen=True)
+class Wrote:
+    """Lines from a command that is still running."""
+
+    host: str
+    lines: tuple[str, ...]
+
+
 #: An `Event` here is one of the recording's notices.
-Notice = WatchChanged | ConditionFailed | Unmatched | RetryWorked | Event
+Notice = WatchChanged | ConditionFailed | Unmatched | RetryWorked | Wrote | Event
 
 
 @dataclass(frozen=True, eq=False)
@@ -179,7 +201,8 @@ class Status:
     prompts: tuple[Prompt, ...] = ()
     #: The tasks still ahead in this play. Dynamic includes add theirs when they are read.
     upcoming: Sequence[Step] = ()
-    later_plays: Sequence[str] = ()
+    #: The tasks of the plays after this one.
+    later: Sequence[Step] = ()
     #: Whether Ansible is evaluating a condition or a watch.
     evaluating: bool = False
     #: Whether a program has asked something on /dev/tty. See `Session.lend_terminal`.
@@ -219,6 +242,13 @@ class Activity(NamedTuple):
 class Watch(NamedTuple):
     host: str
     reading: Reading
+
+
+class Outcome(NamedTuple):
+    """Of a task that was run beside the play."""
+
+    status: str
+    result: Json
 
 
 class Hooks(NamedTuple):
@@ -269,10 +299,25 @@ class Debugger(Protocol):
     ) -> Event:
         """Change a variable or an argument; with no host, on all. Returns what was recorded."""
 
-    def task_file(self) -> tuple[str, int]:
-        """Where the paused task is written. Call it before the edit that `reload_task` reads."""
+    def explain(self, at: Scope) -> list[tuple[str | None, list[Clause]]]:
+        """The step's conditions as they stand now, for each loop item."""
 
-    def reload_task(self) -> Event: ...
+    def render(self, at: Scope, file: str) -> str:
+        """A template as it would be written; with no name, the step's own."""
+
+    def preview(self, at: Scope, lookups: bool) -> Outcome: ...
+
+    def adhoc(self, at: Scope, module: str, arguments: str) -> Outcome: ...
+
+    def rerun(self, at: Scope) -> Outcome: ...
+
+    def task_file(self, step: int) -> tuple[str, int]: ...
+
+    def path_of(self, shown: str) -> str:
+        """A file that a step or a definition names, as this process can open it."""
+
+    def reload(self) -> Reloaded:
+        """Read again the files that have been saved."""
 
     def resolve_failure(self, verdict: Verdict, host: int | None) -> tuple[HostSet, Event]:
         """Apply it to the host, or to all that wait here, and pause again after that."""
@@ -340,6 +385,10 @@ class Session(abc.ABC):
         noise = Noise(same_run=run.compare is not Mode.DIFF)
         noise.windows = (Window.of(run), Window.of(run))
         return noise
+
+    def host_seconds(self) -> dict[int, float]:
+        """Each host's time in tasks."""
+        return {}
 
     def activity(self, at: Scope) -> Activity | None:
         return None

@@ -35,6 +35,8 @@ class Breakpoint:
     #: Whether its spec has matched a task that ran, whatever the condition said.
     reached: bool = False
     hits: int = 0
+    #: Whether it goes at the next pause.
+    once: bool = False
 
     def __str__(self) -> str:
         return f"{self.spec} if {self.condition}" if self.condition else self.spec
@@ -108,6 +110,12 @@ class Breakpoints:
         breakpoint.enabled = enabled
         self.on_change()
 
+    def add_once(self, spec: str) -> None:
+        self._all.append(Breakpoint(0, spec, once=True))
+
+    def drop_once(self) -> None:
+        self._all = [each for each in self._all if not each.once]
+
     def on(self, step: Step) -> list[Breakpoint]:
         return [each for each in self if each.matches(step)]
 
@@ -115,4 +123,5 @@ class Breakpoints:
         return [
             (f'"{each.spec}"' + (f" if {each.condition}" if each.condition else ""), each.enabled)
             for each in self._all
+            if not each.once
         ]

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import json
+import os
 import re
 from collections.abc import Mapping
 from typing import Any, Literal
@@ -11,9 +12,12 @@ from pbdebug.model import Engine, Event, HostSet, Mode, Step, UsageError
 from pbdebug.probe.protocol import Json, RequestName
 from pbdebug.runners.control import Peer
 from pbdebug.session.api import (
+    Clause,
     Definition,
     Interrupted,
     Origin,
+    Outcome,
+    Reloaded,
     Resume,
     Scope,
     State,
@@ -167,26 +171,56 @@ class LiveDebugger:
         value = json.dumps(shown[0], ensure_ascii=False)
         return self._record(f"{what} {name}={value} {scope}", paused, engine)
 
-    def task_file(self) -> tuple[str, int]:
-        waiting = self._at_task()
-        if next(iter(waiting)).kind == "item":
+    def explain(self, at: Scope) -> list[tuple[str | None, list[Clause]]]:
+        return [(label, list(map(Clause._make, rows))) for label, rows in self._look("explain", at)]
+
+    def render(self, at: Scope, file: str) -> str:
+        return str(self._look("render", at, file=file))
+
+    def preview(self, at: Scope, lookups: bool) -> Outcome:
+        self._at_task()
+        return Outcome._make(self._look("preview", at, lookups=lookups))
+
+    def adhoc(self, at: Scope, module: str, arguments: str) -> Outcome:
+        paused = next(iter(self._at_task()))
+        outcome = Outcome._make(self._look("adhoc", at, module=module, arguments=arguments))
+        said = self.mask(f"adhoc {module} {arguments}".strip())
+        self._record(f"{said} on {self._name(at.host)}: {outcome.status}", paused)
+        return outcome
+
+    def rerun(self, at: Scope) -> Outcome:
+        waiting, step, host = self._at_task(), self._summary.steps[at.step], self._name(at.host)
+        paused = next(iter(waiting))
+        if step.key == paused.step.key:
             raise UsageError(
-                "A task cannot be reloaded in the middle of its loop. Use `arg`, or `finish` first."
+                "`rerun` is for an earlier task: `back` selects one. `retry` runs this one."
             )
-        # Each side notes how the file stands before the edit.
-        path, line = [peer.request("task_file") for peer in waiting.values()][-1]
+        outcomes = [peer.request("rerun", key=step.key, host=host) for peer in waiting.values()]
+        self._record(f"rerun {step.name!r} on {host}: {outcomes[0][0]}", paused)
+        return Outcome._make(outcomes[0])
+
+    def task_file(self, step: int) -> tuple[str, int]:
+        peer = next(iter(self._at_task().values()))
+        path, line = peer.request("task_file", key=self._summary.steps[step].key)
         return path, line
 
-    def reload_task(self) -> Event:
+    def path_of(self, shown: str) -> str:
+        return os.path.join(self._summary.run.directory, shown)
+
+    def reload(self) -> Reloaded:
         waiting = self._at_task()
-        changes = [peer.request("reload_task") for peer in waiting.values()]
-        self._pump.catch_up()
         paused = next(iter(waiting))
-        with self._pump.changing():
-            step = self._journal.amend_step(self._journal.number(paused.step.key), **changes[0])
-            for gate in waiting:
-                gate.step = step
-        return self._record(f"edit: reloaded the task at {paused.step.where}", paused)
+        peers = waiting.values() if paused.kind == "item" else list(self._play.peers.values())
+        done = {peer: Reloaded._make(peer.request("reload")) for peer in peers}[waiting[paused]]
+        if done.step:
+            self._pump.catch_up()
+            with self._pump.changing():
+                step = self._journal.amend_step(self._journal.number(paused.step.key), **done.step)
+                for gate in waiting:
+                    gate.step = step if gate.step.key == step.key else gate.step
+        if done.read:
+            self._record(f"reload: {', '.join(done.read)}", paused)
+        return done
 
     def resolve_failure(self, verdict: Verdict, host: int | None) -> tuple[HostSet, Event]:
         waiting, only = self._at_task(), self._name(host)

@@ -17,7 +17,7 @@ class Outline:
         #: Every task loaded so far, for breakpoints to be checked against.
         self.known: list[Step] = []
         self.upcoming: list[Step] = []
-        self.later_plays: list[str] = []
+        self.later: list[Step] = []
         self._plays: list[Play] = []
 
     def take(self, event: OutlineEvent) -> None:
@@ -34,7 +34,7 @@ class Outline:
                 places = [play.where for play in self._plays]
                 if event["where"] in places:
                     later = self._plays[places.index(event["where"]) + 1 :]
-                    self.later_plays = [play.name for play in later]
+                    self.later = [Step.from_json(step) for play in later for step in play.steps]
             case _:
                 assert_never(event)
 

@@ -29,6 +29,7 @@ from pbdebug.session.api import (
     Stepped,
     Unmatched,
     WatchChanged,
+    Wrote,
 )
 from pbdebug.session.breakpoints import Breakpoints
 from pbdebug.session.lockstep import Gate
@@ -72,7 +73,7 @@ class Play:
             self._pause,
             self.questions.shown,
             () if over else self.outline.upcoming,
-            () if over else self.outline.later_plays,
+            () if over else self.outline.later,
             self.scheduler.evaluating is not None,
             terminal_wanted and not over,
             over or bool(self._summary.run.playbooks),
@@ -121,9 +122,13 @@ class Play:
                 self.notices += [Unmatched(each, final=False) for each in unmatched]
             case "known" | "plan" | "plays" | "play":
                 self.outline.take(event)
+                if self.scheduler.gate:
+                    self.outline.reach(self.scheduler.gate.step)
             case "start":
                 side = self.recorder.processes[process].side
                 self.activities.start(process, event["key"], event["host"], side)
+            case "live":
+                self.notices.append(Wrote(event["host"], tuple(event["lines"])))
             case "phase":
                 self.activities.change(process, event)
             case "item":
@@ -242,7 +247,7 @@ class Play:
         if self._journal.owes_erasing:
             erased, outline = self._journal.eraser.value, self.outline
             outline.upcoming, outline.known = erased(outline.upcoming), erased(outline.known)
-            outline.later_plays = erased(outline.later_plays)
+            outline.later = erased(outline.later)
             self._journal.erase()
 
     def settle(self) -> None:

@@ -48,6 +48,10 @@ class RecordedSession(Session):
         with self._lock:
             return self.recording.output(side, start, count)
 
+    def host_seconds(self) -> dict[int, float]:
+        with self._lock:
+            return self.recording.host_seconds()
+
     def _raw_variables(self, step: int, host: int) -> tuple[dict[str, Any], set[str]]:
         """The values as the step started, and the names that had changed since the step before."""
         with self._lock:

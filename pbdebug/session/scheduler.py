@@ -272,7 +272,9 @@ class Scheduler:
                 yield failure
             if host or (first and not each.condition):
                 each.hits += 1
-                yield self._pause(gate, HitBreakpoint(each.number), host)
+                yield self._pause(
+                    gate, Stepped() if each.once else HitBreakpoint(each.number), host
+                )
                 return
         reason = changes[-1] if changes else self._other_reason(gate)
         if reason:
@@ -303,6 +305,7 @@ class Scheduler:
 
     def _pause(self, gate: Gate, reason: Reason, host: str | None = None) -> PauseAt:
         self.gate = gate
+        self._breakpoints.drop_once()
         self._looping = (gate.step.key, gate.hosts[0]) if gate.kind == "item" else None
         return PauseAt(gate, reason, host)
 

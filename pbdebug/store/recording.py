@@ -199,6 +199,10 @@ class Recording:
         with _readable(self.path):
             return self._cells.get((step, host, side))
 
+    def host_seconds(self) -> dict[int, float]:
+        with _readable(self.path):
+            return dict(self._execute("SELECT host, total(seconds) FROM cells GROUP BY host"))
+
     def packed(self, step: int, side: int) -> dict[int, sameness.Packed]:
         with _readable(self.path):
             return self._steps.read(step, side)

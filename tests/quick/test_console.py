@@ -21,6 +21,8 @@ class Calls(list):
         }
 
         def call(*arguments):
+            if name == "reload":
+                return api.Reloaded([], [], {})
             self.append((name, *arguments))
             return answers.get(name, Event("", 0, 0, "done"))
 

@@ -6,10 +6,10 @@ import re
 from typing import Any
 
 from .. import compat, expressions
-from ..describe import steps, values
+from ..describe import conditions, steps, values
 from ..describe.variables import changed_since_last_task, has_run, learn_secrets, visible
 from ..expressions import is_template
-from ..protocol import Arguments, Checked, Match, Reading, Variable
+from ..protocol import Arguments, Checked, Clause, Match, Reading, Variable
 from ..secrets import learning, no_log
 from ..secrets.masking import masker
 from ..secrets.walking import leaves
@@ -20,7 +20,7 @@ from .state import Refusal, here, request
 _ITEMS_SHOWN = 20
 
 
-def _variables(host: str) -> Any:
+def variables_at(host: str) -> Any:
     variables = here.variables_of(host)
     name = here.host(host).name
     learn_secrets(name, variables)
@@ -66,7 +66,7 @@ def evaluate(
     host: str, expression: str, key: str | None = None, lookups: bool = True, reveal: bool = False
 ) -> Any:
     with here.at(key):
-        variables, loader = _variables(host), here.strategy._loader
+        variables, loader = variables_at(host), here.strategy._loader
     if lookups:
         value = compat.evaluate(loader, variables, expression)
     else:
@@ -88,6 +88,25 @@ def evaluate(
 
 
 @request
+def explain(host: str, key: str) -> list[tuple[str | None, list[Clause]]]:
+    """Each loop item's label with its clauses; with no loop, None with the task's."""
+    with here.at(key):
+        task, everything = here.latest(here.task), variables_at(host)
+    loader, name = here.strategy._loader, steps.loop_var(task)
+    has_run = key != here.step["key"] or here.host(host).name in here.failures
+    keywords = () if has_run else ("when", "that")
+    found = []
+    for item in loop_items(task, everything):
+        scope = {**everything, name: item}
+        for register in compat.registered(task):  # inside a loop, it is that item's own result
+            results = (everything.get(register) or {}).get("results") or ()
+            for each in results:
+                scope.update({register: each} if each.get(name) == item else {})
+        found.append((steps.label(item), conditions.of(task, loader, scope, keywords)))
+    return [*found] or [(None, conditions.of(task, loader, everything, keywords))]
+
+
+@request
 def find_host(name: str) -> str:
     return steps.host_name(here.host(name).name)
 
@@ -102,7 +121,7 @@ def _match(hosts: list[str], condition: str) -> Match:
     problem = None
     for host in hosts:
         try:
-            if compat.evaluate(here.strategy._loader, _variables(host), condition):
+            if compat.evaluate(here.strategy._loader, variables_at(host), condition):
                 return Match(host, problem)
         except Exception as error:
             problem = problem or _brief(error)
@@ -142,7 +161,7 @@ def _row(name: str, raw: Any, variables: Any) -> Variable:
 
 @request
 def variables(host: str) -> list[Variable]:
-    everything, name = _variables(host), here.host(host).name
+    everything, name = variables_at(host), here.host(host).name
     now = visible(everything)
     changed = changed_since_last_task(name, now) if has_run(name) else {}
     return [
@@ -151,7 +170,7 @@ def variables(host: str) -> list[Variable]:
     ]
 
 
-def _loop_items(task: Any, everything: Any) -> list[Any]:
+def loop_items(task: Any, everything: Any) -> list[Any]:
     if task.loop is None or link.queue is not None or task.loop_with not in (None, "items", "list"):
         return []
     with only_looking():
@@ -168,7 +187,7 @@ def _loop_items(task: Any, everything: Any) -> list[Any]:
 
 @request
 def arguments(host: str) -> list[Arguments]:
-    everything = _variables(host)
+    everything = variables_at(host)
     task = here.task
     if link.queue is None:
         task = overrides.task_for(here.step["key"], here.host(host).name, task)
@@ -182,7 +201,7 @@ def arguments(host: str) -> list[Arguments]:
             for name, raw in task.args.items()
         ]
 
-    items = [] if task.no_log else _loop_items(task, everything)
+    items = [] if task.no_log else loop_items(task, everything)
     by_item = [
         Arguments(steps.label(item), rows({**everything, here.step["loop_var"]: item}))
         for item in items
@@ -193,7 +212,7 @@ def arguments(host: str) -> list[Arguments]:
 @request
 def mask(text: str) -> str:
     """A typed command, fit to be echoed."""
-    found = re.match(r"(\s*(set|arg)\s+(?:--\w+\s+)?(\w+)\s*=)", text)
+    found = re.match(r"(\s*(set|arg)\s+(?:--\w+\s+)*(\w+)\s*=)", text)
     if found:
         task, name = here.task, found[3]
         secret = masker.hides(name) or name in learning.no_log_names
@@ -202,4 +221,5 @@ def mask(text: str) -> str:
             secret = secret or bool(task.no_log) or name in parameters
         if secret:
             return found[1] + masker.token(text[found.end() :].strip())
+    learning.learn_passwords(text)
     return masker.mask_source(text)

@@ -138,7 +138,9 @@ def _run_again(strategy: Any, result: compat.Result, verdict: str) -> None:
     if verdict == "skip":
         overrides.skip_on(key, host.name)
     here.by_item.pop(key, None)
-    variables = compat.variables_for(strategy, here.iterator._play, host, task, delegated=True)
+    variables = compat.variables_for(
+        strategy, here.iterator._play, host, here.latest(task), delegated=True
+    )
     strategy._pending_results -= 1
     # set_fact changes nothing outside, and its later items may build on the one that failed.
     done = [] if task.action.endswith("set_fact") else result.items()

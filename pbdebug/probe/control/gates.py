@@ -18,8 +18,8 @@ from ..protocol import Go, Play, StepData
 from ..secrets import learning
 from ..secrets.masking import masker
 from ..speedups import polling, preload
-from ..transport import link, shielded
-from . import overrides
+from ..transport import link, only_looking, shielded
+from . import edits, overrides, reloading
 from .state import here, poll, wait
 
 STRATEGY = "ansible.plugins.strategy:StrategyBase"
@@ -139,7 +139,11 @@ def _arrive(host: Any, task: Any, variables: Any) -> StepData:
         here.setters.setdefault(name, []).append(task)
     here.play = here.iterator._play
     here.visited[here.step["key"]] = (here.play, task)
-    here.task, here.variables = task, {host.name: variables} if variables else {}
+    here.task = task
+    here.variables = {host.name: variables} if variables and not edits.is_edited(task) else {}
+    if link.settings["interactive"]:
+        with shielded("noting the task's files"), only_looking():
+            reloading.watch(task)
     if _unplanned and link.settings["interactive"]:
         with shielded("listing the tasks"):
             link.send({"t": "plan", "steps": here.sequence.plan(_unplanned)})
@@ -181,10 +185,11 @@ def no_log_is_running() -> bool:
 def _queue_task(
     original: Any, strategy: Any, host: Any, task: Any, task_vars: Any, play_context: Any
 ) -> Any:
-    version = overrides.version()
+    version, here.context = overrides.version(), play_context
     step = _arrive(host, task, task_vars)
-    if version != overrides.version():
-        task_vars = compat.variables_for(strategy, here.iterator._play, host, task, delegated=True)
+    if version != overrides.version() or edits.is_edited(task):
+        now = here.latest(task)
+        task_vars = compat.variables_for(strategy, here.iterator._play, host, now, delegated=True)
     return launch(original, step, host, task, task_vars, play_context)
 
 
@@ -226,6 +231,7 @@ def before_worker() -> None:
 
 def announce_play(play: Any) -> None:
     engines.force(play)
+    edits.mend_play(play)
     with shielded("naming the play"):
         link.send({"t": "play", "where": sources.where(steps.position(play))})
 
@@ -235,8 +241,13 @@ def announce_playbook(playbook: Any) -> None:
     with shielded("listing the plays"):
         for play in playbook.get_plays():  # a later play's variables stand in the same source
             learning.learn_from_variables(play.vars, play.vars)
+        listed = link.settings["interactive"]
         plays = [
-            Play(sources.where(steps.position(play)), values.text(play.get_name()))
-            for play in playbook.get_plays()
+            Play(
+                sources.where(steps.position(play)),
+                values.text(play.get_name()),
+                steps.of_play(play) if listed and number else [],
+            )
+            for number, play in enumerate(playbook.get_plays())
         ]
         link.send({"t": "plays", "plays": plays})

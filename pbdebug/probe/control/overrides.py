@@ -1,4 +1,4 @@
-"""The requests that change the play: set, arg, skip and edit."""
+"""The requests that change the play: set, arg and skip."""
 
 from __future__ import annotations
 
@@ -6,15 +6,14 @@ import re
 from typing import Any
 
 import yaml
-from ansible.playbook.task_include import TaskInclude
 
 from .. import compat
-from ..describe import sources, steps, values
+from ..describe import values
 from ..patching import hook
 from ..secrets import learning, no_log
 from ..secrets.masking import masker
 from ..secrets.walking import leaves
-from ..transport import link, only_looking
+from ..transport import link
 from .state import Refusal, here, request
 
 ALL = "*"
@@ -24,15 +23,20 @@ _MANAGER = "ansible.vars.manager:VariableManager"
 _variables: dict[str, dict[str, Any]] = {}
 _arguments: dict[tuple[str, str], dict[str, Any]] = {}  # by step key and host
 _skipped: set[tuple[str, str]] = set()
-_edited: dict[str, Any] = {}  # by task id
 _changes = 0
 #: In `_variables`, for a host whose own set_fact or register has replaced a `set` since.
 _SET_SINCE = object()
-_STRUCTURAL = ("meta", "include_tasks", "include_role", "import_tasks", "import_role")
 
 
 def version() -> int:
     return _changes
+
+
+def note_change() -> None:
+    """Variables that were worked out before now are stale."""
+    global _changes
+    _changes += 1
+    here.variables = {}
 
 
 def overrides_for(host: str) -> dict[str, Any]:
@@ -78,8 +82,7 @@ def _hosts(host: str | None) -> str:
 
 
 def _override(host: str, name: str, value: Any) -> None:
-    global _changes
-    _changes += 1
+    note_change()
     if host == ALL:
         for each in _variables.values():
             each.pop(name, None)
@@ -179,7 +182,7 @@ def skip(host: str | None) -> None:
 
 
 def task_for(key: str, host: str, task: Any) -> Any:
-    task = _edited.get(task._uuid, task)
+    task = here.latest(task)
     given = arguments_for(key, host)
     skipped = (key, host) in _skipped or (key, ALL) in _skipped
     if not (given or skipped):
@@ -190,67 +193,3 @@ def task_for(key: str, host: str, task: Any) -> Any:
     if skipped:
         copy.when, copy.loop, copy.loop_with = [False], None, None
     return copy
-
-
-@request
-def task_file() -> tuple[str, int]:
-    path, line = steps.position(_edited.get(here.task._uuid, here.task))
-    if not sources.lines(path) or not here.task._ds:
-        raise Refusal("This task has no plain file to edit: it is implicit, or encrypted.")
-    with only_looking():
-        _before_edit[:] = _tasks_in(compat.load_file(here.strategy._loader, path))
-    return path, line
-
-
-_before_edit: list[Any] = []
-_LISTS = ("pre_tasks", "tasks", "post_tasks", "handlers", "block", "rescue", "always")
-
-
-def _tasks_in(data: Any) -> list[Any]:
-    found = []
-    for entry in data if isinstance(data, list) else ():
-        if isinstance(entry, dict):
-            nested = [key for key in entry if key in _LISTS]
-            found += (
-                [task for key in nested for task in _tasks_in(entry[key])] if nested else [entry]
-            )
-    return found
-
-
-def _find_again(old: Any, after: list[Any]) -> Any:
-    """By name if that is unique, else by rank if the file has as many tasks as before."""
-    named = [task for task in after if task.get("name") and task.get("name") == old._ds.get("name")]
-    if len(named) == 1:
-        return named[0]
-    line = steps.position(old)[1]
-    ranks = [
-        n for n, task in enumerate(_before_edit) if (compat.position(task) or ("", 0))[1] == line
-    ]
-    if len(ranks) == 1 and len(after) == len(_before_edit):
-        return after[ranks[0]]
-    raise Refusal(
-        "The task cannot be found in the edited file. Keep its name, or the number of tasks."
-    )
-
-
-@request
-def reload_task() -> dict[str, Any]:
-    old = _edited.get(here.task._uuid, here.task)
-    path, loader = steps.position(old)[0], here.strategy._loader
-    data = _find_again(old, _tasks_in(compat.load_file(loader, path)))
-    manager = here.strategy._variable_manager
-    new = type(old).load(
-        data, block=old._parent, role=old._role, variable_manager=manager, loader=loader
-    )
-    if new.action != old.action and (
-        isinstance(old, TaskInclude) or new.action.rpartition(".")[2] in _STRUCTURAL
-    ):
-        raise Refusal("An edit cannot turn a task into an include or a meta task, nor the reverse.")
-    new._uuid, new._parent = old._uuid, old._parent
-    _edited[old._uuid] = new
-    sources.reread(path)
-    steps.study_new_tasks()
-    described: dict[str, Any] = {**steps.describe(new, here.iterator._play)}
-    return {
-        name: described[name] for name in ("name", "action", "line", "end", "source", "loop_var")
-    }

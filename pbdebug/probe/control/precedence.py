@@ -54,7 +54,7 @@ def _merged_layers(host: Any) -> list[tuple[str, Any]]:
         return combine(data, new, *args, **kwargs)
 
     with replaced(vars_manager, "combine_vars", watch):
-        compat.variables_for(here.strategy, here.play, host, here.task)
+        compat.variables_for(here.strategy, here.play, host, here.latest(here.task))
     return layers
 
 

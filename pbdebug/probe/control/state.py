@@ -47,6 +47,11 @@ class Here:
         self.failures: dict[str, compat.Result] = {}
         #: For a retried loop: the items that need not run again, with their results.
         self.done_items: list[tuple[Any, Any]] = []
+        #: For a worker that runs beside the play: preview, adhoc or rerun.
+        self.errand = ""
+        self.context: Any = None
+        #: Gives a task as its file now has it.
+        self.latest: Callable[[Any], Any] = lambda task: task
         #: For a retry under Mitogen: fresh, fork or vanilla.
         self.way = ""
         #: Variable name to the tasks that set it, by set_fact or register.
@@ -75,7 +80,7 @@ class Here:
         host = self.host(shown)
         if host.name not in self.variables:
             with only_looking():
-                found = compat.variables_for(self.strategy, self.play, host, self.task)
+                found = compat.variables_for(self.strategy, self.play, host, self.latest(self.task))
             self.variables[host.name] = found
         return self.variables[host.name]
 

@@ -7,7 +7,7 @@ import time
 from typing import Any
 
 from .. import compat, engines
-from ..describe import steps, template_errors, values
+from ..describe import conditions, steps, template_errors, tracebacks, values
 from ..observe import mitogen_side, tracing
 from ..patching import hook
 from ..protocol import Explanation, ItemEnded, OnHost, ResultMade
@@ -15,7 +15,7 @@ from ..secrets import learning, no_log
 from ..secrets.masking import masker
 from ..secrets.walking import leaves
 from ..transport import link, only_looking, shielded
-from . import overrides, prompts
+from . import errands, overrides, prompts
 from .state import here, wait
 
 EXECUTOR = "ansible.executor.task_executor:TaskExecutor"
@@ -44,6 +44,8 @@ _task: _Task | None = None
 def _run(original: Any, executor: Any) -> Any:
     global _task
     link.queue, _task = executor._final_q, None
+    if here.errand:
+        return errands.carry_out(original, executor)
     with shielded("starting to follow a task"):
         _task = _Task(executor)
         tracing.about = _task.about
@@ -97,8 +99,14 @@ def _shown(executor: Any, result: dict[str, Any], drop: tuple[str, ...] = ()) ->
 
 
 def _explain(task: _Task, executor: Any, data: dict[str, Any]) -> None:
-    if task.explanation is None and data.get("failed") and "rc" not in data:
+    if task.explanation is None and data.get("failed"):
         with shielded("explaining an error"):
+            own, variables = executor._task, compat.executor_variables(executor)
+            task.explanation = tracebacks.explain(own, data) or conditions.explain(
+                own, executor._loader, variables, data
+            )
+            if task.explanation or "rc" in data:
+                return
             parts = [data.get(key) for key in ("msg", "failed_when_result", "changed_when_result")]
             message = " ".join(
                 [
@@ -106,9 +114,7 @@ def _explain(task: _Task, executor: Any, data: dict[str, Any]) -> None:
                     compat.event_text(data.get("exception")) or "",
                 ]
             )
-            task.explanation = template_errors.explain(
-                executor._task, compat.executor_variables(executor), message
-            )
+            task.explanation = template_errors.explain(own, variables, message)
 
 
 def _finish(task: _Task, executor: Any, result: Any) -> None:
@@ -123,6 +129,8 @@ def _finish(task: _Task, executor: Any, result: Any) -> None:
         "ended": now,
         "idle": task.idle,
     }
+    if link.settings["interactive"] and data.get("ansible_included_var_files"):
+        link.tell("included", [str(path) for path in data["ansible_included_var_files"]])
     _share_short_secrets(task)
     link.send_with_next(*task.unsent, message)
 

@@ -20,6 +20,10 @@ _directory = os.getcwd()
 
 #: Every file that Ansible has parsed, in order.
 loaded: dict[str, None] = {}
+#: For `reload`: how each stood when it was first read, and what those that hold a list hold.
+stamps: dict[str, Any] = {}
+parsed: dict[str, Any] = {}
+_lines: dict[str, list[str]] = {}
 _no_log_lines: dict[str, set[int]] = {}
 _revisions: dict[str, int] = {}
 _sent: dict[str, tuple[int, ...]] = {}
@@ -31,6 +35,11 @@ def _note_file(original: Any, loader: Any, file_name: Any, *args: Any, **kwargs:
     with shielded("noting a file"):
         path = os.fsdecode(loader.path_dwim(file_name))
         loaded[path] = None
+        if link.queue is None and link.settings["interactive"] and path not in stamps:
+            stamps[path] = stamp(path)
+        if link.queue is None and link.settings["interactive"] and isinstance(data, list):
+            parsed[path] = loader._FILE_CACHE.get(path, data)
+            lines(path)  # as it was when Ansible read it
         if isinstance(data, list) and is_json(path):
             _place_json(path, data)
     return data
@@ -79,9 +88,26 @@ def where(position: tuple[str, int] | None) -> str:
     return f"{shown(position[0])}:{position[1]}" if position else ""
 
 
-@functools.cache
+def stamp(path: str) -> Any:
+    try:
+        status = os.stat(path)
+    except OSError:
+        return None
+    return status.st_mtime_ns, status.st_size
+
+
+def revision(path: str) -> int:
+    return _revisions.get(path, 0)
+
+
 def lines(path: str) -> list[str]:
-    """Empty for what is encrypted, or cannot be read again."""
+    """As they were when first read. Empty for what is encrypted, or cannot be read again."""
+    if path not in _lines:
+        _lines[path] = _read(path)
+    return _lines[path]
+
+
+def _read(path: str) -> list[str]:
     try:
         if not os.path.isfile(path):
             return []
@@ -112,7 +138,7 @@ def reread(path: str) -> None:
     _revisions[path] = _revisions.get(path, 0) + 1
     hidden = _no_log_lines.pop(path, set())
     before = {lines(path)[number - 1] for number in hidden if number <= len(lines(path))}
-    lines.cache_clear()
+    _lines.pop(path, None)
     outline_of.cache_clear()
     _no_log_lines[path] = {n for n, line in enumerate(lines(path), 1) if line in before}
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import collections
+import contextlib
 import hashlib
 from collections.abc import Iterator
 from typing import Any
@@ -17,20 +18,48 @@ from ..patching import hook
 from ..protocol import Frame, StepData
 from ..secrets import learning, no_log
 from ..secrets.walking import leaves
-from ..transport import link, shielded
+from ..transport import link, only_looking, shielded
 from . import sources, values
 
 _LAST = 1 << 30
 _unstudied: list[Any] = []
 _hosts: dict[str, str] = {}
+#: For `reload`: the tasks loaded from each file.
+loaded: dict[str, list[Any]] = {}
+#: Task id to the task as its file now has it, or to its fields as they were before it left the file.
+shown_as: dict[str, Any] = {}
+_reloading = False
 
 
 @hook("ansible.playbook.task:Task.load_data", "masking")
 def _note_task(original: Any, task: Any, *args: Any, **kwargs: Any) -> Any:
-    loaded = original(task, *args, **kwargs)
+    made = original(task, *args, **kwargs)
     if link.queue is None:
-        _unstudied.append(loaded)
-    return loaded
+        _unstudied.append(made)
+        if link.settings["interactive"] and not _reloading and (path := position(made)[0]):
+            loaded.setdefault(path, []).append(made)
+    return made
+
+
+@contextlib.contextmanager
+def reloading() -> Iterator[None]:
+    global _reloading
+    _reloading = True
+    try:
+        yield
+    finally:
+        _reloading = False
+
+
+def keep_as_shown(task: Any) -> None:
+    now = shown_as.get(task._uuid, task)
+    if not isinstance(now, dict):
+        path, line = position(now)
+        shown_as[task._uuid] = {
+            "line": line,
+            "end": sources.last_line(path, line),
+            "source": sources.send(path),
+        }
 
 
 def study_new_tasks() -> None:
@@ -79,13 +108,13 @@ def includes(task: Any) -> list[Any]:
 
 def _item(include: Any) -> str:
     # A task can set ansible_loop_var to anything, and 2.14 leaves it out.
-    variable = _loop_var(include)
+    variable = loop_var(include)
     if variable not in include.vars:
         return ""
     return no_log.HIDDEN if include.no_log else label(include.vars[variable])
 
 
-def _loop_var(task: Any) -> str | None:
+def loop_var(task: Any) -> str | None:
     named = getattr(task.loop_control, "loop_var", None) or "item"
     return None if task.loop is None else str(named)
 
@@ -140,11 +169,16 @@ def _uses(task: Any, variables: Any) -> list[str]:
 
 
 def describe(task: Any, play: Any, variables: Any = None, name: str | None = None) -> StepData:
-    path, line = position(task)
     stack: list[Frame] = []
-    site, source, uses = _digest(path, line), "", []
+    site, source, uses = _digest(*position(task)), "", []
     with shielded("following a task's includes"):
         stack, site = _stack(task, play)
+    now, before = shown_as.get(task._uuid, task), {}
+    if isinstance(now, dict):
+        before = now
+    elif now is not task:
+        name, task = name if now.name == task.name else None, now
+    path, line = position(task)
     with shielded("recording a task's source"):
         uses = _uses(task, variables) if variables is not None else []
         source = sources.send(path) if path and play else ""
@@ -154,20 +188,27 @@ def describe(task: Any, play: Any, variables: Any = None, name: str | None = Non
         "name": values.text(name or task.name or task.action),
         "action": values.text(task.action),
         "path": sources.shown(path) if path else "",
-        "line": line,
-        "end": sources.last_line(path, line),
-        "source": source,
+        "line": before.get("line", line),
+        "end": before.get("end") or sources.last_line(path, line),
+        "source": before.get("source", source),
         "stack": stack,
         "order": [],
         "tags": _names(task.tags),
-        "loop_var": _loop_var(task),
+        "loop_var": loop_var(task),
         "register": next(iter(compat.registered(task)), None),
         "uses": uses,
-        "notifies": _names(task.notify),
+        "notifies": _names(_rendered(task, task.notify, variables)),
         "resets": task.action.endswith("meta")
         and task.args.get("_raw_params") == "reset_connection",
         "listens": _names([task.name, task.listen]) if isinstance(task, Handler) else [],
     }
+
+
+def _rendered(task: Any, value: Any, variables: Any) -> Any:
+    if variables is not None and learning.names_in(value):
+        with contextlib.suppress(Exception), only_looking():
+            return compat.render(task._loader, variables, value)
+    return value
 
 
 def _names(given: Any) -> list[str]:
@@ -184,6 +225,12 @@ def _flatten(blocks: Any, rescue: bool = True) -> Iterator[Any]:
             yield node
 
 
+def of_play(play: Any) -> list[StepData]:
+    """Before it starts, as `--list-tasks` would find them."""
+    blocks = [*play.pre_tasks, *play._compile_roles(), *play.tasks, *play.post_tasks]
+    return [describe(task, play) for task in _flatten(blocks, rescue=False) if not task.implicit]
+
+
 class Sequence:
     """Numbers the steps of one batch of one play."""
 
@@ -198,6 +245,7 @@ class Sequence:
         self._orders: dict[str, list[int]] = {}
         self._times: collections.Counter[Any] = collections.Counter()
         self._before: dict[str | None, StepData] = {}
+        self._planned: list[Any] = []
         self.add(iterator._blocks)
 
     def add(self, blocks: Any) -> None:
@@ -207,6 +255,13 @@ class Sequence:
                 self._orders[task._uuid] = [*next(filter(None, above), [self._number]), index]
 
     def plan(self, blocks: Any) -> list[StepData]:
+        self._planned += blocks
+        return self._describe(blocks)
+
+    def plan_again(self) -> list[StepData]:
+        return self._describe(self._planned)
+
+    def _describe(self, blocks: Any) -> list[StepData]:
         tasks = [task for task in _flatten(blocks, rescue=False) if not task.implicit]
         return [{**describe(task, self.play), "order": self._orders[task._uuid]} for task in tasks]
 

@@ -20,18 +20,31 @@ from . import sources, steps, values
 _UNDEFINED = re.compile(r"'(\w+)' is undefined")
 _ATTRIBUTE = re.compile(r"has no attribute '(\w+)'")
 _PLUGIN = re.compile(r"(?i)no (filter|test) named '([\w.]+)'|could not load \"([\w.]+)\"")
+_INCLUDED = re.compile(
+    r"""(?:\{%[-+]?\s*(?:include|import|from|extends)\s+|template["']\s*,\s*)["']([^"']+)"""
+)
+_LOOKED_UP = re.compile(r"""template["']\s*,\s*["']([^"']+)""")
 _TEMPLATING = re.compile(
     r"(?i)templat|conditional|expression|error while resolving|finalization of task args"
 )
 
 
-def _template_file(task: Any, variables: Any) -> str | None:
-    name = task.args.get("src") if task.action.endswith("template") else None
-    folders = variables.get("ansible_search_path") or ()
-    paths = [
-        os.path.join(folder, part, str(name)) for folder in folders for part in ("templates", "")
-    ]
-    return next((path for path in paths if name and os.path.isfile(path)), None)
+def _template_files(task: Any, variables: Any) -> list[str]:
+    """Its template, and those that it includes."""
+    pending = [str(task.args.get("src"))] if task.action.endswith("template") else []
+    pending += _LOOKED_UP.findall(
+        " ".join(leaf for _, leaf in leaves(task.args) if isinstance(leaf, str))
+    )
+    searched = variables.get("ansible_search_path") or ()
+    folders = [os.path.join(folder, part) for folder in searched for part in ("templates", "")]
+    found: list[str] = []
+    while pending:
+        name = pending.pop(0)
+        paths = (os.path.join(folder, name) for folder in (*folders, *map(os.path.dirname, found)))
+        if (path := next(filter(os.path.isfile, paths), None)) and path not in found:
+            found.append(path)
+            pending += _INCLUDED.findall("\n".join(sources.lines(path)))
+    return found
 
 
 def _suspects(task: Any, variables: Any) -> Iterator[tuple[str, int]]:
@@ -40,7 +53,7 @@ def _suspects(task: Any, variables: Any) -> Iterator[tuple[str, int]]:
     own = [
         (path, n) for n in range(first, sources.last_line(path, first) + 1) if sources.lines(path)
     ]
-    if template := _template_file(task, variables):
+    for template in _template_files(task, variables):
         own += [(template, n + 1) for n in range(len(sources.lines(template)))]
     yield from own
     text = " ".join(sources.lines(file)[n - 1] for file, n in own)
@@ -117,6 +130,8 @@ def explain(task: Any, variables: Any, message: str) -> Explanation | None:
         sources.where(at),
         values.text(shown or expression),
         list(map(values.text, near)),
+        (),
+        "" if at[0] == steps.position(task)[0] or task.no_log else sources.send(at[0]),
     )
 
 

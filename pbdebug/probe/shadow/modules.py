@@ -75,9 +75,13 @@ def utils_folders() -> list[str]:
     return [str(folder) for folder in module_utils_loader._get_paths(subdirs=False)]
 
 
+def own_utils_folders() -> list[str]:
+    return [each for each in utils_folders() if not os.path.realpath(each).startswith(_CORE)]
+
+
 def own_utils(module: Module) -> set[str]:
     """The project's module_utils that it cannot load without."""
-    folders = [each for each in utils_folders() if not os.path.realpath(each).startswith(_CORE)]
+    folders = own_utils_folders()
     found: set[str] = set()
     pending = [(module.path, package_of(module))]
     while pending:

@@ -1,0 +1,172 @@
+"""Takes a task's conditions apart, and says what each clause comes to. It runs no lookup."""
+
+from __future__ import annotations
+
+import json
+import re
+from collections.abc import Iterator
+from typing import Any
+
+from .. import compat, expressions
+from ..protocol import Clause, Explanation
+from ..secrets.masking import masker
+from ..transport import looking, only_looking
+from . import sources, steps, values
+
+_TOKEN = re.compile(r""""(?:[^"\\]|\\.)*"|'(?:[^'\\]|\\.)*'|[()\[\]{}]|(?<![\w.])(?:and|or|if)\b""")
+_REFERENCE = re.compile(r"""(?<![\w.])[A-Za-z_]\w*(?:\.\w+\b(?!\()|\[(?:\d+|"[^"]*"|'[^']*')\])*""")
+_LONGEST = 200
+
+
+def split(text: str) -> tuple[str, list[str]]:
+    """The loosest operator at the top level, and its operands. With none, the text alone."""
+    depth, cuts, closes = 0, [], 0
+    for found in _TOKEN.finditer(text):
+        word = found[0]
+        depth += (word in "([{") - (word in ")]}")
+        if depth == 0 and word.isalpha():
+            cuts.append(found)
+        elif depth == 0 and not closes:
+            closes = found.end()
+    if not cuts and text.startswith("(") and closes == len(text):
+        return split(text[1:-1].strip())
+    words = {found[0] for found in cuts}
+    if not words or "if" in words:
+        return "", [text]
+    operator = "or" if "or" in words else "and"
+    edges = [0, *(at for found in cuts if found[0] == operator for at in found.span()), len(text)]
+    return operator, [text[start:end].strip() for start, end in zip(edges[::2], edges[1::2])]
+
+
+class _Reader:
+    def __init__(self, loader: Any, variables: Any) -> None:
+        self._loader, self._variables = loader, variables
+
+    def _evaluate(self, expression: str) -> Any:
+        with only_looking():
+            return compat.evaluate(self._loader, self._variables, expression)
+
+    def outcome(self, text: str) -> str:
+        try:
+            return "true" if self._evaluate(f"true if ({text}) else false") else "false"
+        except Exception as error:
+            said = " ".join(str(error).split())
+            brief = re.search(r"'[^']+' is undefined|has no attribute '\w+'", said)
+            if looking.lookup:
+                return f"not evaluated: it runs lookup('{looking.lookup}')"
+            return "error: " + values.text(brief[0] if brief else said[:_LONGEST])
+
+    def values(self, text: str) -> Iterator[str]:
+        names = expressions.names_in_condition(text)
+        literals = [f.span() for f in _TOKEN.finditer(text) if f[0][0] in "\"'"]
+        found = (
+            f for f in _REFERENCE.finditer(text) if not any(a < f.start() < b for a, b in literals)
+        )
+        for reference in dict.fromkeys(f[0] for f in found):
+            parts = re.findall(r"\w+", reference)
+            if parts[0] in names:
+                try:
+                    value = self._evaluate(reference)
+                except Exception:
+                    yield f"{reference} is {'not evaluated' if looking.lookup else 'undefined'}"
+                    continue
+                hidden = masker.hides(parts[0]) or masker.hides(parts[-1])
+                shown = (
+                    masker.token(str(value).strip())
+                    if hidden
+                    else json.dumps(values.plain(value), ensure_ascii=False)
+                )
+                yield f"{reference} = {shown[:_LONGEST]}{'…' * (len(shown) > _LONGEST)}"
+
+    def clauses(self, base: Clause, text: str, reached: bool) -> list[Clause]:
+        """It, and then its parts, stopping where Jinja would."""
+        operator, parts = split(text)
+        outcome = self.outcome(text) if reached else "unreached"
+        read = list(self.values(text)) if reached and not operator else []
+        found = [base._replace(text=masker.mask_source(text), outcome=outcome, values=read)]
+        for part in parts if operator and reached else ():
+            inner = self.clauses(base._replace(depth=base.depth + 1), part, reached)
+            reached = reached and inner[0].outcome == ("true" if operator == "and" else "false")
+            found += inner
+        return found
+
+
+def _written(task: Any) -> dict[str, Any]:
+    that = task.args.get("that") if task.action.endswith("assert") else None
+    return {
+        "when": task.when,
+        "that": that,
+        "until": task.until,
+        "failed_when": task.failed_when,
+        "changed_when": task.changed_when,
+    }
+
+
+def _holder(task: Any, keyword: str, condition: Any) -> Any:
+    """The task, block or import on which it is written."""
+    node = task
+    while keyword == "when" and node is not None:
+        own = (
+            (getattr(node, "_ds", None) or {}).get("when")
+            if isinstance(getattr(node, "_ds", None), dict)
+            else None
+        )
+        if condition == own or (isinstance(own, list) and condition in own):
+            return node
+        node = node._parent
+    return None if keyword == "when" else task
+
+
+def of(task: Any, loader: Any, variables: Any, keywords: tuple[str, ...] = ()) -> list[Clause]:
+    reader, found = _Reader(loader, variables), []
+    for keyword, written in _written(task).items():
+        reached = not keywords or keyword in keywords
+        listed = written if isinstance(written, list) else [] if written is None else [written]
+        for condition in list.__iter__(listed) if reached else ():
+            holder = _holder(task, keyword, condition)
+            place = compat.position(condition) or compat.position(getattr(holder, "_ds", None))
+            text = re.sub(r"(?s)^\{\{([^{]*)\}\}$", r"\1", str(condition).strip()).strip()
+            base = Clause(keyword, "", sources.where(place), "", [], 0, holder is not task)
+            parts = reader.clauses(
+                base, text.lower() if isinstance(condition, bool) else text, reached
+            )
+            reached = reached and parts[0].outcome == "true"
+            found += parts
+    return [c._replace(text="<no_log>", values=[]) for c in found] if task.no_log else found
+
+
+def _deciding(clauses: list[Clause], outcome: str) -> list[Clause]:
+    leaves = [
+        c for c, after in zip(clauses, [*clauses[1:], None]) if not after or after.depth <= c.depth
+    ]
+    last = max(
+        (n for n, c in enumerate(clauses) if c.depth == 0 and c.outcome == outcome), default=0
+    )
+    return [
+        c for c in leaves if c.outcome == outcome and (outcome == "true" or c in clauses[last:])
+    ]
+
+
+def explain(task: Any, loader: Any, variables: Any, result: dict[str, Any]) -> Explanation | None:
+    """For a failure that a condition decided."""
+    if "assertion" in result and not task.failed_when:
+        keyword, outcome, problem = "that", "false", "the assertion is false"
+    elif result.get("failed_when_result") is True:
+        keyword, outcome, problem = "failed_when", "true", "failed_when is true"
+    elif task.until and "attempts" in result:
+        keyword, outcome, problem = (
+            "until",
+            "false",
+            f"until was still false after {result['attempts']} retries",
+        )
+    else:
+        return None
+    scope = {**variables, **dict.fromkeys(compat.registered(task), result)}
+    decided = _deciding(of(task, loader, scope, (keyword,)), outcome)
+    if not decided:
+        return None
+    text = (" and " if outcome == "true" else " or ").join(each.text for each in decided)
+    read = list(dict.fromkeys(value for each in decided for value in each.values))
+    return Explanation(
+        problem, decided[0].where or sources.where(steps.position(task)), text, [], read
+    )
