@@ -108,11 +108,10 @@ async def the_walkthrough() -> None:
                 await camera.press("escape")
                 await camera.press(*"set app_port=8080", "enter", "escape", "r")
                 await camera.press("c")
-                camera.shoot("error", title)
                 await camera.command('arg line="{{ app_name }}:{{ app_port }}"')
                 await camera.press("escape", "r")
                 await camera.press("c")
-                camera.shoot("loop", title)
+                camera.shoot("error", title)
 
 
 if __name__ == "__main__":

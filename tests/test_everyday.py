@@ -65,7 +65,7 @@ def test_retry_uses_the_files_as_they_are_saved(project, stack, engine):
         "- hosts: all\n  gather_facts: false\n  vars: {own: old}\n  vars_files: [more.yml]\n  roles: [app]\n",
     )
     everything = "sed -i s/old/new/ site.yml more.yml group_vars/* roles/app/*/main.yml; mkdir host_vars; echo host_vars: new > host_vars/web1.yml"
-    tasks = "sed -i '/Removed/,$d; 1i # moved' roles/app/tasks/main.yml; echo '- {name: Added, debug: }' >> roles/app/tasks/main.yml; echo >> inventory.yml"
+    tasks = "sed -i '/Removed/,$d; 1i # moved' roles/app/tasks/main.yml; sed -i '2i - {name: Added, debug: }' roles/app/tasks/main.yml; echo >> inventory.yml"
     done = run(
         project,
         stack,
@@ -77,7 +77,7 @@ def test_retry_uses_the_files_as_they_are_saved(project, stack, engine):
     assert re.search(r"Read again: .*group_vars/all.yml, host_vars/web1.yml, more.yml", done.err)
     assert "No effect in this run: inventory.yml" in done.err and "this task is new" in done.err
     assert re.search(r"library/share.py:5: ZeroDivisionError", done.err), done.err
-    assert {step["task"]: step["path"] for step in done.report["steps"]}["Later"].endswith(":7")
+    assert {step["task"]: step["path"] for step in done.report["steps"]}["Later"].endswith(":8")
 
 
 def test_a_yaml_error_gives_its_line_and_changes_nothing(project):

@@ -225,3 +225,10 @@ def template_method() -> str:
 
 def action_templar(executor_templar: Any) -> Any:
     return Templar._from_template_engine(executor_templar) if TAGGED else executor_templar
+
+
+def flush(queue: Any) -> None:
+    """Before a worker's hard exit. In 2.14 the result queue is written by a thread."""
+    if hasattr(queue, "join_thread"):
+        queue.close()
+        queue.join_thread()

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import contextlib
 import inspect
-import multiprocessing.queues
 import os
 import signal
 import time
@@ -89,6 +88,7 @@ def carry_out(run: Any, executor: Any) -> Any:
     shown = no_log.censor(data, kept=True) if hidden else values.plain(_tidy(kept))
     raw = values.plain(kept, reveal=True) if here.errand == "rerun" else None
     link.tell("errand", compat.outcome(data), shown, raw, refused)
+    compat.flush(link.queue)
     os._exit(0)
 
 
@@ -129,8 +129,8 @@ def _run(kind: str, host: Any, task: Any, variables: Any) -> tuple[str, Any, Any
             alive = worker.is_alive()
             if not queue._reader.poll(0.05):
                 if not alive:
-                    raise Refusal("Its worker died.")
-            elif is_ours(item := multiprocessing.queues.SimpleQueue.get(queue)):
+                    raise Refusal(f"Its worker died with status {worker.exitcode}.")
+            elif is_ours(item := inspect.unwrap(FinalQueue.get)(queue)):
                 if item[1] != "errand":
                     link.listeners[item[1]](*item[2])
                     continue

@@ -71,7 +71,7 @@ def _expression(line: str) -> str | None:
     """The Jinja on a line; a condition has no braces."""
     if bare := re.match(r"\s*(?:- +)?(?:when|until|that|var|(?:failed|changed)_when): +(.+)", line):
         return bare[1].strip()
-    if found := re.search(r"\{[{%].*(?:[%}]\}|\})|\{[{%].*", line):
+    if found := re.search(r"\{[{%].*[%}]\}|\{[{%].*", line):
         return found[0].strip()
     return None
 
@@ -124,6 +124,8 @@ def explain(task: Any, variables: Any, message: str) -> Explanation | None:
             variables[each] for each in re.findall(r"[A-Za-z_]\w*", expression) if each in variables
         ]
         near = _near(name, _keys(holders))
+        if owner := re.search(rf"([\w.]+)\.{name}\b", expression):
+            problem = f"{owner[1]} {problem}"
     shown = "<no_log>" if task.no_log else _expression(sources.masked_line(*at)) if culprits else ""
     return Explanation(
         values.text(problem),

@@ -12,7 +12,7 @@ from ansible.plugins.loader import module_loader
 
 from ..patching import hook
 from ..protocol import Explanation
-from ..transport import shielded
+from ..transport import looking, shielded
 from . import sources, values
 
 _ACTION = "ansible.plugins.action:ActionBase"
@@ -28,6 +28,8 @@ def _ask(original: Any, action: Any, name: Any, arguments: Any, *args: Any, **kw
     """From 2.19 a module keeps its traceback to itself unless it is asked for it."""
     global _asked, _kept
     answer = original(action, name, arguments, *args, **kwargs)
+    if looking.active:  # the other engine's prediction, or a preview
+        return answer
     wanted = arguments.get("_ansible_tracebacks_for")
     _asked, _kept = wanted == [] and not action._task.async_val, ""
     if _asked:
@@ -40,7 +42,12 @@ def _take(original: Any, action: Any, returned: Any, *args: Any, **kwargs: Any) 
     """Take it out again, so that the play gets the result that it would have had."""
     global _kept
     text = returned.get("stdout")
-    if _asked and isinstance(text, str) and (found := _CAPTURED.search(text)):
+    if (
+        _asked
+        and not looking.active
+        and isinstance(text, str)
+        and (found := _CAPTURED.search(text))
+    ):
         with shielded("reading a traceback"):
             _kept = json.loads(found[2])
         returned = {**returned, "stdout": _CAPTURED.sub(r"\1null", text)}
