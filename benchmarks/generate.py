@@ -51,7 +51,7 @@ def seed(folder: Path) -> tuple[Summary, Kept]:
     take = Recorder.take
 
     def listening(recorder: Recorder, process: int, event: Any) -> None:
-        if event["t"] in ("ssh", "start", "item", "result", "status"):
+        if event["t"] in ("ssh", "value", "start", "take", "item", "result", "status"):
             kept.setdefault(event.get("key", "ssh"), []).append(json.dumps(event))
         take(recorder, process, event)
 

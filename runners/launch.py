@@ -93,7 +93,7 @@ class Launch:
         self.inbox.put(Arrival(side, peer, message))
 
     def _deliver(self, peer: Peer, message: Message) -> None:
-        if message["t"] in ("starter", "hello", "gate", "ask"):  # what opens a connection
+        if message["t"] in ("starter", "hello", "gate", "ask", "doubt"):  # what opens a connection
             peer.side = message["side"]
         if message["t"] == "starter":
             self._hand_over(peer)
@@ -145,6 +145,9 @@ class Launch:
             "policy": dict(options.policy),
             "secret_names": list(options.secret_names),
             "exempt_names": list(options.exempt_names),
+            "tape": "off" if side else options.tape,
+            "resume_key": str(options.resume_key.absolute()) if options.resume_key else "",
+            "draws": list(options.draws),
             "lend": str(self._workspace.path / "lent"),
             "key": self._key,
         }

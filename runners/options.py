@@ -42,5 +42,13 @@ class Options:
     remember: bool = False
     #: Report the stack and its hooks, and run nothing.
     doctor: bool = False
+    #: record, resume, offline, or off for a run that can never be resumed.
+    tape: str = "record"
+    #: The password file under which results that hold secrets are kept.
+    resume_key: Path | None = None
+    #: The lookups and random values of the recorded run's main process.
+    draws: Sequence[object] = ()
+    #: pbdebug's own command and options, as a resume must repeat them. Empty if it is no user's run.
+    own: Sequence[str] = ()
     cwd: Path | None = None
     env: Mapping[str, str] | None = None

@@ -187,7 +187,8 @@ def test_secrets_as_people_name_and_supply_them(project, stack, mode):
     reports = [
         project.pbdebug("report", recording, "--format", f).out for f in ("markdown", "html")
     ]
-    shown = "\n".join([done.out, done.err.replace("Named Canary-late", ""), *reports])
+    # Progress lines that were printed before the secret was one cannot be taken back.
+    shown = "\n".join([done.out, re.sub("(Named|web1:) Canary-late", "", done.err), *reports])
     assert re.findall(r".{0,60}Canary-.{0,30}", shown) == []
     assert lab.leaks(project, CANARY) == []
     assert b"/etc/app/pw 3600 True shown-on-purpose" in lab.contents(recording)
@@ -241,7 +242,7 @@ def test_a_short_vault_value_blanks_no_unrelated_text(project):
         "../run.pbd",
         script="print pin\nprint flag\nvars pin\n",
     )
-    assert done.err.count("<secret:") == 3
+    assert done.err.count("<secret:") == 4
     with RecordedSession.open(project.root / "run.pbd") as session:
         assert session.cell(0, 0, 0).result["msg"] == "port 22 is open: true"
         assert session.cell(1, 0, 0).result["msg"].startswith("the pin is <secret:")

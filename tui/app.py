@@ -25,7 +25,9 @@ from pbdebug.tui.screen import MainScreen
 _SIGNALS = (signal.SIGTERM, signal.SIGHUP, signal.SIGINT)
 
 
-class DebuggerApp(App[None]):
+class DebuggerApp(App[str]):
+    """It exits with the task to rewind to, if that is asked for."""
+
     TITLE = "pbdebug"
     CSS_PATH = "app.tcss"
     COMMANDS: ClassVar = {Palette}
@@ -142,8 +144,11 @@ class DebuggerApp(App[None]):
         self._close_messages_no_wait()
 
 
-def run(session: Session, commands: Sequence[str] = ()) -> None:
-    """Return when the user has quit. The caller closes the session."""
+def run(session: Session, commands: Sequence[str] = ()) -> str | None:
+    """Return when the user has quit, or with the task to rewind to. The caller closes the session.
+
+    If `commands` is a deque, it is left holding those that have not run.
+    """
     handlers = {number: signal.getsignal(number) for number in _SIGNALS}
     app = DebuggerApp(session, commands)
     try:
@@ -154,3 +159,4 @@ def run(session: Session, commands: Sequence[str] = ()) -> None:
             signal.signal(number, handler)
     if app._exception:
         raise app._exception
+    return app.return_value

@@ -27,7 +27,7 @@ class Commander:
     ) -> None:
         self._view, self._session, self._worker, self._log = view, view.session, worker, log
         self._replied = replied
-        self.script = deque(line for line in script if line.strip())
+        self.script = script if isinstance(script, deque) else deque(script)
         #: The last thing said, for the status line.
         self.said: Span | None = None
         self._running = self._messages = 0

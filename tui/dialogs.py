@@ -69,7 +69,7 @@ class Question(Dialog[None]):
     HINT = "`Enter` answers  `Ctrl-D` gives no answer  `Esc` looks around first"
 
     def __init__(self, prompt: Prompt, answer: Callable[[Prompt, str | None], None]) -> None:
-        super().__init__(Body("Ansible asks", _paragraph(prompt.text.strip())))
+        super().__init__(Body(f"{prompt.asker} asks", _paragraph(prompt.text.strip())))
         self.prompt, self._answer = prompt, answer
         self.body.can_focus = False
 

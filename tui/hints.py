@@ -53,7 +53,10 @@ def footer(view: View, width: int) -> Line:
 def urgent(view: View, width: int) -> Line:
     """What the user must know, whichever panel has the focus."""
     if view.status.prompts:
-        return hint(" Ansible is waiting for an answer: `a` opens the question.", "warn")
+        return hint(
+            f" {view.status.prompts[0].asker} is waiting for an answer: `a` opens the question.",
+            "warn",
+        )
     if view.status.state == "stopping":
         return hint(" Stopping: waiting for the running task. `q` again interrupts it.", "warn")
     if (pause := view.status.held) and pause.kind == "failed":
@@ -107,6 +110,12 @@ def advice(view: View) -> Line:
         )
         return hint(f" {over}{said.headline} {more}")
     pause = view.status.pause
+    if view.step and summary.behaviour(*view.cursor[:2]).depth == "replayed":
+        return hint(
+            " ↺ Replayed: this result came from the recording, and the host was not contacted."
+        )
+    if summary.run.source and len(summary.steps) <= 1 and view.waiting:
+        return hint(" Nothing has run yet. `c` replays what had finished, and goes on from there.")
     if view.step and "skipped" in summary.behaviour(*view.cursor[:2]).statuses:
         return hint(" Skipped. `x` says why; once that is mended, `:rerun` runs it now.")
     if pause and view.cursor.step < pause.step:

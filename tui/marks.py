@@ -74,7 +74,9 @@ def statuses(summary: Summary, groups: Sequence[Group]) -> list[Span]:
 
 def severity(summary: Summary, groups: Sequence[Group]) -> Span:
     worst = summary.severity(number for group in groups for number in group.findings)
-    return Span("!", "problem") if worst == "problem" else Span(" ")
+    if worst == "problem":
+        return Span("!", "problem")
+    return Span("↺", "violet") if any(group.depth == "replayed" for group in groups) else Span(" ")
 
 
 def initials(summary: Summary) -> list[Span]:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import threading
 import time
+from collections import deque
 from collections.abc import Callable, Sequence
 from functools import partial
 from typing import ClassVar
@@ -14,7 +15,8 @@ from textual.screen import Screen
 
 from pbdebug.console import COMMANDS, Console, Reply, wording
 from pbdebug.model import HostSet, Severity, UsageError
-from pbdebug.session.api import Definition, Prompt, State, Wrote
+from pbdebug.session.api import Definition, Planned, Prompt, State, Wrote
+from pbdebug.store.verdict import resume_command
 from pbdebug.tui import header, hints, hosts, marks
 from pbdebug.tui.commander import Commander
 from pbdebug.tui.dialogs import GiveUp, Leave, Question, Secret, Why
@@ -121,7 +123,7 @@ class MainScreen(Screen[None]):
         self.view.update()
         session, status = self.session, self.view.status
         if status.state is State.ENDED and (self._leaving or not session.summary.steps):
-            self.app.exit()
+            self.app.exit(self.app.return_value)
             return
         if (status.state, status.pause) != self._moment:
             self._moment, self._arrived = (status.state, status.pause), time.monotonic()
@@ -135,6 +137,8 @@ class MainScreen(Screen[None]):
                 and self.view.following
             ):
                 self.panels.bring(self.panels.output)
+            elif isinstance(last, Planned):
+                self.panels.bring(self.panels.console)
         self._ask()
         self.banner.display = bool(header.warnings(session))
         self.status.display = not self.prompt.display
@@ -167,6 +171,10 @@ class MainScreen(Screen[None]):
                 panels.bring(panels.result)
         if status.state is State.ENDED and session.summary.run.error:
             self.commander.say(session.summary.run.error, "bad")
+        if status.state is State.ENDED and (
+            command := resume_command(session.summary, session.path)
+        ):
+            panels.console.write(f"To go on from here: {command}", "accent")
 
     def _status(self, width: int) -> Line:
         said, focused = self.commander.said, self.focused
@@ -217,6 +225,9 @@ class MainScreen(Screen[None]):
     def _reply(self, reply: Reply, scripted: bool) -> None:
         if reply.action == "quit":
             self.leave(ask=not scripted)
+        elif reply.action == "rewind":
+            self._leaving, self.commander.script = True, deque()  # the rest is for the next run
+            self.app.exit(reply.spec)
         elif reply.secret is not None:
             self.app.push_screen(Secret(reply.secret))
         elif reply.origins and not scripted:

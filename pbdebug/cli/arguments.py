@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import NoReturn
 
 import pbdebug
+from pbdebug.cli import resuming
 from pbdebug.model.errors import UsageError
 from pbdebug.reports import FORMATS
 
@@ -104,6 +105,8 @@ def parser(command: str) -> argparse.ArgumentParser:
             action="store_true",
             help="show what command and shell tasks write while they run",
         )
+    if command in ("debug", "run"):
+        resuming.add_options(own)
     if command == "run":
         add(
             "--show-output",

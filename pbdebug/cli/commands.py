@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import collections
 import dataclasses
 import itertools
 import os
@@ -12,14 +13,17 @@ from argparse import Namespace
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from pbdebug.cli import config, say
+from pbdebug.cli import config, resuming, say
 from pbdebug.model.errors import UsageError
+from pbdebug.model.exits import FAILED, NOT_REPLAYED, STOPPED
 from pbdebug.model.kinds import Depth, Engine, Mode, Severity
 from pbdebug.runners import terminal
 from pbdebug.runners.options import Options
 
 if TYPE_CHECKING:
     from pbdebug.session.api import Session
+    from pbdebug.session.live import LiveSession
+    from pbdebug.session.resume.resuming import Resumption
 
 #: With these, ansible-playbook prints something and runs no task.
 _LISTINGS = ("--syntax-check", "--list-tasks", "--list-hosts", "--list-tags", "--version", "--help")
@@ -56,6 +60,7 @@ def _options(args: Namespace, build: bool = True) -> Options:
         terminal=bool(sys.stdin and sys.stdin.isatty()),
         live_output=given.get("live_output", False),
         tty=terminal.exists(),
+        tape="off" if os.environ.get("PBDEBUG_TAPE") == "0" else "record",
     )
     if options.record and os.path.lexists(options.record):
         raise UsageError(f"{options.record} exists, and pbdebug never overwrites a recording.")
@@ -97,16 +102,39 @@ def _listing(options: Options) -> int:
     return subprocess.call([*command, *options.arguments], close_fds=False)
 
 
-def run(args: Namespace, options: Options) -> int:
+def _report_replay(session: LiveSession, args: Namespace, options: Options) -> int:
+    """A replay is reported as the diff of the recording and this run."""
+    from pbdebug.session.diff import DiffSession
+
+    source, status = session.summary.run.source, session.exit_status()
+    session.close()
+    assert source
+    with DiffSession(Path(source.path), session.recording.path, options.silence) as compared:
+        _print_report(compared, args)
+        return (
+            status
+            if status in (NOT_REPLAYED, FAILED, STOPPED)
+            else compared.exit_status(_required(args))
+        )
+
+
+def run(args: Namespace, options: Options, resumption: Resumption | None = None) -> int:
     from pbdebug.cli import headless
 
     if _only_lists(options):
         return _listing(options)
-    script, shown = _script(args.commands), vars(args).get("show_output", False)
+    script, given = _script(args.commands), vars(args)
     with headless.play(
-        options, script, script_name=str(args.commands), show_output=shown
+        options,
+        script,
+        script_name=str(args.commands),
+        show_output=given.get("show_output", False),
+        resumption=resumption,
+        on_change=given.get("on_change"),
     ) as session:
         headless.last_words(session)
+        if options.tape == "offline" and session.summary.steps:
+            return _report_replay(session, args, options)
         if session.summary.steps or args.format not in (None, "text"):
             try:
                 _print_report(session, args)
@@ -117,7 +145,7 @@ def run(args: Namespace, options: Options) -> int:
     return session.exit_status(_required(args))
 
 
-def debug(args: Namespace, options: Options) -> int:
+def debug(args: Namespace, options: Options, resumption: Resumption | None = None) -> int:
     if _only_lists(options):
         return _listing(options)
     if not _on_terminal():
@@ -127,37 +155,51 @@ def debug(args: Namespace, options: Options) -> int:
         )
     from pbdebug.runners.launch import Launch
 
-    script = _script(args.commands) or ()
-    # Ansible starts first, and loads while we import the rest.
-    launch = Launch.begin(dataclasses.replace(options, interactive=True))
-    from pbdebug.session.live import LiveSession
-
-    with LiveSession.attach(launch) as session:
+    script = collections.deque(_script(args.commands) or ())
+    while True:
+        # Ansible starts first, and loads while we import the rest.
+        launch = Launch.begin(dataclasses.replace(options, interactive=True))
         from pbdebug.cli import headless
+        from pbdebug.session.live import LiveSession
         from pbdebug.tui import app
 
-        if os.environ.get("GPG_TTY"):  # gpg's agent asks there, and not on Ansible's terminal
-            headless.wait_until_loaded(session)
-        app.run(session, script)
-        for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
-            signal.signal(number, lambda *_: session.stop(interrupt=True))
-        session.finish()
-        headless.last_words(session)
-        if session.summary.steps and args.format:
-            _print_report(session, args)
-        elif session.summary.steps and (args.command != "demo" or args.record):
-            say(
-                f"Recorded in {session.path}. `pbdebug open` browses it; `pbdebug report` prints it."
+        with LiveSession.attach(launch, resumption) as session:
+            if os.environ.get("GPG_TTY"):  # gpg's agent asks there, and not on Ansible's terminal
+                headless.wait_until_loaded(session)
+            if (spec := app.run(session, script)) is None:
+                return _after_the_screen(session, args, options)
+            options, resumption = resuming.rewound(
+                session, options, spec, vars(args).get("on_change")
             )
+
+
+def _after_the_screen(session: LiveSession, args: Namespace, options: Options) -> int:
+    from pbdebug.cli import headless
+    from pbdebug.store.verdict import resume_command
+
+    for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
+        signal.signal(number, lambda *_: session.stop(interrupt=True))
+    session.finish()
+    headless.last_words(session)
+    if options.tape == "offline" and session.summary.steps:
+        return _report_replay(session, args, options)
+    if session.summary.steps and args.format:
+        _print_report(session, args)
+    elif session.summary.steps and (args.command != "demo" or args.record):
+        say(f"Recorded in {session.path}. `pbdebug open` browses it; `pbdebug report` prints it.")
+        if command := resume_command(session.summary, session.path):
+            say(f"To go on from here: {command}")
+    session.close()
     return session.exit_status(_required(args))
 
 
 def debug_command(args: Namespace) -> int:
-    return debug(args, dataclasses.replace(_options(args, build=_on_terminal()), remember=True))
+    options = dataclasses.replace(_options(args, build=_on_terminal()), remember=True)
+    return debug(args, *resuming.asked(args, options))
 
 
 def run_command(args: Namespace) -> int:
-    return run(args, _options(args))
+    return run(args, *resuming.asked(args, _options(args)))
 
 
 def demo_command(args: Namespace) -> int:

@@ -11,7 +11,7 @@ import time
 from collections.abc import Callable, Iterator, Sequence
 from typing import TYPE_CHECKING
 
-from pbdebug.cli import say
+from pbdebug.cli import resuming, say
 from pbdebug.model.errors import UsageError
 from pbdebug.runners.launch import Launch
 from pbdebug.runners.options import Options
@@ -21,6 +21,7 @@ if TYPE_CHECKING:
     from pbdebug.console import Console
     from pbdebug.session.api import Prompt, Status
     from pbdebug.session.live import LiveSession
+    from pbdebug.session.resume.resuming import Resumption
 
 _SIGNALS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
 #: Seconds after which a start that has not got further may be reading the terminal.
@@ -35,8 +36,32 @@ def play(
     quiet: bool = False,
     script_name: str = "script",
     show_output: bool = False,
+    resumption: Resumption | None = None,
+    on_change: str | None = None,
 ) -> LiveSession:
     """Run to the end, and return the session for its report. The caller closes it."""
+    lines = (
+        None
+        if script is None
+        else ((f"{script_name}:{n}", line) for n, line in enumerate(script, 1))
+    )
+    while True:
+        session, spec = _play(options, lines, quiet, show_output, resumption)
+        if spec is None:
+            return session
+        options, resumption = resuming.rewound(session, options, spec, on_change)
+
+
+def _play(
+    options: Options,
+    script: Iterator[tuple[str, str]] | None,
+    quiet: bool,
+    show_output: bool,
+    resumption: Resumption | None,
+) -> tuple[LiveSession, str | None]:
+    """With the task to rewind to, if the script asks for that."""
+    if resumption:
+        say("\n".join(resumption.tape.plan()))
     launch = Launch.begin(
         dataclasses.replace(options, interactive=script is not None, phases=sys.stderr.isatty())
     )
@@ -45,14 +70,15 @@ def play(
     from pbdebug.session.api import Resume
     from pbdebug.session.live import LiveSession
 
-    session = LiveSession.attach(launch)
+    session = LiveSession.attach(launch, resumption)
     console = Console(session)
     progress = Progress(console, quiet, show_output)
     if options.compare == "twin" and not quiet:
         say(_TWIN)
     try:
         with _signals_interrupt():
-            _run_script(session, console, progress, script or (), script_name)
+            if script and (spec := _run_script(session, console, progress, script)):
+                return session, spec
             session.debugger.resume(Resume.FREE)
             _wait(session, progress, lambda status: status.state == "ended")
     except KeyboardInterrupt:
@@ -70,7 +96,7 @@ def play(
         session.close()
         raise
     progress.update()
-    return session
+    return session, None
 
 
 @contextlib.contextmanager
@@ -127,35 +153,42 @@ def _ask(prompt: Prompt) -> str | None:
 
 
 def _run_script(
-    session: LiveSession, console: Console, progress: Progress, script: Sequence[str], name: str
-) -> None:
+    session: LiveSession, console: Console, progress: Progress, script: Iterator[tuple[str, str]]
+) -> str | None:
     from pbdebug.console import execute
 
-    for number, line in enumerate(script, 1):
+    ran = False
+    for place, line in script:
         if not line.strip() or line.lstrip().startswith("#"):
             continue
         _wait(session, progress, lambda status: status.at_rest)
         if not session.summary.steps or session.failed:
-            return
+            return None
+        ran = True
         progress.show_pause()
         try:
             say(f"> {session.debugger.mask(line.strip())}")
             reply = execute(console, line)
         except UsageError as error:
-            raise UsageError(f"{name}:{number}: {error}") from None
+            raise UsageError(f"{place}: {error}") from None
         if reply.text:
             say(reply.text)
         if reply.action == "quit":
             session.finish()
-            return
-    if script:
+            return None
+        if reply.action == "rewind":
+            return reply.spec
+    if ran:
         _wait(session, progress, lambda status: status.at_rest)
         progress.show_pause()
+    return None
 
 
 def last_words(session: LiveSession) -> None:
     """What the user must not miss, whether or not they read the report."""
     run = session.summary.run
+    if session.refusal:
+        raise UsageError(session.refusal)
     if not session.summary.steps and not run.error and run.state == "finished":
         say(session.last_output())  # no host matched, most likely
         say("pbdebug: no task ran.")

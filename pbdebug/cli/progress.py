@@ -15,7 +15,7 @@ from collections.abc import Iterator
 from pbdebug.cli import say
 from pbdebug.console import Console, wording
 from pbdebug.model import diffs, failed, failures, outcome, printable
-from pbdebug.session.api import Pause, Scope, State, Wrote
+from pbdebug.session.api import Pause, Planned, Scope, State, Wrote
 
 _MOST_HOSTS, _MOST_ITEMS = 10, 50
 _COLOURS = {"ok": 32, "changed": 33, "skipped": 36, "failed": 31, "unreachable": 31}
@@ -56,7 +56,8 @@ class Progress:
                 say(textwrap.indent(text, "      "))
             self._done += 1
         for notice in session.notices()[self._messages :]:
-            if self._lines is None or not isinstance(notice, Wrote):  # that is in the output too
+            in_output = self._lines is not None and isinstance(notice, Wrote)
+            if not (in_output or isinstance(notice, Planned)):  # the plan came before the start
                 say(wording.notice(notice, session.summary))
             self._messages += 1
         if self._terminal and state is State.RUNNING and (running := self._running(self._done)):
@@ -128,6 +129,11 @@ class Progress:
                 f"\x1b[{_COLOURS[s]}m{n} {s}\x1b[0m" if self._colour else f"{n} {s}"
                 for s, n in counts.items()
             ]
+            again = sum(
+                len(g.hosts) for g in groups if g.depth == "replayed" and g.statuses[number]
+            )
+            if words and again:
+                words[-1] += f" ({again} replayed)"
             if cut := sum(len(g.hosts) for g in groups if g.statuses[number] == "running"):
                 words.append(f"{cut} cut off, and may have taken effect")
             if words:

@@ -66,6 +66,7 @@ class _Task:
     gaps: list[str] = field(default_factory=list)
     #: For the item at hand: what a finding can account for, to that finding.
     explaining: dict[str, int] = field(default_factory=dict)
+    inputs: dict[str, int] = field(default_factory=dict)
     earlier: list[tuple[Trace | None, Trace | None]] = field(default_factory=list)
 
 
@@ -90,8 +91,13 @@ class Comparison:
         #: Host to what the connection rules last read, and what they made of it.
         self._last_connection: dict[int, tuple[object, list[Hit]]] = {}
 
-    def compare(self, number: int, step: Step, host: int, cells: Cells) -> Judged:
+    def compare(
+        self, number: int, step: Step, host: int, cells: Cells, given: Iterable[Hit] = ()
+    ) -> Judged:
+        """`given` is what has been found in the task's input. Results that differ follow from it."""
         task = _Task(step, Place(number, host))
+        task.found += [self.ledger.enter(hit, task.place) for hit in given]
+        task.inputs = {EVERYTHING: task.found[0]} if task.found else {}
         both_ran = all(cell and cell.status for cell in cells)
         paired = self._guarded(task, lambda: self._compare(task, cells, both_ran))
         coverage = task.gaps[0] if task.gaps else COMPARED if both_ran or any(paired) else ""
@@ -126,7 +132,7 @@ class Comparison:
                 for c in cells
             ]
         for index, items in enumerate(itertools.zip_longest(*lists, fillvalue=_NO_ITEM)):
-            task.place, task.explaining = task.place._replace(item=index), {}
+            task.place, task.explaining = task.place._replace(item=index), dict(task.inputs)
             self._item(task, items, both_ran and all(item.status for item in items))
             yield all(item.trace for item in items)
         task.place, task.explaining = task.place._replace(item=0), {}

@@ -34,7 +34,7 @@ class Lineage:
         if step.register:
             self._tainted.setdefault(step.register, {})[host] = cause
         if cause is not None or self._tainted:
-            self._remember_facts(host, _facts(cells[0]), _facts(cells[1]), cause)
+            self._remember_facts(host, facts_of(cells[0]), facts_of(cells[1]), cause)
         statuses = [cell.status or "" for cell in cells]
         if cause is None or statuses[0] == statuses[1]:
             return
@@ -85,7 +85,7 @@ def _any(causes: Mapping[int, int | None]) -> int | None:
     return next(iter(causes.values()), None)
 
 
-def _facts(cell: Cell) -> dict[str, Any]:
+def facts_of(cell: Cell) -> dict[str, Any]:
     results = [cell.result, *(item.result for item in cell.items)]
     holders = [each.get("ansible_facts") for each in results if isinstance(each, dict)]
     return {

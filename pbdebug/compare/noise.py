@@ -77,6 +77,8 @@ class Noise:
         self.windows = (Window(0, 0), Window(0, 0))
         #: Masking tokens are comparable only within a run.
         self._same_run = same_run
+        #: Keys of a result that mean nothing in this comparison.
+        self.ignored: tuple[str, ...] = ()
         #: For each host: the pairs of random text met so far, such as two job ids.
         self._pairs: dict[int, dict[str, str]] = {}
 
@@ -90,6 +92,8 @@ class Noise:
 
     def is_key(self, module: str, path: str, key: str, *holders: Mapping[str, Any]) -> bool:
         first, second = holders
+        if path in self.ignored:
+            return True
         if key in _BESIDE and (_BESIDE[key] in first or _BESIDE[key] in second):
             return True
         if key in _BOOKKEEPING:  # a result is at the top, or has been registered and passed on

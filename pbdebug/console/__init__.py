@@ -46,7 +46,9 @@ def complete(console: Console, line: str, variables: list[str]) -> list[str]:
     elif name in ("host", "retry", "skip", "ignore"):
         words, typed = ["all", *console.summary.hosts], rest
         words += ["--fresh", "--fork", "--engine vanilla"] * (name == "retry")
-    elif name == "break" and " if " not in rest:
+    elif name == "rewind":
+        words, typed = [step.name for step in console.summary.steps], rest
+    elif name in ("break", "until") and " if " not in rest:
         words, typed = (
             [
                 "role:",

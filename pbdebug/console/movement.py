@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from pbdebug.console.state import Console
-from pbdebug.console.table import command
+from pbdebug.console.table import Reply, command
 from pbdebug.model import Severity, UsageError
 from pbdebug.session.api import Breakpoints, Resume, State
 from pbdebug.store.verdict import verdict
@@ -80,6 +80,17 @@ def _back(console: Console, _: str) -> str | None:
         return "That is the first step."
     console.select(console.cursor.step - 1)
     return None
+
+
+@command(
+    "Move",
+    "rewind SPEC",
+    "Start again, replay up to that earlier task and pause there; hosts are not rewound",
+)
+def _rewind(console: Console, spec: str) -> Reply:
+    console.debugger.check_rewind(spec)
+    text = "Starting again. The hosts are not rewound: they keep every change made so far."
+    return Reply(text, action="rewind", spec=spec)
 
 
 @command("Move", "interrupt", "Pause before the next task", "ctrl+c")

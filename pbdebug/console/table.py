@@ -16,7 +16,9 @@ class Reply(NamedTuple):
     #: From `reveal`: show it once, and never log it.
     secret: str | None = None
     #: Something that only the front end can do.
-    action: Literal["quit", "help"] | None = None
+    action: Literal["quit", "help", "rewind"] | None = None
+    #: For rewind, the task.
+    spec: str = ""
 
 
 Handler = Callable[[Console, str], Reply | str | None]

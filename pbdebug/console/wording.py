@@ -55,6 +55,8 @@ def notice(told: api.Notice, summary: Summary) -> str:
             return f"That worked. To keep it: {fixes.for_way(way, summary.steps[step])}"
         case api.Wrote(host, lines):
             return "\n".join(f"  {host} | {line}" for line in lines)
+        case api.Planned(lines):
+            return "\n".join(lines)
         case Event():
             return told.text
         case _:

@@ -59,6 +59,8 @@ class Depth(StrEnum):
 
     #: It used no connection, so neither engine took part.
     CONTROLLER = "controller"
+    #: Its result came from an earlier recording.
+    REPLAYED = "replayed"
     #: It used a connection, and was not compared.
     UNSEEN = "unseen"
     SETTINGS = "settings"

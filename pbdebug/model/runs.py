@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 
 from pbdebug.model.kinds import Engine, Mode, RunState
 from pbdebug.model.reading import with_tuples
+from pbdebug.probe.protocol import Inventory
 
 
 @dataclass(frozen=True, slots=True)
@@ -33,6 +34,20 @@ class Side:
         return self.live or self.predicted
 
 
+class Source(NamedTuple):
+    """The recording that a run was answered from."""
+
+    path: str
+    #: When that run started, to tell it from another file of the same name.
+    started: float
+    #: The SPEC of --from, or "".
+    start: str = ""
+    #: Whether it touched no host.
+    offline: bool = False
+    #: Whether that recording holds finished work which this one has not come to.
+    behind: bool = True
+
+
 @dataclass(frozen=True, slots=True)
 class Run:
     compare: Mode
@@ -52,6 +67,13 @@ class Run:
     #: Why the run ended early, if it did: what Ansible diagnosed, or what failed.
     error: str | None = None
     pbdebug: str = ""
+    #: Whether it holds what a resume needs.
+    taped: bool = False
+    check: bool = False
+    inventory: Inventory | None = None
+    source: Source | None = None
+    #: pbdebug's own command and options, for the command that resumes it.
+    options: tuple[str, ...] = ()
 
     @classmethod
     def from_json(cls, data: Mapping[str, Any]) -> Run:
@@ -59,6 +81,8 @@ class Run:
         fields["sides"] = tuple(Side(**{**s, "engine": Engine(s["engine"])}) for s in data["sides"])
         fields["compare"], fields["state"] = Mode(data["compare"]), RunState(data["state"])
         fields["settings"] = tuple(map(tuple, data["settings"]))
+        for name, kind in (("inventory", Inventory), ("source", Source)):
+            fields[name] = kind._make(data[name]) if data.get(name) else None
         return cls(**fields)
 
 

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 from pbdebug.model.kinds import Depth
 from pbdebug.model.reading import with_tuples
 from pbdebug.model.traces import Trace
-from pbdebug.probe.protocol import Explanation, Frame, Trial
+from pbdebug.probe.protocol import Explanation, Frame, Mark, Trial
 
 
 def outcome(status: str | None) -> str | None:
@@ -50,6 +50,8 @@ class Step:
     listens: tuple[str, ...] = ()
     #: Whether it is `meta: reset_connection`.
     resets: bool = False
+    #: None for a task that is only planned, and in format 1.
+    mark: Mark | None = None
 
     @property
     def where(self) -> str:
@@ -67,6 +69,7 @@ class Step:
     def from_json(cls, data: Mapping[str, Any]) -> Step:
         fields = with_tuples(data)
         fields["stack"] = tuple(map(Frame._make, data["stack"]))
+        fields["mark"] = Mark._make(data["mark"]) if data.get("mark") else None
         return cls(**fields)
 
 
@@ -136,6 +139,11 @@ class Group(NamedTuple):
     @property
     def behaviour(self) -> Behaviour:
         return Behaviour(self.statuses, self.findings, self.coverage, self.depth)
+
+    @property
+    def status(self) -> str | None:
+        """On the live side; in a twin run, vanilla's, which met the hosts as they were."""
+        return next((each for each in self.statuses if each not in (None, "predicted")), None)
 
 
 def depth_of(cells: Sequence[Cell | None], coverage: str) -> Depth:

@@ -232,3 +232,17 @@ def flush(queue: Any) -> None:
     if hasattr(queue, "join_thread"):
         queue.close()
         queue.join_thread()
+
+
+def repeat_aside(action: Any, method: str, args: list[Any], kwargs: dict[str, Any]) -> None:
+    """Call again what an action of 2.21 or later called. A variable's layer is given by name."""
+    if method not in ("add_host", "add_group", "register_host_variables") or not hasattr(
+        action, method
+    ):
+        return
+    if method == "register_host_variables":
+        from ansible._internal._task import VariableLayer
+
+        given = dict(zip(("variables", "layer"), args), **kwargs)
+        args, kwargs = [], {k: VariableLayer[v] if k == "layer" else v for k, v in given.items()}
+    getattr(action, method)(*args, **kwargs)

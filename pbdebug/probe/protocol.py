@@ -187,6 +187,68 @@ class Checked(NamedTuple):
     readings: list[Reading]
 
 
+class Mark(NamedTuple):
+    """What a task is known by in another run. It holds no line number."""
+
+    #: A digest of its play, roles and includes.
+    place: str
+    #: Digests of its name as written ("" if it has none), and of its module and raw arguments.
+    name: str
+    shape: str
+    #: Whether one host runs it for all.
+    once: bool
+    #: Each block above it that has a rescue or an always, outermost first, with the section.
+    guards: list[tuple[str, str]]
+
+
+class Mismatch(NamedTuple):
+    """Why a task cannot be answered from the recording."""
+
+    #: lacking: the recording does not hold the answer. cut: it never reported back.
+    kind: Literal["changed", "new", "moved", "cut", "lacking"]
+    reason: str
+    #: The difference, masked.
+    lines: list[str]
+
+
+class Take(NamedTuple):
+    """What a replay needs of one loop item, or of a task without a loop."""
+
+    #: -1 for the lookups and random values of the loop's own expression.
+    item: int
+    label: str | None
+    status: str
+    #: What the first action was given, masked. None if no action reached for a host.
+    sent: dict[str, Json] | None
+    #: How each action ended. None where that is secret or too large.
+    calls: list[Json] | None
+    #: Lookups and random values: name, terms, and [value] or None where that is secret.
+    draws: list[Json]
+    #: The three above in clear, encrypted under --resume-key.
+    sealed: str | None
+    #: Whether the answers came from a recording, and none from the host.
+    replayed: bool
+    #: In a replay with no hosts, how it departs from the recording.
+    mismatch: Mismatch | None
+
+
+class Cue(NamedTuple):
+    """What the recording has to say of a task that one host is about to run."""
+
+    #: replay: it finished. partial: it failed, so only its finished items are replayed.
+    #: again: it runs, and notifies its handlers as it did before. The rest are as in `Mismatch`.
+    how: Literal["replay", "partial", "again", "new", "moved", "cut"]
+    takes: list[Take]
+    #: Whether another host may have been the one to run it.
+    once: bool = False
+
+
+class Inventory(NamedTuple):
+    sources: list[str]
+    #: The first of its hosts by name, to tell it from another.
+    hosts: list[str]
+
+
 class StepData(TypedDict):
     """The fields of `model.Step`."""
 
@@ -207,6 +269,7 @@ class StepData(TypedDict):
     notifies: list[str]
     listens: list[str]
     resets: bool
+    mark: Mark | None
 
 
 #: The fields of `model.Trace` that are not empty.
@@ -242,6 +305,8 @@ class RunBegan(TypedDict):
     t: Literal["run"]
     playbooks: list[str]
     settings: list[Setting]
+    inventory: Inventory
+    check: bool
 
 
 class CommandLine(TypedDict):
@@ -372,6 +437,19 @@ class ItemKept(OnHost):
     label: str
 
 
+class Taken(OnHost):
+    """With no key and host, it holds lookups that the main process has run."""
+
+    t: Literal["take"]
+    take: Take
+
+
+class Withdrawn(OnHost):
+    """The task was started, and stopped before it did anything."""
+
+    t: Literal["withdrawn"]
+
+
 class ResultMade(OnHost):
     t: Literal["result"]
     result: Json
@@ -424,6 +502,16 @@ class Ask(TypedDict):
     private: bool
 
 
+class Doubt(OnHost):
+    """The answer is run or keep."""
+
+    t: Literal["doubt"]
+    side: int
+    mismatch: Mismatch
+    #: Whether there is a recorded result to keep.
+    can_keep: bool
+
+
 class Reply(TypedDict):
     t: Literal["reply"]
     id: int
@@ -450,6 +538,12 @@ class Settings(TypedDict):
     #: Patterns for more names of secrets, and for names that are none.
     secret_names: list[str]
     exempt_names: list[str]
+    #: record, resume, offline, or off.
+    tape: str
+    #: The password file of --resume-key, or "".
+    resume_key: str
+    #: What the recorded run's main process drew.
+    draws: list[Json]
     lend: str
     key: Clear
 
@@ -460,6 +554,8 @@ class Go(TypedDict):
     by_item: list[str]
     #: At a failure, host to a `Way` of retrying, skip, ignore or hold. With none, every failure stands.
     verdicts: dict[str, str]
+    #: By host. One without a cue is live.
+    cues: dict[str, Cue]
 
 
 class Stop(TypedDict):
@@ -504,11 +600,21 @@ RunEvent = Union[
     Hello, Hooks, MitogenLoaded, RunBegan, CommandLine, Warned, Noticed, Broke, Recap, RunEnded
 ]
 OutlineEvent = Union[TasksLoaded, TasksAhead, PlaysLoaded, PlayBegan]
-TaskEvent = Union[TaskStarted, PhaseChanged, JobStarted, ItemEnded, ItemKept, ResultMade, TaskEnded]
+TaskEvent = Union[
+    TaskStarted,
+    PhaseChanged,
+    JobStarted,
+    ItemEnded,
+    ItemKept,
+    Taken,
+    Withdrawn,
+    ResultMade,
+    TaskEnded,
+]
 Event = Union[
     RunEvent, OutlineEvent, TaskEvent, SharedValue, LiveOutput, StepReached, SourceRead, SshResolved
 ]
-Wait = Union[AtGate, Ask]
+Wait = Union[AtGate, Ask, Doubt]
 FromProbe = Union[Event, Wait, Redact, Reply]
 Order = Union[Settings, Go, Stop, Answer, Request]
 

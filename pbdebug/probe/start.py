@@ -10,6 +10,7 @@ import sys
 from typing import Any
 
 from ansible import constants, context, release
+from ansible.errors import AnsibleError
 
 # Importing a module declares its hooks and requests.
 from . import compat, engines, output, patching, protocol
@@ -18,15 +19,17 @@ from .control.state import here, wait
 from .describe import values
 from .observe import boundary, mitogen_side, payload, tracing, vanilla_side
 from .patching import hook
-from .protocol import Setting
+from .protocol import Inventory, Setting
 from .secrets import learning, names
 from .secrets.masking import masker
 from .speedups import collector, preload
+from .tape import actions, draws, sealing
 from .transport import link, report_fault, shielded
 
 #: Without these the play could not be paused, or a secret could leak, so it must not run.
 _ESSENTIAL = ("stepping", "masking")
 _REFUSED = 70
+_NAMED_HOSTS = 200
 _failed_hooks: set[str] = set()
 
 
@@ -54,13 +57,16 @@ def start(path: str, side: int) -> None:
 
         live_output.install()
     names.configure(settings["secret_names"], settings["exempt_names"])
+    if settings["tape"] in ("resume", "offline"):
+        actions.skip_waits()
     learning.learn_environment()
     learning.learn_registered()
     patching.on_fault.append(_hook_failed)
     patching.apply(mitogen=False)
     output.mask_streams()
     link.send({"t": "hooks", "applied": patching.applied, "missing": patching.missing})
-    if any(feature in patching.missing for feature in _ESSENTIAL):
+    essential = _ESSENTIAL + ("tape",) * (settings["tape"] in ("resume", "offline"))
+    if any(feature in patching.missing for feature in essential):
         raise SystemExit(_REFUSED)
     collector.after_imports()
 
@@ -113,6 +119,13 @@ def _configured() -> list[Setting]:
     return [Setting(*(values.text(masker.mask_source(part)) for part in row)) for row in found]
 
 
+def _load_key(loader: Any) -> None:
+    try:
+        sealing.load_key(link.settings["resume_key"], loader)
+    except AnsibleError as error:
+        raise patching.intended(AnsibleError(f"--resume-key: {error}")) from None
+
+
 @hook("ansible.executor.playbook_executor:PlaybookExecutor.run", "stepping", vital=True)
 def _run_playbooks(original: Any, executor: Any) -> Any:
     os.dup2(1, 2)  # the starter watched it for a vault script's prompt; from here, order matters
@@ -123,16 +136,27 @@ def _run_playbooks(original: Any, executor: Any) -> Any:
         learning.learn_passwords(executor._variable_manager.extra_vars)
         for holder in (*inventory.groups.values(), *inventory.hosts.values()):
             learning.learn_passwords(holder.vars)
-    if link.settings["second"]:
+    if link.settings["second"] or link.settings["tape"] == "offline":
         compat.keep_facts_in_memory(
             executor._variable_manager, [*executor._inventory.hosts, "localhost"]
         )
     if link.settings["doctor"]:
         engines.load_mitogen()
         raise SystemExit(0)
+    if link.settings["resume_key"]:
+        _load_key(executor._loader)
     with shielded("reading the settings"):
-        playbooks = [values.text(path) for path in context.CLIARGS["args"]]
-        link.send({"t": "run", "playbooks": playbooks, "settings": _configured()})
+        sources = [values.text(each) for each in executor._inventory._sources]
+        hosts = list(map(values.text, sorted(executor._inventory.hosts)[:_NAMED_HOSTS]))
+        link.send(
+            {
+                "t": "run",
+                "playbooks": [values.text(path) for path in context.CLIARGS["args"]],
+                "settings": _configured(),
+                "inventory": Inventory(sources, hosts),
+                "check": bool(context.CLIARGS.get("check")),
+            }
+        )
     status = original(executor)
     if isinstance(status, int) and here.visited:
         link.send({"t": "end", "rc": int(status)})

@@ -19,6 +19,27 @@ from .protocol import FromProbe, Settings, Wait, encode
 
 _OURS = "pbdebug"
 _QUEUE = "ansible.executor.task_queue_manager:FinalQueue"
+#: The lookups that only read the controller's files and variables.
+READING = frozenset(
+    {
+        "config",
+        "dict",
+        "env",
+        "file",
+        "fileglob",
+        "first_found",
+        "indexed_items",
+        "items",
+        "list",
+        "nested",
+        "sequence",
+        "subelements",
+        "template",
+        "together",
+        "varnames",
+        "vars",
+    }
+)
 
 
 class Link:

@@ -29,6 +29,8 @@ class Recorder:
         match event["t"]:
             case "value" | "start" | "job" | "item" | "kept" | "result" | "status" | "ssh":
                 self.tasks.take(process, side, event)
+            case "take" | "withdrawn":
+                self.tasks.take(process, side, event)
             case "hello" | "hooks" | "mitogen" | "run" | "arguments" | "recap" | "end" | "broke":
                 self.processes.take(process, event)
             case "step":

@@ -19,6 +19,7 @@ _EFFECTS = {
     "shadow": "prediction",
     "prompts": "prompts",
     "variables": "the files of variables",
+    "tape": "resume and replay",
     "twin": "keeping twin sides apart",
 }
 
@@ -48,9 +49,13 @@ def unavailable(missing: Mapping[str, Sequence[str]]) -> dict[str, str]:
     }
 
 
-def refusal(missing: Mapping[str, Sequence[str]], core: str | None) -> str | None:
+def refusal(missing: Mapping[str, Sequence[str]], core: str | None, replays: bool) -> str | None:
     essential = unavailable(
-        {name: missing[name] for name in ("stepping", "masking") if name in missing}
+        {
+            name: missing[name]
+            for name in ("stepping", "masking", *["tape"] * replays)
+            if name in missing
+        }
     )
     reasons = "; ".join(f"{effect} cannot work, as {why}" for effect, why in essential.items())
     return f"Nothing was run. On ansible-core {core}, {reasons}." if reasons else None

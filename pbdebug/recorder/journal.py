@@ -32,6 +32,9 @@ def _own_words() -> set[str]:
         "import",
         "finished",
         "missing",
+        "block",
+        "rescue",
+        "always",
     }
     for each in (getattr(model, name) for name in model.__all__):
         if dataclasses.is_dataclass(each):
@@ -111,6 +114,12 @@ class Journal:
 
     def place(self, step: int, host: int, behaviour: Behaviour) -> None:
         self.summary.place(step, host, behaviour)
+        self._dirty.add(step)
+
+    def unplace(self, step: int, host: int) -> None:
+        self.summary.unplace(step, host)
+        for side, (released, bits) in self._released.items():
+            self._released[side] = (released, bits & ~(1 << host) if released == step else bits)
         self._dirty.add(step)
 
     def event(

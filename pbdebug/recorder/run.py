@@ -73,7 +73,11 @@ class Processes:
             case "hooks":
                 self.applied, self.missing = event["applied"], event["missing"]
                 self._unavailable(early_exit.unavailable(self.missing))
-                if refusal := early_exit.refusal(self.missing, process.facts["ansible_core"]):
+                run = self._journal.summary.run
+                amend(taped=run.taped and "tape" not in self.missing)
+                if refusal := early_exit.refusal(
+                    self.missing, process.facts["ansible_core"], bool(run.source)
+                ):
                     self.fail(refusal)
             case "mitogen":
                 process.facts.update(mitogen=event["version"], lent=event["lent"])
@@ -83,6 +87,9 @@ class Processes:
                 if number == 0:
                     settings = tuple(map(tuple, event["settings"]))
                     amend(playbooks=tuple(event["playbooks"]), settings=settings)
+                    amend(
+                        inventory=protocol.Inventory._make(event["inventory"]), check=event["check"]
+                    )
             case "arguments":
                 amend(arguments=tuple(event["words"]))
             case "recap":

@@ -13,6 +13,7 @@ from pbdebug.probe import protocol
 from pbdebug.probe.protocol import ItemEnded, OnHost, ResultMade
 from pbdebug.recorder.journal import Journal
 from pbdebug.store.cells import Address
+from pbdebug.store.tape import MAIN
 
 Observed = (
     protocol.TaskStarted
@@ -21,6 +22,8 @@ Observed = (
     | protocol.ItemKept
     | ResultMade
     | protocol.TaskEnded
+    | protocol.Taken
+    | protocol.Withdrawn
     | protocol.SharedValue
     | protocol.SshResolved
 )
@@ -32,6 +35,8 @@ CUT_OFF = "it was cut off, and may have taken effect"
 class _Running:
     items: list[ItemEnded] = dataclasses.field(default_factory=list)
     result: ResultMade | None = None
+    #: For each call, whether a recording answered it.
+    replayed: set[bool] = dataclasses.field(default_factory=set)
 
 
 class Tasks:
@@ -77,6 +82,12 @@ class Tasks:
                 self.jobs[event["id"]] = (event["host"], f"{event['folder']}/{event['id']}")
             case "item":
                 self._item(self._address(side, event), event)
+            case "take":
+                self._take(side, event, protocol.Take._make(event["take"]))
+            case "withdrawn":
+                address = self._address(side, event)
+                del self._running[address]
+                self._journal.unplace(*address[:2])
             case "kept":
                 self._kept(self._address(side, event), event)
             case "result":
@@ -118,6 +129,14 @@ class Tasks:
                 if job.state == "finished":
                     self.jobs.pop(job.id, None)
         self._running[address].items.append(item)
+
+    def _take(self, side: int, on: OnHost, take: protocol.Take) -> None:
+        if not on["key"]:
+            self._recording.tape.put(MAIN, MAIN, take)
+            return
+        step, host, _ = address = self._address(side, on)
+        self._recording.tape.put(step, host, take)
+        self._running[address].replayed.update([take.replayed] * (take.sent is not None))
 
     def _date_changes(self, address: Address, trace: protocol.TraceData) -> None:
         """Note, for each value of a process's state, the task after which it last changed."""
@@ -175,6 +194,8 @@ class Tasks:
         if running and running.result is None and self._mode is not Mode.OFF:
             judged = judged._replace(coverage="pbdebug could not observe the task")
             depth = Depth.UNSEEN
+        elif running and running.replayed == {True}:
+            depth = Depth.REPLAYED
         self._place(step, host, statuses, judged, depth)
 
     def _store(

@@ -97,13 +97,14 @@ def _rows(report: Report, columns: list[HostSet]) -> Iterator[dict[str, Any]]:
 
 def _square(report: Report, step: int, host: int) -> Square:
     summary = report.summary
-    statuses, numbers, coverage, _ = summary.behaviour(step, host)
+    statuses, numbers, coverage, depth = summary.behaviour(step, host)
     halves, hints = [], []
     for side, label in report.labels.items():
         status = statuses[side] or ""
         name = outcome(status) or ""
         halves.append(("handled" if ":" in status else name, _SYMBOLS.get(name, "")))
         hints.append(f"{label}: {context.status(statuses[side])}")
+    hints += ["replayed from a recording"] * (depth == "replayed")
     mark = summary.severity(numbers) or ""
     shown = [summary.findings[n] for n in numbers if summary.severity([n]) == mark]
     hints += [report.clean(finding.title) for finding in shown]

@@ -75,6 +75,8 @@ def _run(document: Json) -> Iterator[Case]:
         lines.append(wording.speed(document["timing"]))
     if document["recording"]:
         lines.append(f"Recording: {document['recording']}")
+    if document["resume"]:
+        lines.append(f"To go on from here: {document['resume']}")
     ending = wording.ending(document)
     verdict = "error" if ending else ""
     yield Case("The run is complete", verdict, " ".join(ending), "\n".join(ending + lines))
@@ -110,6 +112,7 @@ def _tasks(report: Report) -> Iterator[Case]:
         lines += [
             f"{wording.hosts(report.names(hosts))}: "
             + ", ".join(f"{label} {status}" for label, status in entry["status"].items() if status)
+            + " (replayed)" * entry["replayed"]
             for hosts, entry in report.statuses(step)
         ]
         if all(summary.seconds[step]):

@@ -15,7 +15,7 @@ from pbdebug.model import Depth, Finding, HostSet, Mode, Side, outcome, printabl
 from pbdebug.reports.cells import Failed, failures
 from pbdebug.session.api import Session
 from pbdebug.store import handlers
-from pbdebug.store.verdict import verdict
+from pbdebug.store.verdict import resume_command, verdict
 
 FORMAT = 1
 OUTCOMES = ("ok", "changed", "skipped", "failed", "unreachable")
@@ -73,6 +73,14 @@ class Report:
             "verdict": verdict(summary)._asdict(),
             # A run in which no task ran is not kept.
             "recording": self.clean(str(path)) if path and summary.steps else None,
+            "resume": self.clean(resume_command(summary, path)),
+            "replayed": [
+                {**self.task(step), "hosts": self.names(HostSet(hosts))}
+                for step in range(len(summary.steps))
+                if (
+                    hosts := sum(g.hosts for g in summary.groups(step) if g.depth is Depth.REPLAYED)
+                )
+            ],
             "playbooks": self.clean(run.playbooks),
             "runs": [self._side(run.sides[side]) for side in self.labels],
             "findings": [self._root(finding) for finding in summary.roots()],
@@ -108,8 +116,9 @@ class Report:
                 if (status := group.statuses[side]) and outcome(status) in OUTCOMES
             }
             if real:
-                entry = {
-                    "status": {label: outcome(real.get(label)) for label in self.labels.values()}
+                entry: Json = {
+                    "status": {label: outcome(real.get(label)) for label in self.labels.values()},
+                    "replayed": group.depth is Depth.REPLAYED,
                 }
                 if handled := {k: v.partition(":")[2] for k, v in real.items() if ":" in v}:
                     entry["handled"] = dict(handled)

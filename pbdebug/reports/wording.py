@@ -161,7 +161,10 @@ def ending(document: Json) -> list[str]:
 
 def cautions(document: Json) -> list[str]:
     missing = document["unavailable"].items()
-    return ending(document) + [f"Unavailable on this stack: {what}: {why}" for what, why in missing]
+    lines = ending(document) + [
+        f"Unavailable on this stack: {what}: {why}" for what, why in missing
+    ]
+    return lines + [f"To go on from here: {document['resume']}"] * bool(document["resume"])
 
 
 def failure(entry: Json) -> str:
@@ -196,6 +199,9 @@ def lists(document: Json) -> dict[str, list[str]]:
         "Handlers lost to a failure": [
             f"{each['handler']} on {hosts(each['hosts'])}, notified by {task(each)}"
             for each in document["lost_handlers"]
+        ],
+        "Replayed from a recording": [
+            f"{task(each)} on {hosts(each['hosts'])}" for each in document["replayed"]
         ],
         "Interventions": list(map(event, document["interventions"])),
         "Notices": list(map(event, document["notices"])),

@@ -47,6 +47,7 @@ __all__ = [
     "Outcome",
     "Pause",
     "PauseKind",
+    "Planned",
     "Prompt",
     "Reading",
     "Reason",
@@ -163,8 +164,15 @@ class Wrote:
     lines: tuple[str, ...]
 
 
+@dataclass(frozen=True)
+class Planned:
+    """What a resume will replay, and where each host goes live."""
+
+    lines: tuple[str, ...]
+
+
 #: An `Event` here is one of the recording's notices.
-Notice = WatchChanged | ConditionFailed | Unmatched | RetryWorked | Wrote | Event
+Notice = WatchChanged | ConditionFailed | Unmatched | RetryWorked | Wrote | Planned | Event
 
 
 @dataclass(frozen=True, eq=False)
@@ -190,6 +198,7 @@ class Prompt:
 
     text: str
     private: bool
+    asker: str = "Ansible"
 
 
 @dataclass(frozen=True)
@@ -318,6 +327,9 @@ class Debugger(Protocol):
 
     def reload(self) -> Reloaded:
         """Read again the files that have been saved."""
+
+    def check_rewind(self, spec: str) -> None:
+        """Raise UsageError unless this run can be started again and replayed up to that task."""
 
     def resolve_failure(self, verdict: Verdict, host: int | None) -> tuple[HostSet, Event]:
         """Apply it to the host, or to all that wait here, and pause again after that."""

@@ -12,6 +12,7 @@ from pbdebug.model import Engine, Event, HostSet, Mode, Step, UsageError
 from pbdebug.probe.protocol import Json, RequestName
 from pbdebug.runners.control import Peer
 from pbdebug.session.api import (
+    Breakpoints,
     Clause,
     Definition,
     Interrupted,
@@ -28,6 +29,7 @@ from pbdebug.session.lockstep import Gate
 from pbdebug.session.play import Play, read_checked
 from pbdebug.session.pump import Pump
 from pbdebug.session.scheduler import Resumed
+from pbdebug.store.verdict import why_not_resumable
 
 _SAID = {"fresh": "retry --fresh", "fork": "retry --fork", "vanilla": "retry --engine vanilla"}
 
@@ -221,6 +223,18 @@ class LiveDebugger:
         if done.read:
             self._record(f"reload: {', '.join(done.read)}", paused)
         return done
+
+    def check_rewind(self, spec: str) -> None:
+        if why := why_not_resumable(self._summary.run):
+            raise UsageError(f"This run cannot be rewound: {why}.")
+        if self._pump.status.state is not State.ENDED:
+            self._at_task()
+        wanted, summary = Breakpoints().add(spec), self._summary
+        ran = (step for number, step in enumerate(summary.steps) if summary.groups(number))
+        if wanted.condition or not any(map(wanted.matches, ran)):
+            raise UsageError(
+                f"{spec} is not a task that has run. Name one as for `break`, with no condition."
+            )
 
     def resolve_failure(self, verdict: Verdict, host: int | None) -> tuple[HostSet, Event]:
         waiting, only = self._at_task(), self._name(host)

@@ -6,13 +6,19 @@ import dataclasses
 import re
 from collections import Counter, defaultdict
 from collections.abc import Sequence
+from functools import partial
 from pathlib import Path
 
 from pbdebug.compare.alignment import Pairing, align
-from pbdebug.compare.comparison import Comparison, Judged
+from pbdebug.compare.comparison import Cells, Comparison, Judged
+from pbdebug.compare.dependents import Dependents
+from pbdebug.compare.ledger import Place
 from pbdebug.compare.noise import Noise, Window, without_tokens
+from pbdebug.compare.rules import calls
+from pbdebug.compare.rules.base import Hit
 from pbdebug.model import Behaviour, Cell, Depth, Event, HostSet, Mode, RunState, Side, outcome
 from pbdebug.model.steps import COMPARED, depth_of
+from pbdebug.probe.protocol import Json
 from pbdebug.session.api import Scope, Session, Variable
 from pbdebug.session.recorded import RecordedSession
 from pbdebug.store import sameness
@@ -50,11 +56,21 @@ class DiffSession(Session):
         runs = [each.summary.run for each in self._recordings]
         sides = [run.sides[live] for run, live in zip(runs, self._live, strict=True)]
         labels = _labels(sides, (first, second))
+        source = runs[1].source
+        self._replay = bool(source and source.offline and source.started == runs[0].started)
+        self._dependents = Dependents()
+        if self._replay and sides[0].ansible_core == sides[1].ansible_core:
+            labels = ["recorded", "replayed"]
+        self._labels = (labels[0], labels[1])
         sides = [
             dataclasses.replace(side, label=label, live=True, predicted=False)
             for side, label in zip(sides, labels, strict=True)
         ]
-        state = next((r.state for r in runs if r.state is not RunState.FINISHED), RunState.FINISHED)
+        # A replay of a run that was stopped goes further, and says so task by task.
+        state = next(
+            (r.state for r in runs[self._replay :] if r.state is not RunState.FINISHED),
+            RunState.FINISHED,
+        )
         errors = "\n".join(
             f"{label}: {run.error}" for label, run in zip(labels, runs, strict=True) if run.error
         )
@@ -65,17 +81,20 @@ class DiffSession(Session):
             silence=tuple(silence),
             state=state,
             error=errors or None,
+            source=source if self._replay else None,
         )
         super().__init__(Summary(run), None)
         self._pairs: list[Pairing] = align(*(each.summary.steps for each in self._recordings))
         self._comparison = Comparison(
             self.summary.findings,
-            (labels[0], labels[1]),
+            self._labels,
             Mode.DIFF,
             sides[0].ansible_core == sides[1].ansible_core,
             lambda text: self.summary.events.append(Event("notice", -1, None, text)),
         )
         self._comparison.noise.windows = (Window.of(runs[0]), Window.of(runs[1]))
+        if self._replay:  # what an action says past its result is not replayed
+            self._comparison.noise.ignored = ("warnings", "deprecations")
         #: For each side, its own number for each host of the diff.
         self._hosts = [self._adopt_hosts(each.summary.hosts) for each in self._recordings]
         self._rows = [{own: row for row, own in each.items()} for each in self._hosts]
@@ -111,11 +130,15 @@ class DiffSession(Session):
                 bits = HostSet(sum(group.hosts for group in own.groups(number)))
                 hosts.update(map(self._rows[side].__getitem__, bits))
         row = summary.add_step(step, seconds=seconds)
-        for host in sorted(hosts - self._pass_over_the_alike(row, pairing)):
+        written = self._written(row, pairing)
+        alike = set() if self._replay else self._pass_over_the_alike(row, pairing, set(written))
+        for host in sorted(hosts - alike):
             cells = self.cells(row, host)
+            if self._replay and self._place_unknown(row, host, cells):
+                continue
             ran = [(side, cell) for side, cell in enumerate(cells) if cell]
             if len(ran) == 2:
-                judged = self._comparison.compare(row, step, host, cells)
+                judged = self._comparison.compare(row, step, host, cells, written.get(host, ()))
             elif not ran:
                 continue
             elif self._recordings[1 - ran[0][0]].summary.run.state != "finished":
@@ -126,9 +149,53 @@ class DiffSession(Session):
                 cells[0].status if cells[0] else None,
                 cells[1].status if cells[1] else None,
             )
-            summary.place(row, host, Behaviour(statuses, *judged, depth_of(cells, judged.coverage)))
+            depth = depth_of(cells, judged.coverage)
+            if self._replay and (at := self._own(row, host, 1)):
+                depth = self._recordings[1].summary.behaviour(*at).depth
+            summary.place(row, host, Behaviour(statuses, *judged, depth))
 
-    def _pass_over_the_alike(self, row: int, pairing: Pairing) -> set[int]:
+    def _written(self, row: int, pairing: Pairing) -> dict[int, list[Hit]]:
+        """By host, where the two runs put different content in a file."""
+        step, found = self.summary.steps[row], {}
+        taped = all(each.summary.run.taped for each in self._recordings)
+        if self._replay or not taped or step.module not in calls.WRITTEN or None in pairing:
+            return {}
+        sent: dict[int, tuple[list[Json], list[Json]]] = defaultdict(lambda: ([], []))
+        for side, number in enumerate(pairing):
+            for own, each in self._recordings[side].recording.tape.sent(number or 0):
+                sent[self._rows[side][own]][side].append(each)
+        for host, both in sent.items():
+            same = partial(self._comparison.noise.same_text, host)
+            if both[0] != both[1] and (hits := list(calls.written(step, self._labels, both, same))):
+                found[host] = hits
+        return found
+
+    def _place_unknown(self, row: int, host: int, cells: Cells) -> bool:
+        """In a replay: place a task whose call the recording lacks, or which depends on one."""
+        step, own = self.summary.steps[row], self._own(row, host, 1)
+        takes = self._recordings[1].recording.tape.takes(*own) if own else []
+        mismatches = [take.mismatch for take in takes if take.mismatch]
+        earlier, found = self._dependents.cause(step, host), []
+        self._dependents.note(step, host, cells, earlier or (step.name if mismatches else None))
+        if not (earlier or mismatches) or not any(cells):
+            return False
+        for mismatch in () if earlier else mismatches:
+            if mismatch.kind in ("changed", "new"):
+                found.append(
+                    self._comparison.ledger.enter(calls.departed(step, mismatch), Place(row, host))
+                )
+        why = (
+            f"it depends on '{earlier}', whose result is unknown"
+            if earlier
+            else mismatches[0].reason
+        )
+        first, second = (cell.status if cell else None for cell in cells)
+        self.summary.place(
+            row, host, Behaviour((first, second), tuple(dict.fromkeys(found)), why, Depth.UNSEEN)
+        )
+        return True
+
+    def _pass_over_the_alike(self, row: int, pairing: Pairing, differing: set[int]) -> set[int]:
         """Place the hosts on which the two runs did the same, and return them."""
         if pairing[0] is None or pairing[1] is None:
             return set()
@@ -138,7 +205,7 @@ class DiffSession(Session):
         for own, one in first.items():
             host = self._rows[0][own]
             other = second.get(self._hosts[1].get(host, -1))
-            if other and one.shape and one.shape == other.shape:
+            if other and host not in differing and one.shape and one.shape == other.shape:
                 both = zip(one.results, other.results, strict=True)
                 results = ((sameness.result(a), sameness.result(b)) for a, b in both if a != b)
                 if self._comparison.agree(step, host, results):

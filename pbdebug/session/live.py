@@ -10,7 +10,7 @@ from functools import partial
 import pbdebug
 from pbdebug.compare.noise import Noise
 from pbdebug.model import Depth, Engine, Run, Side, UsageError
-from pbdebug.model.exits import FAILED, STOPPED
+from pbdebug.model.exits import FAILED, NOT_REPLAYED, STOPPED
 from pbdebug.recorder import Recorder
 from pbdebug.runners.launch import Launch
 from pbdebug.runners.options import Options
@@ -30,6 +30,7 @@ from pbdebug.session.debugger import LiveDebugger
 from pbdebug.session.play import Play
 from pbdebug.session.pump import Pump
 from pbdebug.session.recorded import RecordedSession
+from pbdebug.session.resume.resuming import Resumption
 from pbdebug.store import Recording, state_dir
 
 _GRACE = 8.0  # seconds
@@ -42,7 +43,7 @@ def _ended(status: Status) -> bool:
 class LiveSession(RecordedSession):
     debugger: LiveDebugger
 
-    def __init__(self, launch: Launch, recording: Recording) -> None:
+    def __init__(self, launch: Launch, recording: Recording, resumption: Resumption | None) -> None:
         options = launch.options
         run = Run(
             options.compare,
@@ -51,11 +52,18 @@ class LiveSession(RecordedSession):
             directory=launch.cwd,
             silence=tuple(options.silence),
             pbdebug=pbdebug.__version__,
+            taped=options.tape != "off",
+            source=resumption.tape.source if resumption else None,
+            options=tuple(options.own),
         )
         self._recorder = Recorder(run, recording, options.engine)
         super().__init__(self._recorder.summary, recording)
         self._launch, self._closed = launch, False
-        self._play = Play(self._recorder, self.breakpoints, options.interactive)
+        self._play = Play(self._recorder, self.breakpoints, options.interactive, resumption)
+        if options.own and options.tape != "offline":
+            self._play.on_first_task = self._note_latest
+        for text, enabled in resumption.breakpoints if resumption else ():
+            self.breakpoints.add(text).enabled = enabled
         if options.remember:
             self._play.on_run = self._recall_breakpoints
         self._pump = Pump(launch, self._play)
@@ -68,11 +76,11 @@ class LiveSession(RecordedSession):
         return cls.attach(Launch.begin(options))
 
     @classmethod
-    def attach(cls, launch: Launch) -> LiveSession:
+    def attach(cls, launch: Launch, resumption: Resumption | None = None) -> LiveSession:
         """Take over a launch. Its probes run nothing until this session lets them."""
         try:
             path = launch.options.record or state_dir.new_recording_path()
-            session = cls(launch, Recording.create(path))
+            session = cls(launch, Recording.create(path), resumption)
         except BaseException:
             launch.abort()
             raise
@@ -85,6 +93,10 @@ class LiveSession(RecordedSession):
             raise
         session._pump.start()
         return session
+
+    def _note_latest(self) -> None:
+        playbook = os.path.join(self._launch.cwd, self.summary.run.playbooks[0])
+        state_dir.note_latest(playbook, self.recording.path)
 
     def _recall_breakpoints(self) -> None:
         playbook = os.path.join(self._launch.cwd, self.summary.run.playbooks[0])
@@ -110,6 +122,11 @@ class LiveSession(RecordedSession):
     def failed(self) -> bool:
         """Whether pbdebug itself could not go on. The run's error says why."""
         return self._recorder.processes.broken
+
+    @property
+    def refusal(self) -> str | None:
+        """Why the recording to resume turned out to be of another run."""
+        return self._play.resuming.refusal if self._play.resuming else None
 
     def hooks(self) -> Hooks:
         return Hooks(self._recorder.processes.applied, self._recorder.processes.missing)
@@ -173,6 +190,11 @@ class LiveSession(RecordedSession):
         self._closed = True
         self._launch.hang_up()
         self.wait(lambda _: len(self._play.exits) == len(self._launch.processes), 30)
+        if (resuming := self._play.resuming) and (source := self.summary.run.source):
+            with self._pump.changing():
+                behind = source.offline or resuming.tape.is_behind(self)
+                self._recorder.journal.amend_run(source=source._replace(behind=behind))
+            resuming.tape.close()
         self._pump.close()
         self._launch.close()
         if self.summary.steps:
@@ -188,6 +210,8 @@ class LiveSession(RecordedSession):
     def exit_status(self, require: Depth | None = None) -> int:
         if self.failed:
             return FAILED
+        if self._play.resuming and self._play.resuming.gave_up:
+            return NOT_REPLAYED
         return STOPPED if self._play.stopped else super().exit_status(require)
 
     def _play_status(self) -> int:

@@ -19,8 +19,10 @@ from pbdebug.runners.messages import Exited, Printed
 from pbdebug.session import scheduler
 from pbdebug.session.api import (
     ConditionFailed,
+    Interrupted,
     Notice,
     Pause,
+    Planned,
     Resume,
     RetryWorked,
     Scope,
@@ -35,6 +37,7 @@ from pbdebug.session.breakpoints import Breakpoints
 from pbdebug.session.lockstep import Gate
 from pbdebug.session.outline import Activities, Outline
 from pbdebug.session.prompts import Questions
+from pbdebug.session.resume.resuming import Resuming, Resumption
 from pbdebug.session.scheduler import Evaluate, PauseAt, Release, Scheduler
 
 
@@ -43,14 +46,27 @@ def read_checked(value: list[list[list[object]]]) -> Checked:
 
 
 class Play:
-    def __init__(self, recorder: Recorder, breakpoints: Breakpoints, interactive: bool) -> None:
+    def __init__(
+        self,
+        recorder: Recorder,
+        breakpoints: Breakpoints,
+        interactive: bool,
+        resumption: Resumption | None = None,
+    ) -> None:
         self.recorder, self._journal, self._summary = recorder, recorder.journal, recorder.summary
         self._breakpoints, self._interactive = breakpoints, interactive
         count = self._summary.run.compare.processes
-        how = Resume.STEP if interactive else Resume.FREE
+        how = Resume.STEP if interactive and not (resumption and resumption.hurry) else Resume.FREE
         self.scheduler = Scheduler(count, how, breakpoints, lambda: len(self._problems()))
         self.questions, self.outline, self.activities = Questions(count), Outline(), Activities()
         self.notices: list[Notice] = []
+        self.resuming = resumption and Resuming(
+            resumption, self._journal, self.questions, self.stop
+        )
+        if resumption:
+            self.notices.append(Planned(tuple(resumption.tape.plan())))
+            for line in resumption.tape.plan():
+                self._journal.event("intervention", line.strip())
         #: Each process's main connection, while it is open.
         self.peers: dict[int, Peer] = {}
         self.waiting: dict[Gate, Peer] = {}
@@ -61,6 +77,7 @@ class Play:
         self.stopped = False
         #: Called once the playbooks are known.
         self.on_run: Callable[[], None] = lambda: None
+        self.on_first_task: Callable[[], None] = lambda: None
         self._state = State.STARTING
         self._pause: Pause | None = None
         self._evaluations: dict[tuple[Peer | None, int], Evaluate] = {}
@@ -92,6 +109,12 @@ class Play:
                 self._arrive(process, peer, message)
             case "ask":
                 self._ask(process, peer, message)
+            case "doubt":
+                assert peer and self.resuming
+                if self._halted:
+                    peer.send({"t": "stop"})
+                else:
+                    self.resuming.doubt(peer, message)
             case "reply":
                 self._evaluated(peer, message)
             case "redact":
@@ -116,6 +139,8 @@ class Play:
                     peer.send({"t": "stop"})
             case "run" if process == 0:
                 self.on_run()
+                if self.resuming:
+                    self.resuming.check()
             case "arguments" if process == 0 and self._interactive:
                 known = [*self.outline.upcoming, *self.outline.known]
                 unmatched = [b for b in self._breakpoints if not any(map(b.matches, known))]
@@ -168,6 +193,9 @@ class Play:
             self.outline.reach(step)
             self._journal.forget_released(self.recorder.processes[process].side)
         self.waiting[gate] = peer
+        if self.resuming and gate.kind == "before" and self.resuming.arrive(gate):
+            self.tell(scheduler.Resumed(Resume.STEP))
+            self.tell(Interrupted())
         self.tell(scheduler.Arrived(gate))
 
     def _evaluated(self, peer: Peer | None, reply: Reply) -> None:
@@ -219,8 +247,11 @@ class Play:
         number = self._journal.number(gate.step.key)
         if order.running:
             self._journal.release(self.recorder.processes[gate.process].side, number, order.running)
+        cues = self.resuming.cues(gate) if self.resuming else {}
+        if number == 0:
+            self.on_first_task()
         self.waiting.pop(gate).send(
-            {"t": "go", "by_item": order.by_item, "verdicts": order.verdicts}
+            {"t": "go", "by_item": order.by_item, "verdicts": order.verdicts, "cues": cues}
         )
 
     def _problems(self) -> list[Finding]:

@@ -23,14 +23,16 @@ class Questions:
     def shown(self) -> tuple[Prompt, ...]:
         return tuple(self._waiting)
 
-    def ask(self, process: int, text: str, private: bool, reply: Reply) -> None:
+    def ask(
+        self, process: int, text: str, private: bool, reply: Reply, asker: str = "Ansible"
+    ) -> None:
         self._times[process, text] += 1
         key = (text, self._times[process, text])
         if key in self._answers:
             reply(self._answers.pop(key))
             return
         if key not in self._open:
-            self._open[key] = Prompt(text, private)
+            self._open[key] = Prompt(text, private, asker)
         self._waiting.setdefault(self._open[key], []).append(reply)
 
     def answer(self, prompt: Prompt, text: str | None) -> None:

@@ -35,6 +35,9 @@ CREATE TABLE cells (
 CREATE TABLE variables (
     side INTEGER, host INTEGER, step INTEGER, changes INTEGER NOT NULL, PRIMARY KEY (side, host, step)
 ) WITHOUT ROWID;
+CREATE TABLE tape (
+    step INTEGER, host INTEGER, item INTEGER, sent INTEGER, take INTEGER NOT NULL, PRIMARY KEY (step, host, item)
+) WITHOUT ROWID;
 COMMIT;
 """
 

@@ -18,15 +18,8 @@ class Notified(NamedTuple):
 
 
 def _hosts(summary: Summary, step: int, *statuses: str) -> int:
-    """On the live side; in a twin run, vanilla's, which met the hosts as they were."""
-    own = (
-        next((s for s in g.statuses if s not in (None, "predicted")), None)
-        for g in summary.groups(step)
-    )
-    groups = zip(own, summary.groups(step), strict=True)
-    return sum(
-        group.hosts for status, group in groups if status and (not statuses or status in statuses)
-    )
+    groups = summary.groups(step)
+    return sum(g.hosts for g in groups if g.status and (not statuses or g.status in statuses))
 
 
 def notifications(summary: Summary) -> list[Notified]:

@@ -29,6 +29,7 @@ from pbdebug.store.cells import Address, Cells
 from pbdebug.store.database import Database
 from pbdebug.store.erasing import Eraser
 from pbdebug.store.summary import Summary
+from pbdebug.store.tape import Tape
 
 Json = Mapping[str, Any]
 
@@ -48,6 +49,8 @@ class Recording:
         self._execute = database.execute
         self._blobs = Blobs(database)
         self._cells = Cells(database, self._blobs)
+        #: Only for a run that is `taped`.
+        self.tape = Tape(database, self._blobs)
         self._steps = sameness.Steps(database)
 
     @classmethod

@@ -56,23 +56,37 @@ def new_recording_path() -> Path:
     return folder / f"run-{stamp}-{int(now % 1 * 1000):03}-{os.getpid()}.auto.pbd"
 
 
-def _breakpoints_file(project: str, create: bool = False) -> Path:
-    return _folder("breakpoints", create) / (
-        hashlib.sha256(os.fsencode(project)).hexdigest()[:24] + ".json"
-    )
+def _about(kind: str, path: str, create: bool = False) -> Path:
+    return _folder(kind, create) / (hashlib.sha256(os.fsencode(path)).hexdigest()[:24] + ".json")
+
+
+def note_latest(playbook: str, recording: Path) -> None:
+    """Also for one that was given a name: resuming an older one would repeat its work."""
+    with contextlib.suppress(OSError, UsageError):
+        _about("latest", os.path.realpath(playbook), True).write_text(
+            json.dumps(str(recording.absolute()))
+        )
+
+
+def latest_of(playbook: str) -> Path | None:
+    try:
+        return Path(json.loads(_about("latest", os.path.realpath(playbook)).read_text()))
+    except (OSError, ValueError):
+        return None
 
 
 def load_breakpoints(project: str) -> list[tuple[str, bool]]:
     try:
         return [
-            (str(text), bool(on)) for text, on in json.loads(_breakpoints_file(project).read_text())
+            (str(text), bool(on))
+            for text, on in json.loads(_about("breakpoints", project).read_text())
         ]
     except (OSError, ValueError, TypeError):
         return []
 
 
 def save_breakpoints(project: str, breakpoints: list[tuple[str, bool]]) -> None:
-    path = _breakpoints_file(project, create=True)
+    path = _about("breakpoints", project, create=True)
     draft = path.with_suffix(f".{os.getpid()}")
     with open(draft, "w", opener=lambda name, flags: os.open(name, flags, 0o600)) as file:
         json.dump(breakpoints, file)

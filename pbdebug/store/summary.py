@@ -30,6 +30,8 @@ class Coverage(NamedTuple):
     gaps: list[tuple[int, HostSet, str]]  # step, hosts, reason
     #: The steps that used a connection, by the least depth to which any of their hosts was compared.
     depths: Counter[Depth]
+    #: Those that were answered from a recording, on any host.
+    replayed: int
 
     def short_of(self, depth: Depth) -> int:
         """How many steps used a connection and were not compared to that depth."""
@@ -89,6 +91,10 @@ class Summary:
         }
         tally[behaviour] = tally.get(behaviour, 0) | bits
         self._tallies[step] = tally
+
+    def unplace(self, step: int, host: int) -> None:
+        bit = 1 << host
+        self._tallies[step] = {k: v & ~bit for k, v in self._tallies[step].items() if v & ~bit}
 
     def check(self) -> None:
         """Raise ValueError if the parts do not belong together."""
@@ -168,21 +174,23 @@ class Summary:
         return [f for f in list(self.findings) if f.parent is None and self.is_silenced(f)]
 
     def coverage(self) -> Coverage:
-        compared = nothing = 0
+        compared = nothing = replayed = 0
         gaps, depths = [], Counter[Depth]()
         for step, tally in enumerate(list(self._tallies)):
             reasons: dict[str, int] = defaultdict(int)
             for behaviour, hosts in tally.items():
                 reasons[behaviour.coverage] |= hosts
-            reached = {behaviour.depth for behaviour in tally} - {Depth.CONTROLLER}
+            reached = {behaviour.depth for behaviour in tally} - {Depth.CONTROLLER, Depth.REPLAYED}
             depths.update([depth for depth in Depth if depth in reached][:1])
             missed = [
                 (step, HostSet(h), why) for why, h in reasons.items() if why not in ("", COMPARED)
             ]
             gaps += missed
             compared += not missed and COMPARED in reasons
-            nothing += not missed and COMPARED not in reasons and bool(tally)
-        return Coverage(compared, nothing, gaps, depths)
+            again = any(behaviour.depth is Depth.REPLAYED for behaviour in tally)
+            replayed += again
+            nothing += not (missed or again) and COMPARED not in reasons and bool(tally)
+        return Coverage(compared, nothing, gaps, depths, replayed)
 
     def steps_with(self, *statuses: str) -> list[int]:
         """The steps that have exactly one of these statuses, on any host and side."""

@@ -2,9 +2,11 @@
 
 from __future__ import annotations
 
+import shlex
+from pathlib import Path
 from typing import NamedTuple
 
-from pbdebug.model import Depth, Mode, RunState, Severity
+from pbdebug.model import Depth, Mode, Run, RunState, Severity
 from pbdebug.model.text import count
 from pbdebug.store.summary import Coverage, Summary
 
@@ -32,8 +34,12 @@ def verdict(summary: Summary) -> Verdict:
         lead = count(problems, "problem")
     elif run.state is not RunState.FINISHED:
         lead = "The run is incomplete"
-    elif broken:
+    elif broken and not (run.compare is Mode.DIFF and run.source):
         lead = "The play failed"
+    elif run.source and run.source.offline and run.compare is Mode.DIFF:
+        lead = "The playbook does as it did in the recording"
+        lead += ", as far as that could be replayed" * bool(coverage.gaps)
+        clean = not (coverage.gaps or broken)
     elif not (coverage.depths[Depth.SETTINGS] or coverage.depths[Depth.RESULTS]):
         lead = _nothing_compared(summary, coverage)
     elif run.compare is Mode.SHADOW:
@@ -60,6 +66,8 @@ def _nothing_compared(summary: Summary, coverage: Coverage) -> str:
         return "No task ran"
     if summary.run.compare is Mode.OFF:
         return "The play succeeded"
+    if coverage.replayed and not coverage.gaps:
+        return "The play succeeded, and no task was left to send to a host"
     if coverage.compared and not coverage.gaps:
         return "The sides agree, but no task used a connection"
     return "Nothing was compared"
@@ -67,14 +75,17 @@ def _nothing_compared(summary: Summary, coverage: Coverage) -> str:
 
 def _checked(summary: Summary, coverage: Coverage) -> str:
     if summary.run.compare is Mode.OFF:
-        return "Nothing was compared (--compare off)."
+        replayed = f"; {count(coverage.replayed, 'task')} replayed" * bool(coverage.replayed)
+        return f"Nothing was compared (--compare off){replayed}."
     if not summary.steps:
         return "Nothing was compared."
     text = f"{coverage.compared:,} of {count(len(summary.steps), 'task')} compared"
     if coverage.compared and summary.run.compare is Mode.SHADOW:
         text += " by connection settings, payloads and async paths"
-    elif coverage.compared:
+    elif coverage.compared and not (summary.run.source and summary.run.source.offline):
         text += f", {coverage.depths[Depth.RESULTS]:,} by their results on the hosts"
+    if coverage.replayed:
+        text += f"; {coverage.replayed:,} replayed from a recording"
     if coverage.nothing_to_compare:
         text += f"; {coverage.nothing_to_compare:,} had nothing to compare"
     if gaps := {step for step, _, _ in coverage.gaps}:
@@ -84,6 +95,8 @@ def _checked(summary: Summary, coverage: Coverage) -> str:
 
 def _unseen(summary: Summary, coverage: Coverage) -> str:
     run = summary.run
+    if run.source and run.source.offline:
+        return "Not seen: what any module would do now. No host was contacted."
     if run.compare is Mode.SHADOW and coverage.depths:
         predicted = [side.engine for side in run.sides if side.predicted]
         other = "Mitogen" if predicted == ["mitogen"] else "the other engine"
@@ -93,3 +106,28 @@ def _unseen(summary: Summary, coverage: Coverage) -> str:
     if run.compare is Mode.TWIN and coverage.depths:
         return "Not seen: what Mitogen would do where vanilla had just made the change."
     return ""
+
+
+def resume_command(summary: Summary, path: Path | None) -> str | None:
+    """For a run that failed or was stopped, and can be resumed."""
+    run = summary.run
+    if path is None or not (summary.steps and run.options) or why_not_resumable(run):
+        return None
+    ended_badly = summary.steps_with("failed", "unreachable") or any(side.rc for side in run.sides)
+    if run.state is RunState.FINISHED and not ended_badly:
+        return None
+    command = 2 if run.options[1:2] == ("run",) else 1
+    words = [*run.options[:command], *run.arguments, *run.options[command:]]
+    return shlex.join([*words, "--resume", str(path)])
+
+
+def why_not_resumable(run: Run) -> str | None:
+    if not run.taped:
+        return "it does not hold what a resume needs, as no recording in format 1 does"
+    if run.check:
+        return "it was made with --check, so its tasks changed nothing"
+    if run.compare is Mode.TWIN:
+        return "it was made with --compare twin, which applied each task twice"
+    if run.source and run.source.offline:
+        return "it was made with --replay, so its tasks changed nothing"
+    return None

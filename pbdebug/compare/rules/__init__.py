@@ -41,5 +41,8 @@ RULES = {
     "applied-first": "result",
     "not-the-engine": "result",
     "new-warning": "result",
+    "content-differs": "result",
+    "call-differs": "result",
+    "call-new": "flow",
     "one-sided": "flow",
 }

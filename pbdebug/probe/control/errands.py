@@ -21,33 +21,12 @@ from ..describe import steps, values
 from ..rehearse import policy
 from ..secrets import learning, no_log
 from ..shadow import modules
-from ..transport import is_ours, link, looking, only_looking
+from ..transport import READING, is_ours, link, looking, only_looking
 from . import evaluation, overrides
 from .state import Refusal, here, request
 
 #: Seconds. pbdebug waits a little longer for an answer.
 _LONGEST = 100
-#: These only read the controller's files and variables.
-READING = frozenset(
-    {
-        "config",
-        "dict",
-        "env",
-        "file",
-        "fileglob",
-        "first_found",
-        "indexed_items",
-        "items",
-        "list",
-        "nested",
-        "sequence",
-        "subelements",
-        "template",
-        "together",
-        "varnames",
-        "vars",
-    }
-)
 #: These steer the play, or ask, instead of doing something on a host.
 _STEERING = (
     "add_host",

@@ -32,6 +32,7 @@ _ignored: dict[int, compat.Result] = {}
 _draining = False
 
 link.listeners["nearby"] = _nearby.__setitem__
+link.listeners["abandoned"] = lambda: setattr(here, "abandoned", True)
 
 
 def _identity(result: compat.Result) -> tuple[str, str]:
@@ -93,6 +94,8 @@ def _process(original: Any, strategy: Any, *args: Any, **kwargs: Any) -> Any:
         polling.until_a_result_arrives(strategy)
     if link.settings["interactive"]:
         poll()
+    if here.abandoned:  # its result will never come
+        gates.halt()
     # In lockstep, the task ends on every host first, so that one pause shows all its failures.
     all_in = _draining and strategy._pending_results == len(_held)
     if _held and (all_in or not gates.current.lockstep):

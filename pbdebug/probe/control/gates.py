@@ -14,10 +14,11 @@ from .. import compat, engines
 from ..describe import sources, steps, values
 from ..describe.variables import changes, learn_secrets
 from ..patching import hook, wrap
-from ..protocol import Go, Play, StepData
+from ..protocol import Cue, Go, Play, StepData
 from ..secrets import learning
 from ..secrets.masking import masker
 from ..speedups import polling, preload
+from ..tape import marks, reel
 from ..transport import link, only_looking, shielded
 from . import edits, overrides, reloading
 from .state import here, poll, wait
@@ -87,6 +88,7 @@ def _new_strategy(original: Any, strategy: Any, *args: Any, **kwargs: Any) -> No
 
 def _new_round(original: Any, *args: Any, **kwargs: Any) -> Any:
     current.pairs, current.steps, current.names = original(*args, **kwargs), {}, {}
+    here.cues.clear()
     return current.pairs
 
 
@@ -95,11 +97,13 @@ def _new_play(original: Any, iterator: Any, *args: Any, **kwargs: Any) -> None:
     original(iterator, *args, **kwargs)
     here.iterator, here.sequence = iterator, steps.Sequence(iterator)
     _unplanned[:] = iterator._blocks
+    marks.note_blocks(iterator._blocks)
 
 
 @hook("ansible.executor.play_iterator:PlayIterator.add_tasks", "stepping")
 def _included(original: Any, iterator: Any, host: Any, blocks: Any) -> Any:
     here.sequence.add(blocks)
+    marks.note_blocks(block for block in blocks if block._uuid not in _planned)
     _unplanned.extend(block for block in blocks if block._uuid not in _planned)
     _planned.update(block._uuid for block in blocks)
     return original(iterator, host, blocks)
@@ -132,6 +136,9 @@ def _arrive(host: Any, task: Any, variables: Any) -> StepData:
     current.steps[task._uuid] = here.step = here.sequence.next(
         task, variables, current.names.get(task._uuid), None if current.lockstep else host.name
     )
+    if link.settings["tape"] != "off":
+        with shielded("marking a task for a later resume"):
+            here.step["mark"] = marks.of(here.latest(task), here.step, variables, current.lockstep)
     for name in [
         *compat.registered(task),
         *(task.args if task.action.endswith("set_fact") else ()),
@@ -152,6 +159,7 @@ def _arrive(host: Any, task: Any, variables: Any) -> StepData:
     link.send_with_next({"t": "step", "step": here.step, "hosts": names, "engine": engines.live})
     order = gate("before", hosts)
     here.by_item[here.step["key"]] = set(map(steps.real_host_name, order["by_item"]))
+    here.cues.update({(here.step["key"], k): Cue._make(v) for k, v in order["cues"].items()})
     return here.step
 
 
@@ -170,7 +178,11 @@ def launch(queue: Any, step: StepData, host: Any, task: Any, variables: Any, con
     originals[host.name, task._uuid] = (queue, task, context)
     _announce(step, host, variables)
     polling.until_a_worker_is_free(here.strategy)
-    return queue(here.strategy, host, mended, variables, context)
+    reel.cue = here.cues.pop((step["key"], steps.host_name(host.name)), None)
+    try:
+        return queue(here.strategy, host, mended, variables, context)
+    finally:
+        reel.cue = None
 
 
 #: What is needed to run a task again, for each one that is running or held.
@@ -201,9 +213,14 @@ def _execute_meta(
         return original(strategy, task, play_context, iterator, target_host)
     step = _arrive(target_host, task, None)
     task = overrides.task_for(step["key"], target_host.name, task)
+    cue = here.cues.pop((step["key"], steps.host_name(target_host.name)), None)
+    replayed = link.settings["tape"] == "offline" or bool(cue and cue.how == "replay")
+    if step["resets"] and replayed:  # it would run ssh
+        task, parent = task.copy(exclude_parent=True, exclude_tasks=True), task._parent
+        task._parent, task.args = parent, {"_raw_params": "noop"}
     results = original(strategy, task, play_context, iterator, target_host)
     status = compat.Result(results[0]).outcome if results else "ok"
-    if step["resets"] and status == "ok" and link.compares("rehearse"):
+    if step["resets"] and not replayed and status == "ok" and link.compares("rehearse"):
         with shielded("resetting the rehearsal's connection"):
             from ..rehearse import lifetime, rehearsal
 

@@ -9,7 +9,7 @@ from typing import Any, Callable
 from .. import compat
 from ..channel import Channel
 from ..describe import steps, values
-from ..protocol import Go, Order, Reply, StepData, encode
+from ..protocol import Cue, Go, Order, Reply, StepData, encode
 from ..transport import link, only_looking
 
 #: Request name to handler. A handler returns the reply's value, or raises Refusal.
@@ -57,6 +57,10 @@ class Here:
         #: Variable name to the tasks that set it, by set_fact or register.
         self.setters: dict[str, list[Any]] = {}
         self.stopping = False
+        #: Whether a worker has left without a result, as it was told to stop.
+        self.abandoned = False
+        #: By step key and host, until the task starts.
+        self.cues: dict[tuple[str, str], Cue] = {}
 
     @contextlib.contextmanager
     def at(self, key: str | None) -> Iterator[None]:

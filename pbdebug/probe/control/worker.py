@@ -10,10 +10,11 @@ from .. import compat, engines
 from ..describe import conditions, steps, template_errors, tracebacks, values
 from ..observe import mitogen_side, tracing
 from ..patching import hook
-from ..protocol import Explanation, ItemEnded, OnHost, ResultMade
+from ..protocol import Explanation, ItemEnded, OnHost, ResultMade, Taken
 from ..secrets import learning, no_log
 from ..secrets.masking import masker
 from ..secrets.walking import leaves
+from ..tape import reel
 from ..transport import link, only_looking, shielded
 from . import errands, overrides, prompts
 from .state import here, wait
@@ -34,7 +35,7 @@ class _Task:
         self.explanation: Explanation | None = None
         #: Seconds spent paused or replaying, which are not the task's own.
         self.idle = 0.0
-        self.unsent: list[ItemEnded] = []
+        self.unsent: list[ItemEnded | Taken] = []
 
 
 _task: _Task | None = None
@@ -51,6 +52,8 @@ def _run(original: Any, executor: Any) -> Any:
         tracing.about = _task.about
         _note_short_secrets(_task, compat.executor_variables(executor))
         _change_way()
+        if link.settings["tape"] != "off" and not link.settings["second"]:
+            reel.current = reel.Reel(_task.about)
     result = original(executor)
     if _task:
         with shielded("recording a result"), only_looking():
@@ -146,6 +149,8 @@ def _loop_items(original: Any, executor: Any) -> Any:
     if _task and items is not None:
         _task.items = list(items)
         learning.learn_passwords(items)
+        if takes := _takes(executor, "ok"):
+            link.send_with_next(*takes)
     return items
 
 
@@ -171,6 +176,13 @@ def _execute(original: Any, executor: Any, *args: Any, **kwargs: Any) -> Any:
         if executor._task.when != [False]:
             overrides.mend_item(executor._task, task.host)
         tracing.item = f"item {task.done} of {len(task.items)}"
+    if reel.current:
+        begun, reel.current = (
+            reel.current,
+            None,
+        )  # so that after a fault, nothing finished runs again
+        begun.begin(max(task.done - 1, 0), label, lambda: list(map(_label, task.items or ())))
+        reel.current = begun
     trace = tracing.begin(engines.live, executor)
     if here.way == "vanilla":
         trace.unknown["all"] = "it was retried under vanilla"
@@ -181,6 +193,13 @@ def _execute(original: Any, executor: Any, *args: Any, **kwargs: Any) -> Any:
         raise
     _record(task, executor, trace, label, result)
     return result
+
+
+def _takes(executor: Any, status: str, hidden: bool = False) -> list[Taken]:
+    with shielded("keeping what a resume needs"), only_looking():
+        own = executor._task
+        return reel.current.end(status, own, hidden or bool(own.no_log)) if reel.current else []
+    return []
 
 
 def _label(item: Any) -> str:
@@ -213,6 +232,8 @@ def _pause_at_item(task: _Task, executor: Any, label: str) -> None:
     order = wait(channel)
     channel.close()
     if order is None:  # stopped: the rest of the loop was never asked for
+        link.tell("abandoned")
+        compat.flush(link.queue)
         os._exit(0)
     task.by_item = bool(order["by_item"])
     _note_short_secrets(task, here.variables[task.host])
@@ -266,11 +287,12 @@ def _record(
             "result": shown,
             "traces": found,
         }
+        takes = _takes(executor, status, bool(compat.as_dict(result).get("_ansible_no_log")))
         if label is not None:
             _share_short_secrets(task)
-            link.send(message)
-        elif found:
-            task.unsent.append(message)
+            link.send(*takes, message)
+        else:
+            task.unsent += [*takes, message] if found else takes
     task.idle += time.time() - began
 
 

@@ -200,6 +200,7 @@ def describe(task: Any, play: Any, variables: Any = None, name: str | None = Non
         "notifies": _names(_rendered(task, task.notify, variables)),
         "resets": task.action.endswith("meta")
         and task.args.get("_raw_params") == "reset_connection",
+        "mark": None,
         "listens": _names([task.name, task.listen]) if isinstance(task, Handler) else [],
     }
 

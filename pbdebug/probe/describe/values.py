@@ -167,14 +167,15 @@ class _Walk:
         return kept
 
 
-def _of_the_controller(name: Any, value: Any) -> Any:
+def is_private(name: Any, value: Any) -> bool:
     """On a local connection, the facts hold all of the controller's environment."""
     ours = isinstance(value, str) and value and os.environ.get(str(name)) == value
-    return (
-        masker.token(value)
-        if ours and not _ORDINARY.fullmatch(name) and not is_password_name(name)
-        else value
-    )
+    return bool(ours and (not _ORDINARY.fullmatch(name) or masker.spans(value)))
+
+
+def _of_the_controller(name: Any, value: Any) -> Any:
+    hidden = is_private(name, value) and not (is_password_name(name) or _ORDINARY.fullmatch(name))
+    return masker.token(value) if hidden else value
 
 
 def described(value: Any) -> Any:

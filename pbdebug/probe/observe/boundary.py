@@ -101,7 +101,10 @@ def _set_connection_options(original: Any, executor: Any, variables: Any, templa
             trace.connection = executor._connection
             # A loop keeps its connection, while Ansible rewrites the name to the qualified one.
             kept = vars(trace.connection).setdefault("_pbdebug_name", trace.connection_name)
-            trace.connection_name = kept
+            first = vars(executor).setdefault(
+                "_pbdebug_name", kept
+            )  # 2.22 does so for a new one too
+            trace.connection_name = first if kept == f"ansible.builtin.{first}" else kept
             _learn_passwords(trace, executor._play_context)
             if not trace.predicted:  # they are rendered by now
                 learning.learn_passwords([executor._task.args, executor._task.environment])

@@ -20,7 +20,6 @@ from .walking import CONTAINERS, ByIdentity, leaves, marked_leaves
 
 _BLOCK = re.compile(r"\{[{%].*?(?:[%}]\}|$)", re.DOTALL)
 _SETTING = re.compile(r"""[\w.-]+["']?\s*[=:]\s*["']?([^\s"']+)""")
-_PLACEHOLDER = re.compile(r"VALUE_SPECIFIED_IN_NO_LOG_PARAMETER|NOT_LOGGING_\w+|\*+|__omit_\w+")
 _FROM_OUTSIDE = re.compile(r"\b(?:lookup|query|q)\s*\(|\bfrom_(?:json|yaml)")
 _EVERYONES = {"hostvars", "vars", "groups", "group_names", "inventory_hostname", "omit", "item"}
 
@@ -40,7 +39,7 @@ def learn(secret: Any, password: bool = False) -> None:
     if isinstance(secret, bool) or not isinstance(secret, (str, int, float)):
         return
     text = "".join((str(secret), "")).strip()  # a plain str, whatever Ansible had tagged it with
-    if _PLACEHOLDER.fullmatch(text):
+    if names.PLACEHOLDER.fullmatch(text):
         return
     if link.queue is not None:
         masker.add_nearby(text)

@@ -23,6 +23,8 @@ _ABOUT = re.compile(
 DESCRIPTIVE = re.compile(
     r"(?:.*[_-])?(?:name|file|path|dir|dest|src|mode|type|ttl|state|owner|group|user|username|length|enabled|url|host|port)"
 )
+#: What Ansible leaves where it has hidden or omitted a value.
+PLACEHOLDER = re.compile(r"VALUE_SPECIFIED_IN_NO_LOG_PARAMETER|NOT_LOGGING_\w+|\*+|__omit_\w+")
 #: A quick test on lower-case text: without one of these, it holds no secret name.
 HINTS = ("pass", "pwd", "secret", "token", "key", "authorization")
 
@@ -70,6 +72,8 @@ def holds_passwords(name: str) -> bool:
 def is_password(name: str, value: object) -> bool:
     """Whether this scalar, under a name for secrets, is one. Where a key is kept is not."""
     if isinstance(value, bool) or not isinstance(value, (str, int)) or value == "":
+        return False
+    if PLACEHOLDER.fullmatch(str(value)):
         return False
     is_path = isinstance(value, str) and re.fullmatch(r"[~.]?(?:/[a-z\d_.-]+){2,}", value)
     return not (is_path and name.lower().endswith(("key", "keys", "secrets")))

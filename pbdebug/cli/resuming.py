@@ -1,0 +1,132 @@
+"""Turns --resume, --replay and `rewind` into the options of a run."""
+
+from __future__ import annotations
+
+import dataclasses
+import itertools
+import os
+from argparse import ArgumentParser, Namespace
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from pbdebug.model.errors import UsageError
+from pbdebug.model.kinds import Mode
+from pbdebug.runners.options import Options
+
+if TYPE_CHECKING:
+    from pbdebug.session.live import LiveSession
+    from pbdebug.session.resume.resuming import Resumption
+
+_REPEATED = ("compare", "engine", "ansible", "stack", "resume_key", "format", "require")
+
+
+def add_options(parser: ArgumentParser) -> None:
+    add = parser.add_argument
+    add(
+        "--resume",
+        metavar="RECORDING",
+        help="replay that run's finished work, and go live where each host stopped; `last` is this playbook's latest",
+    )
+    add(
+        "--from",
+        dest="start",
+        metavar="SPEC",
+        help="with --resume, go live at that earlier task, named as for break",
+    )
+    add(
+        "--on-change",
+        choices=("ask", "run", "stop"),
+        help="at a finished task that cannot be replayed (default: ask; stop without a terminal)",
+    )
+    add(
+        "--resume-key",
+        type=Path,
+        metavar="FILE",
+        help="keep, or read, results that hold secrets, encrypted with this password file",
+    )
+    add(
+        "--replay",
+        metavar="RECORDING",
+        help="run against that recording's results, touch no host, and compare the two",
+    )
+
+
+def own_words(args: Namespace) -> list[str]:
+    """pbdebug's part of the command that would resume this run."""
+    given = {name: getattr(args, name) for name in _REPEATED}
+    pairs = [(name, value) for name, value in given.items() if value and value != "shadow"]
+    pairs += [("silence", pattern) for pattern in args.silence]
+    options = [
+        word for name, value in pairs for word in ("--" + name.replace("_", "-"), str(value))
+    ]
+    return [
+        "pbdebug",
+        *["run"] * (args.command == "run"),
+        *options,
+        *["--live-output"] * args.live_output,
+    ]
+
+
+def _recording(name: str, options: Options) -> Path:
+    from pbdebug.store import state_dir
+
+    if name != "last":
+        return Path(name)
+    files = (word for word in options.arguments if os.path.isfile(word))
+    if found := next(filter(None, map(state_dir.latest_of, files)), None):
+        return found
+    raise UsageError("This playbook has no recording yet. Name one.")
+
+
+def asked(args: Namespace, options: Options) -> tuple[Options, Resumption | None]:
+    if args.resume and args.replay:
+        raise UsageError("--resume goes on with the hosts and --replay touches none. Give one.")
+    if args.start and not args.resume:
+        raise UsageError("--from says where a resume goes live, so it needs --resume.")
+    if args.resume_key and not os.access(args.resume_key, os.R_OK):
+        raise UsageError(f"--resume-key: cannot read {args.resume_key}.")
+    options = dataclasses.replace(options, own=own_words(args), resume_key=args.resume_key)
+    if not (name := args.resume or args.replay):
+        return options, None
+    if options.compare is Mode.TWIN:
+        raise UsageError("--compare twin applies each task twice, so it cannot resume or replay.")
+    if any("<secret:" in word for word in options.arguments):
+        raise UsageError(
+            "An argument holds <secret:...>, where a value was masked. Put the value back."
+        )
+    if args.replay:
+        options = dataclasses.replace(options, compare=Mode.OFF)
+    return _answered(
+        options, _recording(name, options), args.start or "", bool(args.replay), args.on_change
+    )
+
+
+def _answered(
+    options: Options, path: Path, start: str, offline: bool, on_change: str | None
+) -> tuple[Options, Resumption]:
+    from pbdebug.session.resume.resuming import Resumption
+    from pbdebug.session.resume.source import Tape
+
+    tape = Tape(path, start, offline)
+    asks = options.terminal and on_change in (None, "ask")
+    resumption = Resumption(tape, "run" if on_change == "run" else "ask" if asks else "stop")
+    return dataclasses.replace(
+        options, tape="offline" if offline else "resume", draws=tape.draws
+    ), resumption
+
+
+def rewound(
+    session: LiveSession, options: Options, spec: str, on_change: str | None
+) -> tuple[Options, Resumption]:
+    """Close the session, and give the run that replays it up to that task."""
+    saved = tuple(session.breakpoints.saved())
+    session.close()
+    if named := options.record:
+        stem = named.stem.partition(".rewind")[0]
+        later = (named.with_name(f"{stem}.rewind{n}{named.suffix}") for n in itertools.count(1))
+        options = dataclasses.replace(
+            options, record=next(p for p in later if not os.path.lexists(p))
+        )
+    options = dataclasses.replace(options, breakpoints=())
+    options, resumption = _answered(options, session.recording.path, spec, False, on_change)
+    return options, dataclasses.replace(resumption, hurry=True, breakpoints=saved)

@@ -1,0 +1,46 @@
+"""The `tape` table: what each action was given and answered, for a later run to be answered from."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from typing import Any
+
+from pbdebug.probe.protocol import Mismatch, Take
+from pbdebug.store.blobs import Blobs
+from pbdebug.store.database import Database
+
+#: The step and host of what the main process drew.
+MAIN = -1
+
+
+class Tape:
+    def __init__(self, database: Database, blobs: Blobs) -> None:
+        self._execute, self._blobs = database.execute, blobs
+
+    def put(self, step: int, host: int, take: Take) -> None:
+        # Most hosts are sent the same, so that is a blob of its own.
+        sent, rest = self._blobs.put(take.sent), self._blobs.put(take._replace(sent=None))
+        self._execute(
+            "REPLACE INTO tape VALUES (?, ?, ?, ?, ?)", (step, host, take.item, sent, rest)
+        )
+
+    def takes(self, step: int, host: int) -> list[Take]:
+        query = "SELECT sent, take FROM tape WHERE step = ? AND host = ? ORDER BY item"
+        found = []
+        for sent, rest in self._execute(query, (step, host)).fetchall():
+            take = Take._make(self._blobs.get(rest))
+            mismatch = Mismatch._make(take.mismatch) if take.mismatch else None
+            found.append(take._replace(sent=self._blobs.get(sent), mismatch=mismatch))
+        return found
+
+    def callers(self, step: int) -> int:
+        """The hosts on which the step called an action that reaches a host, as bits."""
+        query = "SELECT DISTINCT host FROM tape WHERE step = ? AND sent IS NOT NULL"
+        return sum(1 << host for (host,) in self._execute(query, (step,)))
+
+    def sent(self, step: int) -> Iterator[tuple[int, dict[str, Any]]]:
+        """By host, and then in the loop's order."""
+        query = (
+            "SELECT host, sent FROM tape WHERE step = ? AND sent IS NOT NULL ORDER BY host, item"
+        )
+        return ((host, self._blobs.get(n)) for host, n in self._execute(query, (step,)).fetchall())
