@@ -15,9 +15,9 @@ from typing import Any
 
 from pbdebug.model import UsageError
 from pbdebug.probe.protocol import FromProbe, Order, Reply, RequestName, decode, encode
-from pbdebug.runners.messages import Closed, StarterReady
+from pbdebug.runners.messages import Closed, Knock, StarterReady
 
-Message = FromProbe | StarterReady | Closed
+Message = FromProbe | StarterReady | Knock | Closed
 _PATIENCE = 120  # seconds for one answer
 
 

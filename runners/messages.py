@@ -8,11 +8,6 @@ from typing import Literal, TypedDict
 PROBE_MARK = "pbdebug-probe-"
 
 
-class Printed(TypedDict):
-    t: Literal["output"]
-    text: str
-
-
 class Exited(TypedDict):
     t: Literal["exit"]
     #: Negative for a signal. None if the process was lost, and then `problem` says how.
@@ -35,3 +30,13 @@ class Woken(TypedDict):
 class StarterReady(TypedDict):
     t: Literal["starter"]
     side: int
+
+
+class Knock(TypedDict):
+    """An ansible-playbook under `exec` asks where to connect."""
+
+    t: Literal["knock"]
+    #: 0 for a playbook that --only leaves out.
+    pid: int
+    cwd: str
+    playbook: str

@@ -34,6 +34,9 @@ class Options:
     tty: bool = False
     #: Whether someone gives commands. Otherwise the play never pauses.
     interactive: bool = False
+    #: Whether another program starts Ansible and reads its output; and whether that output is masked even so.
+    foreign: bool = False
+    masks_output: bool = False
     #: Whether to report what running hosts wait for. An interactive run always does.
     phases: bool = False
     #: Whether to tap what running commands write.

@@ -12,7 +12,8 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
-from pbdebug.runners.messages import Exited, Printed
+from pbdebug.probe.protocol import Printed
+from pbdebug.runners.messages import Exited
 
 _COLOUR = re.compile(r"\x1b\[[0-9;]*m")
 

@@ -153,6 +153,20 @@ AS_PEOPLE_WRITE = """
 """
 
 
+def as_people_supply(project):
+    project.write("pwfile", "Canary-from-a-file\n")
+    project.write("users.json", '[{"name": "ann", "password": "Canary-item"}]')
+    project.write("later.yml", "- {command: 'echo {{ early }}', no_log: true}\n")
+    project.write("pbdebug.toml", '[secrets]\nnames = ["*_code"]\nexempt = ["page_token"]\n')
+    project.env.update(
+        X="Canary-env",
+        PGPASSWORD="Canary-pg",
+        SSHPASS="Canary-ssh",
+        UNNAMED="Canary-unused",
+        DATABASE_URL="mysql://app:Canary-dburl@db/app",
+    )
+
+
 @pytest.mark.parametrize(
     ("stack", "mode"),
     [
@@ -170,17 +184,7 @@ AS_PEOPLE_WRITE = """
 def test_secrets_as_people_name_and_supply_them(project, stack, mode):
     project.stack = stack
     project.write("site.yml", AS_PEOPLE_WRITE)
-    project.write("pwfile", "Canary-from-a-file\n")
-    project.write("users.json", '[{"name": "ann", "password": "Canary-item"}]')
-    project.write("later.yml", "- {command: 'echo {{ early }}', no_log: true}\n")
-    project.write("pbdebug.toml", '[secrets]\nnames = ["*_code"]\nexempt = ["page_token"]\n')
-    project.env.update(
-        X="Canary-env",
-        PGPASSWORD="Canary-pg",
-        SSHPASS="Canary-ssh",
-        UNNAMED="Canary-unused",
-        DATABASE_URL="mysql://app:Canary-dburl@db/app",
-    )
+    as_people_supply(project)
     recording = project.root / "run.pbd"
     done = project.run("--compare", *mode.split(), "--record", recording)
     assert (done.code, done.recap["web1"]["ignored"]) == (0, 1), done.problems

@@ -111,7 +111,7 @@ def test_what_is_left_open_is_the_newest_that_fits(
     [
         ("", "cannot read"),
         ("mitogen=0.3.8", "cannot read"),
-        ("requests==2.0", "takes ansible-core and mitogen"),
+        ("mitogen[extra]", "by its version alone"),
         ("mitogen==0.3.7,mitogen==0.3.8", "twice"),
         ("ansible-core==2.13.1", "2.14 or newer"),
         ("mitogen==0.2.9", "0.3.7 or newer"),

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import argparse
+import os
 from collections.abc import Sequence
 from pathlib import Path
 from typing import NoReturn
@@ -23,12 +24,24 @@ _COMMANDS = {
         "PLAYBOOK... --mitogen|--core OLD..NEW",
         "find the release at which the findings change",
     ),
+    "exec": (
+        "[options] -- COMMAND...",
+        "run any command, and record each ansible-playbook that it starts",
+    ),
+    "bundle": (
+        "DIR [options]",
+        "write into a project what it needs to record itself without pbdebug",
+    ),
+    "import": ("SOURCE... --record FILE", "make one recording from what such runs have left"),
+    "dap": ("", "serve an editor over the Debug Adapter Protocol, on standard input and output"),
     "list": ("", "list the recordings in the state directory"),
     "doctor": (
         "[options]",
         "show the Ansible and Mitogen that would be used, and which hooks work",
     ),
 }
+#: A playbook of one of these names ran before they were commands, and still does.
+_LATER = ("exec", "bundle", "import", "dap")
 _PASS_THROUGH = ("debug", "run", "bisect")
 
 
@@ -67,6 +80,33 @@ def parser(command: str) -> argparse.ArgumentParser:
             choices=("vanilla", "mitogen"),
             help="the live engine (default: whichever each play would use)",
         )
+    if command in ("exec", "bundle"):
+        add("--compare", choices=("shadow", "rehearse", "off"), default="shadow", help="as for run")
+    if command == "exec":
+        add(
+            "--into",
+            type=Path,
+            metavar="DIR",
+            help="where the recordings go (default: the state directory)",
+        )
+        add("--tui", action="store_true", help="debug each playbook, paused before its first task")
+        add("--only", metavar="GLOB", help="leave alone the playbooks whose path does not match")
+        add("wrapped", nargs=argparse.REMAINDER, metavar="COMMAND")
+    if command == "bundle":
+        add("project", type=Path, metavar="DIR")
+    if command == "import":
+        add("sources", type=Path, nargs="+", metavar="SOURCE")
+        add(
+            "--record",
+            type=Path,
+            metavar="FILE",
+            help="where the recording goes (default: the state directory)",
+        )
+        add(
+            "--allow-cut",
+            action="store_true",
+            help="take a file that ends in the middle of a line, up to there",
+        )
     if command in (*_PASS_THROUGH, "demo", "doctor"):
         add(
             "--ansible",
@@ -77,7 +117,7 @@ def parser(command: str) -> argparse.ArgumentParser:
         add(
             "--stack",
             metavar="SPEC",
-            help="build, cache and use an environment: 'ansible-core==X,mitogen==Y'",
+            help="build, cache and use an environment: 'ansible-core==X,mitogen==Y', with any other requirements",
         )
     if command in ("debug", "run", "demo"):
         add(
@@ -109,6 +149,18 @@ def parser(command: str) -> argparse.ArgumentParser:
         resuming.add_options(own)
     if command == "run":
         add(
+            "--worker",
+            action="append",
+            default=[],
+            metavar="COMMAND",
+            help="have this, such as 'ssh bastion ansible-runner worker', run the play; repeat it to split the hosts",
+        )
+        add(
+            "--split-anyway",
+            action="store_true",
+            help="split the hosts among workers even where that changes what the playbook means",
+        )
+        add(
             "--show-output",
             action="store_true",
             help="print Ansible's own output, masked, in place of the progress lines",
@@ -135,7 +187,7 @@ def parser(command: str) -> argparse.ArgumentParser:
             choices=("settings", "results"),
             help="exit 11 if a task that used a connection was not compared to that depth",
         )
-    if command not in ("list", "doctor"):
+    if command not in ("list", "doctor", "bundle", "dap"):
         add(
             "--silence",
             action="append",
@@ -152,6 +204,7 @@ def parser(command: str) -> argparse.ArgumentParser:
 
 def parse(argv: Sequence[str]) -> argparse.Namespace:
     named = bool(argv) and argv[0] in _COMMANDS and argv[0] != "debug"
+    named = named and not (argv[0] in _LATER and os.path.isfile(argv[0]))
     command, rest = (argv[0], argv[1:]) if named else ("debug", argv)
     own = parser(command)
     args, passed = (

@@ -15,7 +15,7 @@ from typing import TYPE_CHECKING
 
 from pbdebug.cli import config, resuming, say
 from pbdebug.model.errors import UsageError
-from pbdebug.model.exits import FAILED, NOT_REPLAYED, STOPPED
+from pbdebug.model.exits import FAILED, NOT_REPLAYED, PROBLEM_FOUND, STOPPED
 from pbdebug.model.kinds import Depth, Engine, Mode, Severity
 from pbdebug.runners import terminal
 from pbdebug.runners.options import Options
@@ -199,6 +199,15 @@ def debug_command(args: Namespace) -> int:
 
 
 def run_command(args: Namespace) -> int:
+    if args.worker and not _only_lists(options := _options(args, build=False)):
+        from pbdebug.cli import workers
+        from pbdebug.session.recorded import RecordedSession
+
+        path, status = workers.record(args, options)
+        with RecordedSession.open(path) as session:
+            _print_report(session, args)
+            own = session.exit_status(_required(args))
+        return own if own == PROBLEM_FOUND and status != STOPPED else status or own
     return run(args, *resuming.asked(args, _options(args)))
 
 
@@ -213,6 +222,65 @@ def bisect_command(args: Namespace) -> int:
     from pbdebug.cli import bisect
 
     return bisect.main(args, _options(args, build=False))
+
+
+def _from_outside(args: Namespace) -> Options:
+    settings = config.load(vars(args).get("silence", ()), vars(args).get("project"))
+    return Options(
+        (),
+        Mode(args.compare),
+        silence=settings.silence,
+        policy=settings.policy,
+        secret_names=settings.secret_names,
+        exempt_names=settings.exempt_names,
+        foreign=True,
+    )
+
+
+def exec_command(args: Namespace) -> int:
+    from pbdebug.cli import wrapping
+
+    if not (command := args.wrapped[args.wrapped[:1] == ["--"] :]):
+        raise UsageError("Name a command: `pbdebug exec -- molecule test`.")
+    if args.tui and not _on_terminal():
+        raise UsageError("--tui needs a terminal, so nothing was run.")
+    asks = dict.fromkeys(("interactive", "terminal", "tty"), args.tui)
+    return wrapping.main(
+        command, dataclasses.replace(_from_outside(args), **asks), args.into, args.only
+    )
+
+
+def bundle_command(args: Namespace) -> int:
+    from pbdebug.runners import bundle
+
+    bundle.write(args.project, _from_outside(args))
+    plugins = f"{bundle.PLUGIN},host_list,script,auto,yaml,ini,toml"
+    print(
+        f"Wrote {bundle.FOLDER}/ and inventory_plugins/{bundle.PLUGIN}.py. Switch it on in ansible.cfg:\n\n"
+        f"    [defaults]\n    inventory_plugins = inventory_plugins\n\n    [inventory]\n    enable_plugins = {plugins}\n\n"
+        "or, for a playbook in that folder, in the environment:\n\n"
+        f"    ANSIBLE_INVENTORY_ENABLED={plugins}\n\n"
+        f"If you have such a list already, put {bundle.PLUGIN} first in it. Each run then writes a .pbdlog file into\n"
+        f"$PBDEBUG_INTO, or else among ansible-runner's artifacts, or else into {bundle.FOLDER}/recordings/.\n"
+        "`pbdebug import FILE --record run.pbd` makes a recording of it."
+    )
+    return 0
+
+
+def import_command(args: Namespace) -> int:
+    from pbdebug.session import importing, spools
+    from pbdebug.store import state_dir
+
+    found = [spool for source in args.sources for spool in spools.find(source, args.allow_cut)]
+    headers, path = (
+        [spool.header() for spool in found],
+        args.record or state_dir.new_recording_path(),
+    )
+    importing.write(
+        path, list(map(importing.part_of, found)), headers, config.load(args.silence).silence
+    )
+    say(f"Recorded in {path}. `pbdebug open` browses it; `pbdebug report` prints it.")
+    return 0
 
 
 def _browse(session: Session) -> None:

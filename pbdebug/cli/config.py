@@ -21,9 +21,9 @@ class Config(NamedTuple):
     exempt_names: Sequence[str] = ()
 
 
-def load(silence: Sequence[str] = ()) -> Config:
+def load(silence: Sequence[str] = (), folder: Path | None = None) -> Config:
     """`silence` is what the command line adds."""
-    here = Path.cwd()
+    here = (folder or Path.cwd()).absolute()
     folders = (here, *here.parents)
     path = next((f / name for f in folders for name in _NAMES if (f / name).is_file()), None)
     settings = _read(path) if path else {}

@@ -103,6 +103,10 @@ class Comparison:
         coverage = task.gaps[0] if task.gaps else COMPARED if both_ran or any(paired) else ""
         return Judged(tuple(dict.fromkeys(task.found)), "" if self._mode is Mode.OFF else coverage)
 
+    def forget_hosts(self) -> None:
+        self._history.clear()
+        self._last_connection.clear()
+
     def agree(self, step: Step, host: int, results: Iterable[tuple[Any, Any]]) -> bool:
         """For two cells that are alike but for these results: whether `compare` can be left out."""
         if step.notifies or step.resets or self._lineage.touches(step, host):

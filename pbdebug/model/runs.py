@@ -69,6 +69,8 @@ class Run:
     pbdebug: str = ""
     #: Whether it holds what a resume needs.
     taped: bool = False
+    #: Whether each task waited until the recording had it, so that a kill can hide none.
+    gated: bool = True
     check: bool = False
     inventory: Inventory | None = None
     source: Source | None = None

@@ -50,6 +50,8 @@ class Interpreter:
     source: str
     #: The file or virtual environment behind it, where that could be seen.
     real: str | None = None
+    #: Whether it is the Python that runs Ansible itself, as on the implicit localhost.
+    ansibles_own: bool = False
 
 
 @dataclass(frozen=True, slots=True)

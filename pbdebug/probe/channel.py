@@ -4,8 +4,23 @@ from __future__ import annotations
 
 import socket
 import threading
+from typing import Protocol
 
-from .protocol import Order, decode
+from .protocol import Clear, Order, decode, encode
+
+
+class Sink(Protocol):
+    """Where the main process sends its events."""
+
+    closed: bool
+
+    def send(self, data: bytes) -> None: ...
+
+    def redact(self, tokens: dict[Clear, str]) -> None: ...
+
+    def receive(self, wait: bool = True) -> Order | None: ...
+
+    def close(self) -> None: ...
 
 
 class Channel:
@@ -33,6 +48,9 @@ class Channel:
                 self._socket.sendall(data)
             except OSError:
                 self.closed = True
+
+    def redact(self, tokens: dict[Clear, str]) -> None:
+        self.send(encode({"t": "redact", "tokens": tokens}))
 
     def receive(self, wait: bool = True) -> Order | None:
         """The next message; None if pbdebug has gone or, without `wait`, if none has come."""

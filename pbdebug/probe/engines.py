@@ -46,7 +46,7 @@ def _find_mitogen() -> str:
                 compile(file.read(), path, "exec"), {"__file__": path, "__name__": "mitogen_linear"}
             )
     elif not importlib.util.find_spec("ansible_mitogen"):
-        sys.path.append(link.settings["lend"])
+        sys.path += filter(None, [link.settings["lend"]])
         return "lent"
     return "yours"
 

@@ -15,6 +15,7 @@ from . import engines
 from .control import gates
 from .describe import values
 from .patching import hook
+from .protocol import Printed
 from .secrets import sharing
 from .secrets.masking import masker
 from .transport import link, looking
@@ -95,11 +96,32 @@ def _display(original: Any, display: Any, msg: Any, *args: Any, **kwargs: Any) -
         if _relay and not in_main and display._final_q is None:
             return _send_to_main(msg, args, kwargs)
         if in_main and _MITOGEN_LOG.match(msg) and gates.no_log_is_running():
-            return None  # at -vvv it prints whole calls and results
-        msg = masker.mask(msg)
-        if in_main and _WARNING.match(msg):
-            link.send({"t": "warning", "text": values.text(msg.strip())})
+            # At -vvv it prints whole calls and results.
+            return (
+                None if link.settings["masks_output"] else original(display, msg, *args, **kwargs)
+            )
+        if in_main:
+            _record(msg, printed=not (kwargs.get("log_only") or any(args[3:4])))
+        msg = masker.mask(msg) if link.settings["masks_output"] else msg
     return original(display, msg, *args, **kwargs)
+
+
+def _record(msg: str, printed: bool) -> None:
+    text, foreign = _COLOUR.sub("", msg), link.settings["foreign"]
+    warning = _WARNING.match(text)
+    if (warning or text.lstrip().startswith(("ERROR", "[ERROR"))) and not link.settings[
+        "masks_output"
+    ]:
+        # Ansible has folded it, perhaps in the middle of a secret.
+        lines = [line.strip() for line in text.splitlines()]
+        text = next(
+            (each for each in ("".join(lines), " ".join(lines)) if masker.spans(each)), text
+        )
+    if warning:
+        link.send({"t": "warning", "text": values.text(text.strip())})
+    if foreign and printed:
+        shown = values.text(text).removesuffix("\n").split("\n")
+        link.send(*(Printed(t="output", text=line) for line in shown))
 
 
 @hook(_DISPLAY + ".warning", "masking")
@@ -108,4 +130,5 @@ def _before_wrapping(original: Any, display: Any, msg: Any, *args: Any, **kwargs
     """These fold long lines, which could split a secret in two."""
     if looking.active:
         return None
-    return original(display, masker.mask(msg) if isinstance(msg, str) else msg, *args, **kwargs)
+    masks = isinstance(msg, str) and link.settings["masks_output"]
+    return original(display, masker.mask(msg) if masks else msg, *args, **kwargs)

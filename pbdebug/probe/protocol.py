@@ -7,6 +7,7 @@ A named row travels as a JSON list, so its reader gives it its names again with 
 from __future__ import annotations
 
 import json
+from collections.abc import Sequence
 from typing import Any, Literal, NamedTuple, NewType, TypedDict, Union
 
 VERSION = 2
@@ -88,7 +89,7 @@ class Explanation(NamedTuple):
     expression: str
     near: list[str]
     #: What a condition read: "result.rc = 1".
-    values: tuple[str, ...] | list[str] = ()
+    values: Sequence[str] = ()
     #: The name of the file in `where`, in the recording.
     source: str = ""
 
@@ -340,6 +341,13 @@ class SourceRead(TypedDict):
     text: str
 
 
+class Printed(TypedDict):
+    """A line of Ansible's own output."""
+
+    t: Literal["output"]
+    text: str
+
+
 class Warned(TypedDict):
     t: Literal["warning"]
     text: str
@@ -473,6 +481,20 @@ class Recap(TypedDict):
 class RunEnded(TypedDict):
     t: Literal["end"]
     rc: int
+    #: What Ansible raised, where nobody else sees its output.
+    error: str | None
+
+
+class SpoolHeader(TypedDict):
+    """The first line of the file that a run with no parent writes. Events follow it."""
+
+    t: Literal["pbdebug"]
+    protocol: int
+    version: str
+    started: float
+    directory: str
+    compare: str
+    engine: EngineName | None
 
 
 class Redact(TypedDict):
@@ -530,6 +552,12 @@ class Settings(TypedDict):
     terminal: bool
     tty: bool
     interactive: bool
+    #: Whether another program has started it, and reads its output.
+    foreign: bool
+    #: Whether it waits for nobody, and goes on whatever becomes of the recording.
+    passive: bool
+    #: Whether what it prints is masked, and not only what it records.
+    masks_output: bool
     phases: bool
     live_output: bool
     doctor: bool
@@ -612,7 +640,15 @@ TaskEvent = Union[
     TaskEnded,
 ]
 Event = Union[
-    RunEvent, OutlineEvent, TaskEvent, SharedValue, LiveOutput, StepReached, SourceRead, SshResolved
+    RunEvent,
+    OutlineEvent,
+    TaskEvent,
+    SharedValue,
+    LiveOutput,
+    StepReached,
+    Printed,
+    SourceRead,
+    SshResolved,
 ]
 Wait = Union[AtGate, Ask, Doubt]
 FromProbe = Union[Event, Wait, Redact, Reply]

@@ -2,15 +2,18 @@
 
 from __future__ import annotations
 
+import atexit
 import configparser
 import contextlib
+import json
 import os
 import platform
 import sys
+import time
 from typing import Any
 
 from ansible import constants, context, release
-from ansible.errors import AnsibleError
+from ansible.errors import AnsibleError, AnsibleParserError
 
 # Importing a module declares its hooks and requests.
 from . import compat, engines, output, patching, protocol
@@ -19,7 +22,7 @@ from .control.state import here, wait
 from .describe import values
 from .observe import boundary, mitogen_side, payload, tracing, vanilla_side
 from .patching import hook
-from .protocol import Inventory, Setting
+from .protocol import Clear, Inventory, Setting, Settings, SpoolHeader
 from .secrets import learning, names
 from .secrets.masking import masker
 from .speedups import collector, preload
@@ -35,6 +38,44 @@ _failed_hooks: set[str] = set()
 
 def start(path: str, side: int) -> None:
     link.open(path)
+    _greet(side)
+    settings = link.channel.receive()
+    if settings is None or settings["t"] != "settings":
+        raise SystemExit(_REFUSED)
+    _patch(settings)
+
+
+def start_spooling(folder: str, settings: Settings, version: str) -> None:
+    """With no parent."""
+    from .spool import SUFFIX, Spool
+
+    stem = os.path.splitext(os.path.basename(context.CLIARGS["args"][0]))[0]
+    os.makedirs(folder, exist_ok=True)
+    spool = Spool(
+        os.path.join(
+            folder, f"{stem}-{time.strftime('%Y%m%d-%H%M%S')}-{os.urandom(3).hex()}{SUFFIX}"
+        )
+    )
+    link.open("", spool)
+    header: SpoolHeader = {
+        "t": "pbdebug",
+        "protocol": protocol.VERSION,
+        "version": version,
+        "started": time.time(),
+        "directory": os.getcwd(),
+        "compare": settings["compare"],
+        "engine": settings["engine"],
+    }
+    spool.send(json.dumps(header).encode() + b"\n")
+    atexit.register(spool.finish)
+    in_awx = "JOB_ID" in os.environ and "AWX_ISOLATED_DATA_DIR" in os.environ
+    if os.environ.get("PBDEBUG_ARTIFACT", "1" * in_awx) == "1":
+        failures.on_stats.append(spool.attach_to)
+    _greet(0)
+    _patch({**settings, "key": Clear(os.urandom(32).hex())})
+
+
+def _greet(side: int) -> None:
     link.send(
         {
             "t": "hello",
@@ -46,9 +87,9 @@ def start(path: str, side: int) -> None:
             "executable": sys.argv[0],
         }
     )
-    settings = link.channel.receive()
-    if settings is None or settings["t"] != "settings":
-        raise SystemExit(_REFUSED)
+
+
+def _patch(settings: Settings) -> None:
     link.settings, masker.key = settings, bytes.fromhex(settings["key"])
     if not link.compares("off"):
         _prepare_comparison()
@@ -63,11 +104,14 @@ def start(path: str, side: int) -> None:
     learning.learn_registered()
     patching.on_fault.append(_hook_failed)
     patching.apply(mitogen=False)
-    output.mask_streams()
+    if not settings["foreign"]:
+        output.mask_streams()
     link.send({"t": "hooks", "applied": patching.applied, "missing": patching.missing})
     essential = _ESSENTIAL + ("tape",) * (settings["tape"] in ("resume", "offline"))
     if any(feature in patching.missing for feature in essential):
-        raise SystemExit(_REFUSED)
+        if not settings["passive"]:
+            raise SystemExit(_REFUSED)
+        link.channel.close()  # what it would record might not be masked
     collector.after_imports()
 
 
@@ -128,7 +172,10 @@ def _load_key(loader: Any) -> None:
 
 @hook("ansible.executor.playbook_executor:PlaybookExecutor.run", "stepping", vital=True)
 def _run_playbooks(original: Any, executor: Any) -> Any:
-    os.dup2(1, 2)  # the starter watched it for a vault script's prompt; from here, order matters
+    if not link.settings["foreign"]:
+        os.dup2(
+            1, 2
+        )  # the starter watched it for a vault script's prompt; from here, order matters
     with shielded("looking for passwords in the inventory"):
         for password in (executor.passwords or {}).values():
             learning.learn(password, password=True)
@@ -157,9 +204,15 @@ def _run_playbooks(original: Any, executor: Any) -> Any:
                 "check": bool(context.CLIARGS.get("check")),
             }
         )
-    status = original(executor)
-    if isinstance(status, int) and here.visited:
-        link.send({"t": "end", "rc": int(status)})
+    try:
+        status = original(executor)
+    except AnsibleError as error:
+        if link.settings["foreign"]:
+            rc = 4 if isinstance(error, AnsibleParserError) else 1
+            link.send({"t": "end", "rc": rc, "error": values.text(error)})
+        raise
+    if isinstance(status, int) and (here.visited or link.settings["passive"]):
+        link.send({"t": "end", "rc": int(status), "error": None})
         if link.settings["interactive"]:  # so that variables can still be looked at
             here.variables = {}
             wait(link.channel)

@@ -13,9 +13,9 @@ from collections.abc import Iterator
 from typing import Any, Callable
 
 from . import patching
-from .channel import Channel
+from .channel import Channel, Sink
 from .patching import hook
-from .protocol import FromProbe, Settings, Wait, encode
+from .protocol import Clear, FromProbe, Settings, Wait, encode
 
 _OURS = "pbdebug"
 _QUEUE = "ansible.executor.task_queue_manager:FinalQueue"
@@ -47,7 +47,7 @@ class Link:
         self.path = ""
         self.settings: Settings
         self.main_pid = 0
-        self.channel: Channel
+        self.channel: Sink
         self.queue: Any = None  # set in workers only
         self.listeners: dict[str, Callable[..., None]] = {
             "line": self._forward,
@@ -58,9 +58,9 @@ class Link:
         self._held = b""
         self._forwarding = threading.Lock()
 
-    def open(self, path: str) -> None:
+    def open(self, path: str, sink: Sink | None = None) -> None:
         self.path, self.main_pid = path, os.getpid()
-        self.channel = Channel.connect(path)
+        self.channel = sink or Channel.connect(path)
         # A copy left open in a worker or Mitogen's multiplexer would hide the main process's end.
         os.register_at_fork(after_in_child=self.channel.close)
 
@@ -82,11 +82,12 @@ class Link:
     def send(self, *messages: FromProbe) -> None:
         self.tell("line", b"".join(map(encode, messages)))
 
-    def send_unrecorded(self, message: FromProbe) -> None:
+    def redact(self, tokens: dict[Clear, str]) -> None:
         """From the main process, after all that it holds."""
         with self._forwarding:
             held, self._held = self._held, b""
-            self.channel.send(held + encode(message))
+            self.channel.send(held)
+            self.channel.redact(tokens)
 
     def send_with_next(self, *messages: FromProbe) -> None:
         """For what another message follows at once, so that pbdebug is woken only once."""
@@ -182,7 +183,7 @@ def report_fault(what: str, error: BaseException, vital: bool = False) -> None:
     # The class alone: the text may hold a secret that is not known as one yet.
     text = f"The probe failed while {what} ({type(error).__name__})"
     with contextlib.suppress(Exception):
-        if vital:
+        if vital and not link.settings["passive"]:
             link.send({"t": "broke", "text": f"{text}, so it stopped the play."})
         else:
             link.send({"t": "notice", "text": f"{text}; the play is unaffected."})

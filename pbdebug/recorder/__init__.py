@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import dataclasses
-from collections.abc import Iterable
 from typing import assert_never
 
 from pbdebug.model import Engine, Run, RunState
@@ -11,7 +10,6 @@ from pbdebug.probe.protocol import Event, Redact
 from pbdebug.recorder.journal import Journal
 from pbdebug.recorder.run import Processes
 from pbdebug.recorder.tasks import Tasks
-from pbdebug.runners.messages import Printed
 from pbdebug.store import Recording
 from pbdebug.store.summary import Summary
 
@@ -24,7 +22,7 @@ class Recorder:
         self.processes = Processes(self.journal, engine)
         self.tasks = Tasks(self.journal)
 
-    def take(self, process: int, event: Event | Printed) -> None:
+    def take(self, process: int, event: Event) -> None:
         journal, side = self.journal, self.processes[process].side
         match event["t"]:
             case "value" | "start" | "job" | "item" | "kept" | "result" | "status" | "ssh":
@@ -64,15 +62,3 @@ class Recorder:
         self.summary.run = dataclasses.replace(self.summary.run, ended=now, state=state)
         self.journal.erase(again=True)
         self.journal.flush()
-
-
-def record(
-    events: Iterable[tuple[int, Event | Printed]], run: Run, recording: Recording, ended: float
-) -> Summary:
-    """Make a whole recording from events, each with the number of the process that sent it."""
-    recorder = Recorder(run, recording)
-    for process, event in events:
-        recorder.take(process, event)
-    whole = all(process.complete for process in recorder.processes)
-    recorder.end(ended, RunState.FINISHED if whole else RunState.RUNNING, cut_short=not whole)
-    return recorder.summary

@@ -116,6 +116,10 @@ class Journal:
         self.summary.place(step, host, behaviour)
         self._dirty.add(step)
 
+    def place_all(self, step: int, bits: int, behaviour: Behaviour) -> None:
+        self.summary.place_all(step, bits, behaviour)
+        self._dirty.add(step)
+
     def unplace(self, step: int, host: int) -> None:
         self.summary.unplace(step, host)
         for side, (released, bits) in self._released.items():

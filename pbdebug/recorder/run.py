@@ -99,6 +99,8 @@ class Processes:
                 }
             case "end":
                 process.complete, process.facts["rc"] = True, event["rc"]
+                if event.get("error"):
+                    amend(error=event["error"])
             case "broke":
                 self.fail(event["text"])
             case _:

@@ -249,3 +249,9 @@ class Tasks:
                 self._store((step, host, side), "running", running.items, None)
             self._place(step, host, {}, Judged((), CUT_OFF))
         self._running.clear()
+
+    def forget_hosts(self) -> None:
+        """The hosts so far are done with, and others follow."""
+        for each in (self._ssh, self._states, self._values, self._failed_items, self._busy_until):
+            each.clear()
+        self.comparison.forget_hosts()

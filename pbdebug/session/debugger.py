@@ -35,8 +35,8 @@ _SAID = {"fresh": "retry --fresh", "fork": "retry --fork", "vanilla": "retry --e
 
 
 class LiveDebugger:
-    def __init__(self, pump: Pump, play: Play) -> None:
-        self._pump, self._play = pump, play
+    def __init__(self, pump: Pump, play: Play, foreign: bool) -> None:
+        self._pump, self._play, self._foreign = pump, play, foreign
         self._summary, self._journal = play.recorder.summary, play.recorder.journal
 
     def _at_task(self) -> dict[Gate, Peer]:
@@ -225,6 +225,10 @@ class LiveDebugger:
         return done
 
     def check_rewind(self, spec: str) -> None:
+        if self._foreign:
+            raise UsageError(
+                "Another program has started this run, so pbdebug cannot start it again."
+            )
         if why := why_not_resumable(self._summary.run):
             raise UsageError(f"This run cannot be rewound: {why}.")
         if self._pump.status.state is not State.ENDED:

@@ -13,6 +13,7 @@ from pbdebug.model import Depth, Engine, Run, Side, UsageError
 from pbdebug.model.exits import FAILED, NOT_REPLAYED, STOPPED
 from pbdebug.recorder import Recorder
 from pbdebug.runners.launch import Launch
+from pbdebug.runners.link import Link
 from pbdebug.runners.options import Options
 from pbdebug.session.api import (
     Activity,
@@ -43,7 +44,7 @@ def _ended(status: Status) -> bool:
 class LiveSession(RecordedSession):
     debugger: LiveDebugger
 
-    def __init__(self, launch: Launch, recording: Recording, resumption: Resumption | None) -> None:
+    def __init__(self, launch: Link, recording: Recording, resumption: Resumption | None) -> None:
         options = launch.options
         run = Run(
             options.compare,
@@ -52,6 +53,7 @@ class LiveSession(RecordedSession):
             directory=launch.cwd,
             silence=tuple(options.silence),
             pbdebug=pbdebug.__version__,
+            gated=options.interactive or not options.foreign,
             taped=options.tape != "off",
             source=resumption.tape.source if resumption else None,
             options=tuple(options.own),
@@ -68,7 +70,7 @@ class LiveSession(RecordedSession):
             self._play.on_run = self._recall_breakpoints
         self._pump = Pump(launch, self._play)
         self._lock = self._pump.lock
-        self.debugger = LiveDebugger(self._pump, self._play)
+        self.debugger = LiveDebugger(self._pump, self._play, options.foreign)
 
     @classmethod
     def start(cls, options: Options) -> LiveSession:
@@ -76,7 +78,7 @@ class LiveSession(RecordedSession):
         return cls.attach(Launch.begin(options))
 
     @classmethod
-    def attach(cls, launch: Launch, resumption: Resumption | None = None) -> LiveSession:
+    def attach(cls, launch: Link, resumption: Resumption | None = None) -> LiveSession:
         """Take over a launch. Its probes run nothing until this session lets them."""
         try:
             path = launch.options.record or state_dir.new_recording_path()
@@ -189,7 +191,7 @@ class LiveSession(RecordedSession):
         self.finish()
         self._closed = True
         self._launch.hang_up()
-        self.wait(lambda _: len(self._play.exits) == len(self._launch.processes), 30)
+        self.wait(lambda _: len(self._play.exits) == self.summary.run.compare.processes, 30)
         if (resuming := self._play.resuming) and (source := self.summary.run.source):
             with self._pump.changing():
                 behind = source.offline or resuming.tape.is_behind(self)

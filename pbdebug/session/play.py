@@ -14,8 +14,8 @@ from pbdebug.model import Finding, RunState, Severity
 from pbdebug.probe.protocol import Ask, AtGate, Checked, Clear, Event, Match, Reading, Reply, Way
 from pbdebug.recorder import Recorder
 from pbdebug.runners.control import Peer
-from pbdebug.runners.launch import Arrival
-from pbdebug.runners.messages import Exited, Printed
+from pbdebug.runners.link import Arrival
+from pbdebug.runners.messages import Exited
 from pbdebug.session import scheduler
 from pbdebug.session.api import (
     ConditionFailed,
@@ -60,8 +60,8 @@ class Play:
         self.scheduler = Scheduler(count, how, breakpoints, lambda: len(self._problems()))
         self.questions, self.outline, self.activities = Questions(count), Outline(), Activities()
         self.notices: list[Notice] = []
-        self.resuming = resumption and Resuming(
-            resumption, self._journal, self.questions, self.stop
+        self.resuming = (
+            Resuming(resumption, self._journal, self.questions, self.stop) if resumption else None
         )
         if resumption:
             self.notices.append(Planned(tuple(resumption.tape.plan())))
@@ -131,7 +131,7 @@ class Play:
                 finally:
                     self._follow(process, peer, message)
 
-    def _follow(self, process: int, peer: Peer | None, event: Event | Printed) -> None:
+    def _follow(self, process: int, peer: Peer | None, event: Event) -> None:
         match event["t"]:
             case "hello" if peer:
                 self.peers[process] = peer
@@ -149,6 +149,8 @@ class Play:
                 self.outline.take(event)
                 if self.scheduler.gate:
                     self.outline.reach(self.scheduler.gate.step)
+            case "step" if not self._summary.run.gated:
+                self._state = State.RUNNING
             case "start":
                 side = self.recorder.processes[process].side
                 self.activities.start(process, event["key"], event["host"], side)

@@ -12,7 +12,7 @@ import traceback
 from collections.abc import Callable, Iterator
 
 from pbdebug.model import UsageError
-from pbdebug.runners.launch import Arrival, Launch
+from pbdebug.runners.link import Arrival, Link
 from pbdebug.session.api import Change, State, Status
 from pbdebug.session.play import Play
 
@@ -23,7 +23,7 @@ _ERASING_SHARE = 20
 
 
 class Pump:
-    def __init__(self, launch: Launch, play: Play) -> None:
+    def __init__(self, launch: Link, play: Play) -> None:
         self._launch, self._play = launch, play
         #: Guards the play and its recording. Nobody holds it while waiting for Ansible.
         self.lock = threading.RLock()

@@ -124,6 +124,8 @@ def resume_command(summary: Summary, path: Path | None) -> str | None:
 def why_not_resumable(run: Run) -> str | None:
     if not run.taped:
         return "it does not hold what a resume needs, as no recording in format 1 does"
+    if not run.gated and (run.state is not RunState.FINISHED or run.error):
+        return "it was recorded from outside and cut short, so it may lack a task that took effect"
     if run.check:
         return "it was made with --check, so its tasks changed nothing"
     if run.compare is Mode.TWIN:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import itertools
 from collections.abc import Callable, Iterator
 from pathlib import Path
 
@@ -15,22 +16,25 @@ Progress = Callable[[str], None]
 
 
 def build(spec: str, progress: Progress) -> Path:
-    """The folder of the environment for 'ansible-core==X,mitogen==Y'.
+    """The folder of the environment for 'ansible-core==X,mitogen==Y', or for any other requirements.
 
     Raises UsageError for a request that cannot be met; Unfit, if other releases might do.
     """
-    wanted = {CORE: SpecifierSet(), MITOGEN: SpecifierSet(), **parse(spec)}
+    versions, others = parse(spec)
+    wanted = {CORE: SpecifierSet(), MITOGEN: SpecifierSet(), **versions}
     core, mitogen = pinned(wanted[CORE]), pinned(wanted[MITOGEN])
     exact = bool(core and mitogen)
-    if core and mitogen and (home := cache.find(core, mitogen)):
+    if core and mitogen and (home := cache.find(core, mitogen, others)):
         return home
     if not exact:
         progress(f"Looking for the newest releases that fit {spec}")
     refusals = []
     for core in _cores(wanted[CORE]):
         try:
+            if others:
+                core = published.core_beside(others, core, wanted[CORE])
             mitogen = _mitogen_for(core, wanted[MITOGEN])
-            home = cache.create(core, mitogen, progress)
+            home = cache.create(core, mitogen, progress, others)
         except Unfit as refusal:
             refusals.append(refusal)
         else:
@@ -38,6 +42,20 @@ def build(spec: str, progress: Progress) -> Path:
                 progress(f"Using ansible-core {core} and Mitogen {mitogen}")
             return home
     raise refusals[0] if refusals else _unpublished(CORE, wanted[CORE])
+
+
+def core_for(others: list[str], versions: SpecifierSet, preferred: Version | None) -> Version:
+    """A release that the other requirements allow."""
+    refusals = []
+    fits = [preferred] if preferred and preferred in versions else []
+    for core in itertools.chain(fits, _cores(versions)):
+        try:
+            return published.core_beside(
+                others, core, SpecifierSet(f"=={core}") if core is preferred else versions
+            )
+        except Unfit as refusal:
+            refusals.append(refusal)
+    raise refusals[0] if refusals else _unpublished(CORE, versions)
 
 
 def _cores(versions: SpecifierSet) -> Iterator[Version]:

@@ -7,15 +7,15 @@ import importlib.metadata
 import re
 import sys
 import tempfile
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from packaging.specifiers import SpecifierSet
 from packaging.version import Version
 
 from pbdebug.model import UsageError
-from pbdebug.runners.stacks import uv
-from pbdebug.runners.stacks.request import MITOGEN, OLDEST, Unfit
+from pbdebug.runners.stacks import pythons, uv
+from pbdebug.runners.stacks.request import CORE, MITOGEN, OLDEST, Unfit
 
 # uv leaves out the releases that its Python is too old for, and this one is too old for none.
 _ANY_PYTHON = ("--python", sys.executable, "--python-version", "3.99")
@@ -35,6 +35,31 @@ def newest(package: str, versions: SpecifierSet) -> Version | None:
         found = re.search(rf"^{package}==([^\s;]+)", answer.read_text(), re.MULTILINE)
     if not (found and versions.contains(found[1], prereleases=True)):
         raise uv.substituted(requirement, found and found[1])
+    return Version(found[1])
+
+
+def core_beside(others: Sequence[str], newest_core: Version, versions: SpecifierSet) -> Version:
+    """The release of that series which the other requirements allow: `ansible` asks for one of its own."""
+    series = f"{CORE}{versions & f'=={newest_core.major}.{newest_core.minor}.*'}"
+    python = ("--python", sys.executable, "--python-version", f"3.{pythons.minor_for(newest_core)}")
+    with tempfile.TemporaryDirectory(prefix="pbdebug-") as folder:
+        answer = Path(folder, "requirements.txt")
+        try:
+            uv.run(
+                "pip",
+                "compile",
+                "-",
+                "--output-file",
+                answer,
+                *python,
+                stdin="\n".join([series, *others]),
+            )
+        except uv.UvError as error:
+            kind = Unfit if type(error) is uv.Unsatisfiable else UsageError
+            raise kind(f"Cannot install {', '.join(others)} with {series}:\n{error}") from None
+        found = re.search(rf"^{CORE}==([^\s;]+)", answer.read_text(), re.MULTILINE)
+    if not found:
+        raise uv.substituted(series, None)
     return Version(found[1])
 
 

@@ -31,6 +31,15 @@ def installed(core: Version) -> Path | None:
     return min(fitting, key=lambda python: python[0])[1] if fitting else None
 
 
+def minor_for(core: Version) -> int:
+    """Of the Python that `obtain` gives."""
+    if sys.version_info.minor in supported(core):
+        return sys.version_info.minor
+    return min(
+        (minor for minor, _ in _others() if minor in supported(core)), default=supported(core)[0]
+    )
+
+
 def obtain(core: Version, progress: Callable[[str], None]) -> Path:
     if python := installed(core):
         return python

@@ -5,6 +5,7 @@ from __future__ import annotations
 import os
 import re
 import subprocess
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -12,7 +13,7 @@ from packaging.specifiers import SpecifierSet
 from packaging.version import InvalidVersion, Version
 
 from pbdebug.model import UsageError
-from pbdebug.runners import executable
+from pbdebug.runners import executable, stacks
 from pbdebug.runners.stacks import published, pythons
 from pbdebug.runners.stacks.request import CORE, MITOGEN, OLDEST, check_supported, parse
 
@@ -28,27 +29,31 @@ class Range:
     held: Version
     #: Where `held` came from, for the user.
     reason: str
+    others: Sequence[str] = ()
 
     def spec(self, release: str) -> str:
-        return f"{self.package}=={release},{self.other}=={self.held}"
+        return ",".join([f"{self.package}=={release}", f"{self.other}=={self.held}", *self.others])
 
 
 def resolve(package: str, text: str, stack: str | None, ansible: Path | None) -> Range:
     """`text` is OLD..NEW. With NEW left out, the range ends at the newest release."""
     versions = _bounds(package, text)
     other = CORE if package == MITOGEN else MITOGEN
-    named = parse(stack) if stack is not None else {}
+    named, others = parse(stack) if stack is not None else ({}, [])
     if package in named:
         raise UsageError(f"--stack must leave out {package}, because that is being bisected.")
     releases = sorted(r for r in published.descending(package, versions) if not r.is_prerelease)
     if len(releases) < 2:
         found = f"only {releases[0]}" if releases else "no release"
         raise UsageError(f"The package index has {found} of {package} in {text}; bisect needs two.")
+    if other == CORE and others:  # `ansible` brings its own
+        held = stacks.core_for(others, named.get(CORE, SpecifierSet()), _own_version(CORE, ansible))
+        return Range(package, releases, other, held, "it fits --stack", others)
     if not named and (own := _own_version(other, ansible)):
-        return Range(package, releases, other, own, "the version in your own Ansible")
+        return Range(package, releases, other, own, "the version in your own Ansible", others)
     held, whole = _newest_fitting(other, named.get(other, SpecifierSet()), releases)
     reason = "the newest that fits the whole range" if whole else "none fits the whole range"
-    return Range(package, releases, other, held, "from --stack" if named else reason)
+    return Range(package, releases, other, held, "from --stack" if named else reason, others)
 
 
 def _bounds(package: str, text: str) -> SpecifierSet:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+from typing import NamedTuple
 
 from packaging.requirements import InvalidRequirement, Requirement
 from packaging.specifiers import SpecifierSet
@@ -13,30 +14,40 @@ from pbdebug.model import UsageError
 
 CORE, MITOGEN = "ansible-core", "mitogen"
 OLDEST = {CORE: Version("2.14"), MITOGEN: Version("0.3.7")}
-_EXAMPLE = "Write it as 'ansible-core==2.16.9,mitogen==0.3.8'; either may be left out."
+_EXAMPLE = "Write it as 'ansible-core==2.16.9,mitogen==0.3.8' or 'ansible==12.*,jmespath'."
 
 
 class Unfit(UsageError):
     """These releases cannot run together, or not on this machine. Others might."""
 
 
-def parse(spec: str) -> dict[str, SpecifierSet]:
-    """The packages that are named, each with its versions."""
-    wanted: dict[str, SpecifierSet] = {}
-    # A comma before an operator continues a range: ansible-core>=2.16,<2.17.
-    for part in re.split(r"(?:\s*,\s*|\s+)(?=[A-Za-z])", spec.strip()):
+class Request(NamedTuple):
+    #: Those of ansible-core and Mitogen that are named, each with its versions.
+    versions: dict[str, SpecifierSet]
+    others: list[str]
+
+
+def parse(spec: str) -> Request:
+    wanted = Request({}, [])
+    # A comma before an operator continues a range, and one in brackets a list of extras.
+    for part in re.split(r"(?:\s*,\s*|(?<![@;])\s+)(?=[A-Za-z])(?![^\[]*\])", spec.strip()):
         try:
             requirement = Requirement(part)
         except InvalidRequirement:
             raise UsageError(f"--stack cannot read {part!r}. {_EXAMPLE}") from None
         name = canonicalize_name(requirement.name)
-        if name not in OLDEST or requirement.url or requirement.extras or requirement.marker:
-            raise UsageError(f"--stack takes {CORE} and {MITOGEN}, not {part!r}. {_EXAMPLE}")
-        if name in wanted:
+        if name not in OLDEST:
+            wanted.others.append(str(requirement))
+        elif requirement.url or requirement.extras or requirement.marker:
+            raise UsageError(
+                f"--stack takes {name} by its version alone, not as {part!r}. {_EXAMPLE}"
+            )
+        elif name in wanted.versions:
             raise UsageError(f"--stack names {name} twice.")
-        wanted[name] = requirement.specifier
-        if version := pinned(requirement.specifier):
-            check_supported(name, version)
+        else:
+            wanted.versions[name] = requirement.specifier
+            if version := pinned(requirement.specifier):
+                check_supported(name, version)
     return wanted
 
 

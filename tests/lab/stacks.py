@@ -12,13 +12,13 @@ OLDEST, DEFAULT, NEWEST = "2.14.9-0.3.7", "2.19.15-0.3.54", "2.22.0-0.3.54"
 
 
 @functools.cache
-def stack(name):
-    """The environment for CORE-MITOGEN, built once and kept in the checkout's .cache."""
+def stack(name, more=""):
+    """The environment for CORE-MITOGEN and `more` requirements, built once and kept in the checkout's .cache."""
     packages = zip(("ansible-core", "mitogen"), name.split("-"), strict=False)
     code = "import sys; from pbdebug.runners import stacks; print(stacks.build(sys.argv[1], len))"
     cache = {"XDG_CACHE_HOME": ROOT / ".cache", "UV_PYTHON_INSTALL_DIR": ROOT / ".cache/python"}
     built = subprocess.run(
-        [sys.executable, "-c", code, ",".join(map("==".join, packages))],
+        [sys.executable, "-c", code, ",".join([*map("==".join, packages), *filter(None, [more])])],
         env={**os.environ, **cache},
         capture_output=True,
         text=True,

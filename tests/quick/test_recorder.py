@@ -10,8 +10,8 @@ import made
 import pytest
 
 from pbdebug import reports
-from pbdebug.model import Depth, Mode, UsageError
-from pbdebug.recorder import Recorder, record
+from pbdebug.model import Depth, Mode, RunState, UsageError
+from pbdebug.recorder import Recorder
 from pbdebug.session.api import Scope
 from pbdebug.session.diff import DiffSession
 from pbdebug.session.recorded import RecordedSession
@@ -28,12 +28,11 @@ SHADOWED = {
 
 def recorded(path, events, mode=Mode.SHADOW):
     recording = Recording.create(path)
-    record(
-        [each if isinstance(each, tuple) else (0, each) for each in events],
-        made.run(mode),
-        recording,
-        9.0,
-    )
+    recorder = Recorder(made.run(mode), recording)
+    for each in events:
+        recorder.take(*(each if isinstance(each, tuple) else (0, each)))
+    whole = all(process.complete for process in recorder.processes)
+    recorder.end(9.0, RunState.FINISHED if whole else RunState.RUNNING, cut_short=not whole)
     recording.close()
     return RecordedSession.open(path)
 

@@ -76,7 +76,20 @@ def _compare(pair: Pair, first: Interpreter, second: Interpreter) -> Iterator[Hi
     ]
     discovered = [each.source == "discovery" for each in both]
     where = pair.setting(VARIABLE)
-    if _one_python(pair, first, second) and not pair.felt:
+    if first.ansibles_own and second.ansibles_own:
+        yield hit(
+            "interpreter-differs",
+            "Each side runs local modules on its own Python",
+            "interpreter",
+            values,
+            evidence=evidence,
+            cause="The host uses the Python that runs Ansible, and the two runs were made in different environments.",
+            certainty=SHOWN,
+            fix="Nothing to change.",
+            note=True,
+            **where,
+        )
+    elif _one_python(pair, first, second) and not pair.felt:
         yield hit(
             "interpreter-differs",
             "The sides name Python differently",

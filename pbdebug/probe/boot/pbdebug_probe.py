@@ -39,13 +39,17 @@ def _restore_settings() -> None:
 
 
 def _start() -> None:
-    boot = runpy.run_path(os.path.join(os.path.dirname(__file__), "sitecustomize.py"))
-    boot["restore_environment"]()
+    boot = runpy.run_path(os.path.join(os.path.dirname(__file__), "pbdebug_boot.py"))
+    before = boot["restore_environment"]()
     _restore_settings()
-    if word := boot["flag"]():  # else it is another Ansible command that a wrapper runs
+    if word := boot["flag"]():
         options = context.CLIARGS._store
         options["extra_vars"] = tuple(v for v in options["extra_vars"] if boot["MARK"] not in v)
         boot["start"](word)
+    elif boot["DOOR"] in before:
+        boot["start_under_exec"](before)
+    elif boot["WORKER"] in before:
+        boot["start_bundled"](worker=True)
 
 
 if _NAME in constants.INVENTORY_ENABLED:

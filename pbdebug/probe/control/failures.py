@@ -7,7 +7,7 @@ play as if the task had gone right the first time.
 from __future__ import annotations
 
 import collections
-from typing import Any
+from typing import Any, Callable
 
 from .. import compat, engines
 from ..describe import steps
@@ -30,6 +30,8 @@ _reported: dict[tuple[str, str], str] = {}
 _nearby: dict[tuple[str, str], tuple[str, ...]] = {}
 _ignored: dict[int, compat.Result] = {}
 _draining = False
+#: Each is given Ansible's stats before its callbacks are.
+on_stats: list[Callable[[Any], None]] = []
 
 link.listeners["nearby"] = _nearby.__setitem__
 link.listeners["abandoned"] = lambda: setattr(here, "abandoned", True)
@@ -172,6 +174,8 @@ def _callback(original: Any, manager: Any, name: str, *args: Any, **kwargs: Any)
             hosts = sorted(args[0].processed)
             recap = {steps.host_name(host): args[0].summarize(host) for host in hosts}
             link.send({"t": "recap", "recap": recap})
+            for tell in on_stats:
+                tell(args[0])
     elif name.startswith("v2_runner_") and args:
         with shielded("reading a result"):
             _follow(name, compat.Result(args[0]))

@@ -52,12 +52,17 @@ def halt() -> NoReturn:
 
 def give_up() -> None:
     """A vital hook has failed. Only the main thread can leave; any other leaves that to it."""
+    if link.settings["passive"]:
+        return
     here.stopping = True
     if link.queue is None and threading.current_thread() is threading.main_thread():
         halt()
 
 
 def gate(kind: Literal["before", "failed"], hosts: list[str]) -> Go:
+    if link.settings["passive"]:
+        preload.before_fork(here.strategy._loader)
+        return {"t": "go", "by_item": [], "verdicts": {}, "cues": {}}
     link.send(
         {
             "t": "gate",

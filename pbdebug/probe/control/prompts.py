@@ -53,8 +53,12 @@ def _vars_prompt(original: Any, display: Any, name: str, private: bool = True, *
 
 @hook("ansible.utils.display:Display.prompt_until", "prompts", optional=True)
 def _pause(
-    original: Any, display: Any, msg: str, private: bool = False, seconds: Any = None, **_: Any
+    original: Any, display: Any, msg: str, private: bool = False, seconds: Any = None, **more: Any
 ) -> bytes:
+    if link.settings["passive"]:
+        typed: bytes = original(display, msg, private=private, seconds=seconds, **more)
+        learning.learn(typed if private else None, password=True)
+        return typed
     if seconds is not None or not link.settings["terminal"]:
         raise intended(errors.AnsiblePromptNoninteractive("stdin is not interactive"))
     try:
@@ -88,4 +92,7 @@ def answer_old_pause(action: Any) -> None:
 @hook("ansible.plugins.strategy:Debugger.cmdloop", "prompts", optional=True)
 def _built_in_debugger(original: Any, debugger: Any) -> None:
     """It would wait on a terminal that nobody sees. pbdebug pauses on failures itself."""
+    if link.settings["passive"]:
+        original(debugger)
+        return
     debugger.next_action.result = debugger.next_action.CONTINUE

@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from typing import Any, Callable
 
 from .. import compat
-from ..channel import Channel
+from ..channel import Sink
 from ..describe import steps, values
 from ..protocol import Cue, Go, Order, Reply, StepData, encode
 from ..transport import link, only_looking
@@ -92,7 +92,7 @@ class Here:
 here = Here()
 
 
-def _serve(message: Order, channel: Channel) -> None:
+def _serve(message: Order, channel: Sink) -> None:
     if message["t"] == "stop":
         here.stopping = True
     elif message["t"] == "request":
@@ -105,7 +105,7 @@ def _serve(message: Order, channel: Channel) -> None:
         channel.send(encode(reply))
 
 
-def wait(channel: Channel) -> Go | None:
+def wait(channel: Sink) -> Go | None:
     """Answer requests until told to go on. None means stop."""
     while not here.stopping:
         message = channel.receive()
@@ -120,6 +120,8 @@ def wait(channel: Channel) -> Go | None:
 
 def poll() -> None:
     """Answer what has come while tasks run."""
+    if link.settings["passive"]:
+        return
     while message := link.channel.receive(wait=False):
         _serve(message, link.channel)
     here.stopping = here.stopping or link.channel.closed

@@ -85,7 +85,7 @@ def _shown(executor: Any, result: dict[str, Any], drop: tuple[str, ...] = ()) ->
     task = executor._task
     if result.get("_ansible_no_log") or task.no_log is True:
         return no_log.censor(result, kept=bool(task.register))
-    no_log.learn_from_invocation(task.args, result)
+    no_log.learn_from_invocation(task, result)
     # The *_lines keys are made from stdout and stderr, and would store each twice.
     drop += tuple(key for key in _REPEATED if key[:-6] in result)
     # Only some versions have put the loop's own variables in an item's result by now.
@@ -272,7 +272,7 @@ def _record(
             _explain(task, executor, data)
             shown = _shown(executor, data)
         elif trace.connection is not None:
-            no_log.learn_from_invocation(executor._task.args, compat.as_dict(result))
+            no_log.learn_from_invocation(executor._task, compat.as_dict(result))
         traces = [trace]
         if trace.used and not link.compares("off"):
             traces += _compare(trace, failed=status in ("failed", "unreachable"))

@@ -6,6 +6,7 @@ import contextlib
 import functools
 import os
 import pwd
+import sys
 from collections.abc import Iterator
 from typing import Any
 
@@ -169,6 +170,8 @@ class Trace:
         return {
             "argv": [] if UNDISCOVERED in self.interpreter else self.interpreter,
             "source": origin,
+            "ansibles_own": self.interpreter == [sys.executable]
+            and self.connection.transport == "local",
             "real": _real_python(self.interpreter)
             if self.connection.transport == "local"
             else None,

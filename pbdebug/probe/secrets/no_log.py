@@ -56,8 +56,12 @@ def secret_parameters(action: str) -> frozenset[str]:
         if isinstance(name, str) and _declares_no_log(spec):
             aliases = getattr(dict(_entries(spec)).get("aliases"), "elts", ())
             names |= {name, *(str(getattr(alias, "value", name)) for alias in aliases)}
-    # copy marks its content only to keep it out of logs: --diff prints it, and it is seldom secret.
-    return frozenset(names - ({"content"} if action.rpartition(".")[2] == "copy" else set()))
+    return frozenset(names - _only_unlogged(action))
+
+
+def _only_unlogged(action: str) -> set[str]:
+    """copy marks its content only to keep it out of logs: --diff prints it, and it is seldom secret."""
+    return {"content"} if action.rpartition(".")[2] == "copy" else set()
 
 
 def study(task: Any) -> bool:
@@ -106,12 +110,14 @@ def censor(result: dict[str, Any], kept: bool) -> dict[str, Any]:
     return shown
 
 
-def learn_from_invocation(sent: Any, result: dict[str, Any]) -> None:
+def learn_from_invocation(task: Any, result: dict[str, Any]) -> None:
     """A module names its no_log parameters by blanking them in the arguments it echoes."""
     invocation = result.get("invocation")
     echoed = invocation.get("module_args") if isinstance(invocation, dict) else None
     for key, value in leaves(echoed):
-        if value == "VALUE_SPECIFIED_IN_NO_LOG_PARAMETER":
-            for name, secret in leaves(sent):
+        if value == "VALUE_SPECIFIED_IN_NO_LOG_PARAMETER" and key not in _only_unlogged(
+            task.action
+        ):
+            for name, secret in leaves(task.args):
                 if name == key:
                     learning.learn(secret, password=True)

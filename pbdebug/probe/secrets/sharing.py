@@ -62,7 +62,7 @@ def _take_back(secrets: list[str]) -> None:
         forms = {secret: each for secret, each in forms.items() if not seen.isdisjoint(each)}
     tokens = {Clear(form): masker.token(form) for each in forms.values() for form in each}
     if tokens:
-        link.send_unrecorded({"t": "redact", "tokens": tokens})
+        link.redact(tokens)
 
 
 link.listeners["secrets"] = _from_worker

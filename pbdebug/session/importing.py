@@ -1,0 +1,54 @@
+"""Makes a recording from what runs with no parent have left."""
+
+from __future__ import annotations
+
+import time
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+
+import pbdebug
+from pbdebug.model import Engine, Mode, Run, Side, UsageError
+from pbdebug.probe.protocol import SpoolHeader, StepData
+from pbdebug.recorder.merging import Part, merge
+from pbdebug.session.spools import Spool
+from pbdebug.store import Recording
+
+
+def part_of(spool: Spool, name: str = "", hosts: Sequence[str] = ()) -> Part:
+    def steps() -> Iterator[StepData]:
+        return (event["step"] for event in spool.events(b'{"t":"step"') if event["t"] == "step")
+
+    return Part(name or spool.name, steps(), spool.events(), hosts)
+
+
+def write(
+    path: Path,
+    parts: Sequence[Part],
+    headers: Sequence[SpoolHeader],
+    silence: Sequence[str],
+    directory: str = "",
+) -> None:
+    """Nothing is left at `path` if it fails."""
+    if len({header["compare"] for header in headers}) > 1:
+        raise UsageError(
+            "These were recorded with different --compare modes. Import each by itself."
+        )
+    engine = headers[0]["engine"]
+    run = Run(
+        Mode(headers[0]["compare"]),
+        (Side("vanilla", Engine.VANILLA), Side("mitogen", Engine.MITOGEN)),
+        min(max(min(header["started"] for header in headers), 0), time.time()),
+        directory=directory or headers[0]["directory"],
+        silence=tuple(silence),
+        pbdebug=pbdebug.__version__,
+        taped=True,
+        gated=False,
+    )
+    recording = Recording.create(path)
+    try:
+        merge(parts, run, recording, Engine(engine) if engine else None)
+    except BaseException:
+        recording.close()
+        path.unlink()
+        raise
+    recording.close()

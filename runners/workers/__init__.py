@@ -1,0 +1,1 @@
+"""--worker: has other machines run the play, through ansible-runner's own streams."""
