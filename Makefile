@@ -4,7 +4,7 @@ BIN := .venv/bin
 export PIP_CACHE_DIR := $(CURDIR)/.cache/pip
 export UV_CACHE_DIR := $(CURDIR)/.cache/uv
 
-.PHONY: demo quick test test-all lint screenshots benchmarks
+.PHONY: demo quick test test-all test-editor vscode reference lint screenshots benchmarks
 
 demo: .venv/installed
 	@$(BIN)/pbdebug demo $$(test -t 0 -a -t 1 || echo --format text) ; status=$$?; test $$status -eq 0 -o $$status -eq 10 -o $$status -eq 130
@@ -13,10 +13,20 @@ quick: .venv/installed-dev
 	$(BIN)/pytest -q tests/quick
 
 test: .venv/installed-dev
-	$(BIN)/pytest -q -n 2 --dist worksteal -m "not matrix"
+	$(BIN)/pytest -q -n 2 --dist worksteal -m "not matrix and not node"
 
 test-all: .venv/installed-dev
-	$(BIN)/pytest -q -n 2 --dist worksteal
+	$(BIN)/pytest -q -n 2 --dist worksteal -m "not node"
+
+test-editor: .venv/installed-dev .cache/node/installed
+	$(BIN)/pytest -q -m node
+
+vscode: .cache/node/installed
+	mkdir -p dist
+	cd editors/vscode && ../../.cache/node/node_modules/.bin/vsce package --no-dependencies --allow-missing-repository --skip-license --out ../../dist/pbdebug.vsix
+
+reference: .venv/installed-dev
+	$(BIN)/python docs/reference.py > docs/reference.md
 
 lint: .venv/installed-dev
 	$(BIN)/ruff check .
@@ -29,6 +39,11 @@ screenshots: .venv/installed-dev
 
 benchmarks: .venv/installed-dev
 	$(BIN)/python benchmarks/run.py
+
+.cache/node/installed:
+	mkdir -p .cache/node
+	npm install --silent --no-save --no-audit --no-fund --prefix .cache/node @vscode/debugadapter-testsupport@1.68 @vscode/vsce@3
+	@touch $@
 
 $(BIN)/python:
 	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "pbdebug needs Python 3.11 or later: make PYTHON=python3.11")'

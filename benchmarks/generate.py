@@ -1,4 +1,5 @@
 """Writes large recordings: `generate.py FOLDER 1000x500 ...` makes 1000x500-a.pbd and -b.pbd.
+With a third number, as in 1000x100x10, it writes what that many workers would leave instead.
 
 One real run over loopback ssh supplies the messages, with full facts. They are then fed, varied by
 host and task, through the same recorder, rules and store as in a live run. The two of a pair differ
@@ -21,6 +22,7 @@ from unittest import mock
 
 import workloads
 
+from pbdebug.probe import protocol
 from pbdebug.recorder import Recorder
 from pbdebug.runners.options import Options
 from pbdebug.session.live import LiveSession
@@ -78,26 +80,50 @@ def varied(texts: list[str], task: int, host: int, clock: int) -> Iterator[dict[
         yield {**json.loads(_CLOCK.sub(rf"\g<1>{clock:06}1", text)), "key": str(task)}
 
 
-def fill(recording: Recording, real: Summary, kept: Kept, hosts: int, tasks: int) -> None:
-    recorder = Recorder(real.run, recording)
-    for host in range(hosts):
-        for message in varied(kept["ssh"], 0, host, 0):
-            recorder.take(0, message)
-    recording.put_source(
-        "site.yml", "".join(f"- name: Task {n}\n  command: echo\n" for n in range(tasks))
-    )
-    chance, (facts, *ordinary, odd) = random.Random(recording.path.name), real.steps
+def events(
+    real: Summary, kept: Kept, hosts: range, fleet: int, tasks: int, seed: str
+) -> Iterator[Any]:
+    for host in hosts:
+        yield from varied(kept["ssh"], 0, host, 0)
+    text = "".join(f"- name: Task {n}\n  command: echo\n" for n in range(tasks))
+    yield {"t": "source", "name": "site.yml", "text": text}
+    chance, (facts, *ordinary, odd) = random.Random(seed), real.steps
     for task in range(tasks):
         usual = ordinary[task % len(ordinary)] if task else facts
         place = {"key": str(task), "site": str(task), "line": 2 * task + 1, "end": 2 * task + 2}
         step = {**dataclasses.asdict(usual), "name": f"Task {task}", "order": (1, task), **place}
-        recorder.take(0, {"t": "step", "step": step, "hosts": [], "engine": "vanilla"})
-        for host in range(hosts):
-            template = odd if task % 10 == 7 and host == task % hosts else usual
-            for message in varied(kept[template.key], task, host, chance.randrange(10**6)):
-                recorder.take(0, message)
-            recorder.take(0, {"t": "output", "text": f"ok: [host{host:04}]"})
-        recorder.journal.flush()
+        yield {
+            "t": "step",
+            "step": step,
+            "hosts": [f"host{host:04}" for host in hosts],
+            "engine": "vanilla",
+        }
+        for host in hosts:
+            template = odd if task % 10 == 7 and host == task % fleet else usual
+            yield from varied(kept[template.key], task, host, chance.randrange(10**6))
+            yield {"t": "output", "text": f"ok: [host{host:04}]"}
+
+
+def spool(path: Path, real: Summary, kept: Kept, hosts: range, fleet: int, tasks: int) -> None:
+    header = {
+        "t": "pbdebug",
+        "protocol": protocol.VERSION,
+        "version": "",
+        "started": real.run.started,
+    }
+    header |= {"directory": "", "compare": "shadow", "engine": None}
+    with path.open("wb") as file:
+        file.write(json.dumps(header).encode() + b"\n")
+        file.writelines(map(protocol.encode, events(real, kept, hosts, fleet, tasks, path.name)))
+        file.write(protocol.encode({"t": "end", "rc": 0, "error": None}))
+
+
+def fill(recording: Recording, real: Summary, kept: Kept, hosts: int, tasks: int) -> None:
+    recorder = Recorder(real.run, recording)
+    for event in events(real, kept, range(hosts), hosts, tasks, recording.path.name):
+        if event["t"] == "step":
+            recorder.journal.flush()
+        recorder.take(0, event)
     recorder.summary.run = real.run
     recorder.journal.flush()
 
@@ -112,19 +138,26 @@ def main(folder: Path, sizes: list[str]) -> None:
     with tempfile.TemporaryDirectory(prefix="pbb") as name, workloads.over_ssh(Path(name)):
         real, kept = seed(Path(name))
         for size in sizes:
-            hosts, tasks = map(int, size.split("x"))
-            writers = [
-                multiprocessing.get_context("fork").Process(
-                    target=write, args=(folder / f"{size}-{copy}.pbd", real, kept, hosts, tasks)
-                )
-                for copy in "ab"
-            ]
-            for writer in writers:
-                writer.start()
-            for writer in writers:
-                writer.join()
-            if any(writer.exitcode for writer in writers):
-                sys.exit(f"Could not write the {size} recordings.")
+            hosts, tasks, *workers = map(int, size.split("x"))
+            with multiprocessing.get_context("fork").Pool(2) as pool:
+                if workers:
+                    each = hosts // workers[0]
+                    shares = [range(n, n + each) for n in range(0, hosts, each)]
+                    pool.starmap(
+                        spool,
+                        [
+                            (folder / f"{s.start}.pbdlog", real, kept, s, hosts, tasks)
+                            for s in shares
+                        ],
+                    )
+                else:
+                    pool.starmap(
+                        write,
+                        [
+                            (folder / f"{size}-{copy}.pbd", real, kept, hosts, tasks)
+                            for copy in "ab"
+                        ],
+                    )
 
 
 if __name__ == "__main__":

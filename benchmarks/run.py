@@ -20,6 +20,7 @@ import terminal
 import workloads
 from contenders import PLAIN, PLAIN_MITOGEN, TWIN
 from measuring import call, interleaved, ratio, table, timed
+from outside import importing, outside, replay_memory
 from workloads import BIN
 
 HERE = Path(__file__).parent
@@ -170,7 +171,21 @@ def scale(folder: Path, rounds: int = 5) -> None:
 
 
 if __name__ == "__main__":
-    sections = {each.__name__: each for each in (local, ssh, cost, growth, latency, fleet, scale)}
+    sections = {
+        each.__name__: each
+        for each in (
+            local,
+            ssh,
+            outside,
+            replay_memory,
+            cost,
+            growth,
+            latency,
+            fleet,
+            scale,
+            importing,
+        )
+    }
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("sections", nargs="*", metavar="SECTION", help=", ".join(sections))
     parser.add_argument("--rounds", type=int, help="instead of each section's own number")

@@ -34,6 +34,8 @@ class Options:
     tty: bool = False
     #: Whether someone gives commands. Otherwise the play never pauses.
     interactive: bool = False
+    #: Whether an interactive run pauses before its first task.
+    pause_first: bool = True
     #: Whether another program starts Ansible and reads its output; and whether that output is masked even so.
     foreign: bool = False
     masks_output: bool = False

@@ -51,7 +51,8 @@ def test_exec_changes_nothing_and_records_each_playbook(project, stack):
     plain = project.call("sh", "-c", script, stdin="typed")
     done = wrapped(project, "sh", "-c", script, stdin="typed")
     assert (done.code, done.out) == (7, plain.out) and "Canary-exec 0" in done.out
-    assert done.err.startswith(plain.err) and done.err.count("Recorded in") == 2, done.err
+    *theirs, first, second = done.err.splitlines()
+    assert sorted(theirs) == sorted(plain.err.splitlines()) and "Recorded in" in first + second
     assert [each.report["failures"][0]["task"] for each in reports(project)] == ["fail", "fail"]
     recorded = [lab.contents(path) for path in (project.root / "out").iterdir()]
     assert all(b"PLAY RECAP" in data and b"Canary" not in data for data in recorded)

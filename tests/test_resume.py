@@ -64,7 +64,7 @@ def log(project):
 
 FEATURES = {
     "facts": "- setup: {gather_subset: ['!all', '!min', env, platform]}\n- set_fact: {v_facts: '{{ ansible_facts.system }} {{ ansible_facts.env.HOME }}'}\n",
-    "register": "- {shell: \"echo register-{{ inventory_hostname }} >> @SCRATCH@/log; printf '{'; echo '{ x }}'\", register: out}\n- copy: {content: "{{ out.stdout }}", dest: "@SCRATCH@/out"}\n- set_fact: {v_register: \"{{ out.stdout_lines }}\"}\n",
+    "register": '- {shell: "echo register-{{ inventory_hostname }} >> @SCRATCH@/log; printf \'{\'; echo \'{ x }}\'", register: out}\n- copy: {content: "{{ out.stdout }}", dest: "@SCRATCH@/out"}\n- set_fact: {v_register: "{{ out.stdout_lines }}"}\n',
     "include_vars": "- include_vars: more.yml\n",
     "add_host": "- add_host: {name: late, groups: added}\n- group_by: {key: 'of_{{ inventory_hostname }}'}\n- set_fact: {v_groups: '{{ groups.added + group_names }}'}\n",
     "handler": does("notifies", notify="Handler"),

@@ -205,7 +205,10 @@ def parser(command: str) -> argparse.ArgumentParser:
 def parse(argv: Sequence[str]) -> argparse.Namespace:
     named = bool(argv) and argv[0] in _COMMANDS and argv[0] != "debug"
     named = named and not (argv[0] in _LATER and os.path.isfile(argv[0]))
-    command, rest = (argv[0], argv[1:]) if named else ("debug", argv)
+    return parse_as(argv[0], argv[1:]) if named else parse_as("debug", argv)
+
+
+def parse_as(command: str, rest: Sequence[str]) -> argparse.Namespace:
     own = parser(command)
     args, passed = (
         own.parse_known_args(rest) if command in _PASS_THROUGH else (own.parse_args(rest), [])

@@ -283,6 +283,13 @@ def import_command(args: Namespace) -> int:
     return 0
 
 
+def dap_command(args: Namespace) -> int:
+    from pbdebug.cli import editor
+
+    editor.serve(_options)
+    return 0
+
+
 def _browse(session: Session) -> None:
     if not _on_terminal():
         raise UsageError(

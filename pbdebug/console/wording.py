@@ -55,6 +55,14 @@ def notice(told: api.Notice, summary: Summary) -> str:
             return f"That worked. To keep it: {fixes.for_way(way, summary.steps[step])}"
         case api.Wrote(host, lines):
             return "\n".join(f"  {host} | {line}" for line in lines)
+        case api.Logged(each, host, readings):
+            texts = (
+                read.value
+                if isinstance(read.value, str) and read.state == "value"
+                else reading(read)
+                for read in readings
+            )
+            return f"{host}: {each.message(dict(zip(each.logged, texts, strict=True)))}"
         case api.Planned(lines):
             return "\n".join(lines)
         case Event():

@@ -41,12 +41,14 @@ __all__ = [
     "Hooks",
     "HostsFailed",
     "Interrupted",
+    "Logged",
     "NewProblem",
     "Notice",
     "Origin",
     "Outcome",
     "Pause",
     "PauseKind",
+    "PauseOn",
     "Planned",
     "Prompt",
     "Reading",
@@ -95,6 +97,8 @@ class Resume(StrEnum):
 
 
 Verdict = Way | Literal["skip", "ignore"]
+#: What pauses a play that runs on, beside breakpoints.
+PauseOn = Literal["failed", "unreachable", "problem"]
 #: Before a task, before a loop item, at a failure that is held back, or at the end of the play.
 PauseKind = Literal["before", "item", "failed", "end"]
 
@@ -171,8 +175,17 @@ class Planned:
     lines: tuple[str, ...]
 
 
+@dataclass(frozen=True)
+class Logged:
+    """A breakpoint that has a message was hit. There is a reading for each of its expressions."""
+
+    breakpoint: Breakpoint
+    host: str
+    readings: tuple[Reading, ...]
+
+
 #: An `Event` here is one of the recording's notices.
-Notice = WatchChanged | ConditionFailed | Unmatched | RetryWorked | Wrote | Planned | Event
+Notice = WatchChanged | ConditionFailed | Unmatched | RetryWorked | Wrote | Planned | Logged | Event
 
 
 @dataclass(frozen=True, eq=False)
@@ -280,6 +293,9 @@ class Debugger(Protocol):
     def interrupt(self) -> bool:
         """Pause before the next task. False if the play is not running."""
 
+    def pause_on(self, kinds: frozenset[PauseOn]) -> None:
+        """At first, it is the two kinds of failure."""
+
     def known_tasks(self) -> list[Step]: ...
 
     def find_host(self, name: str) -> int | None:
@@ -288,7 +304,9 @@ class Debugger(Protocol):
     def mask(self, line: str) -> str:
         """A typed command with its secrets masked."""
 
-    def evaluate(self, at: Scope, expression: str, *, reveal: bool = False) -> Json: ...
+    def evaluate(
+        self, at: Scope, expression: str, *, reveal: bool = False, lookups: bool = True
+    ) -> Json: ...
 
     def why(self, at: Scope, name: str) -> list[Origin]: ...
 

@@ -3,14 +3,26 @@
 from __future__ import annotations
 
 import fnmatch
+import operator
 import os
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
 
 from pbdebug.model import Step, UsageError
 
 _FILE_LINE = re.compile(r"(.*(?:\.\w+|/[^\s/]+)):(\d+)")
+_LOGGED = re.compile(r"\{\{?([^{}]+)\}\}?")
+_HITS = re.compile(r"\s*(==?|[<>]=?|%)?\s*([1-9]\d{0,8})\s*")
+_TESTS: dict[str, Callable[[int, int], bool]] = {
+    "=": operator.eq,
+    "==": operator.eq,
+    ">": operator.gt,
+    ">=": operator.ge,
+    "<": operator.lt,
+    "<=": operator.le,
+    "%": lambda hits, every: hits % every == 0,
+}
 
 
 def check_expression(expression: str) -> None:
@@ -37,6 +49,10 @@ class Breakpoint:
     hits: int = 0
     #: Whether it goes at the next pause.
     once: bool = False
+    #: On which hits it acts: "3", ">= 3" or "% 3". None for every one.
+    when_hit: str | None = None
+    #: A message to log in place of pausing. Each {EXPR} in it is evaluated.
+    log: str | None = None
 
     def __str__(self) -> str:
         return f"{self.spec} if {self.condition}" if self.condition else self.spec
@@ -44,7 +60,20 @@ class Breakpoint:
     def reads_item(self, step: Step) -> bool:
         """Whether its condition reads the loop variable, and so is tried on each item."""
         word = step.loop_var and rf"(?<![\w.]){re.escape(step.loop_var)}\b"
-        return bool(word and re.search(word, self.condition or ""))
+        return bool(word and re.search(word, " ".join([self.condition or "", *self.logged])))
+
+    @property
+    def logged(self) -> list[str]:
+        return [found[1].strip() for found in _LOGGED.finditer(self.log or "")]
+
+    def message(self, values: Mapping[str, str]) -> str:
+        return _LOGGED.sub(lambda found: values[found[1].strip()], self.log or "")
+
+    @property
+    def is_due(self) -> bool:
+        """After a hit has been counted."""
+        found = _HITS.fullmatch(self.when_hit or "")
+        return found is None or bool(_TESTS[found[1] or "=="](self.hits, int(found[2])))
 
     def matches(self, step: Step) -> bool:
         kind, _, name = self.spec.partition(":")
@@ -58,8 +87,9 @@ class Breakpoint:
             return _like(step.action, name) or _like(step.module, short)
         if found := _FILE_LINE.fullmatch(self.spec):
             wanted, path = os.path.normpath(found[1]), os.path.abspath(step.path)
-            same = path == os.path.abspath(wanted) or path.endswith(os.sep + wanted)
-            if same and step.line <= int(found[2]) <= step.end:
+            if step.line <= int(found[2]) <= step.end and (
+                path.endswith(os.sep + wanted) or os.path.realpath(path) == os.path.realpath(wanted)
+            ):
                 return True
         return _like(step.name, self.spec)
 
@@ -93,6 +123,21 @@ class Breakpoints:
         self._all.append(Breakpoint(self._numbered, spec, condition or None))
         self.on_change()
         return self._all[-1]
+
+    def add_at(
+        self, path: str, line: int, condition: str | None, when_hit: str | None, log: str | None
+    ) -> Breakpoint:
+        """As an editor sets one."""
+        added = Breakpoint(
+            self._numbered + 1, f"{path}:{line}", condition, when_hit=when_hit, log=log
+        )
+        if when_hit and not _HITS.fullmatch(when_hit):
+            raise UsageError("Write a hit count as 3, >= 3 or % 3.")
+        for expression in filter(None, [condition, *added.logged]):
+            check_expression(expression)
+        self._numbered += 1
+        self._all.append(added)
+        return added
 
     def find(self, number: str) -> list[Breakpoint]:
         found = [each for each in self._all if number in ("all", str(each.number))]

@@ -18,6 +18,7 @@ from pbdebug.session.api import (
     Interrupted,
     Origin,
     Outcome,
+    PauseOn,
     Reloaded,
     Resume,
     Scope,
@@ -92,6 +93,10 @@ class LiveDebugger:
                 play.tell(Interrupted())
         return running
 
+    def pause_on(self, kinds: frozenset[PauseOn]) -> None:
+        with self._pump.lock:
+            self._play.scheduler.pause_on = kinds
+
     def known_tasks(self) -> list[Step]:
         return [*self._summary.steps, *self._play.outline.upcoming, *self._play.outline.known]
 
@@ -109,8 +114,10 @@ class LiveDebugger:
                 return str(peer.request("mask", text=line))
         return re.sub(r"(?s)^(\s*(?:set|arg)\s[^=]*=).*", r"\1…", line)
 
-    def evaluate(self, at: Scope, expression: str, *, reveal: bool = False) -> Json:
-        return self._look("evaluate", at, expression=expression, reveal=reveal)
+    def evaluate(
+        self, at: Scope, expression: str, *, reveal: bool = False, lookups: bool = True
+    ) -> Json:
+        return self._look("evaluate", at, expression=expression, reveal=reveal, lookups=lookups)
 
     def why(self, at: Scope, name: str) -> list[Origin]:
         found = self._look("why", at, name=name)

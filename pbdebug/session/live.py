@@ -61,7 +61,7 @@ class LiveSession(RecordedSession):
         self._recorder = Recorder(run, recording, options.engine)
         super().__init__(self._recorder.summary, recording)
         self._launch, self._closed = launch, False
-        self._play = Play(self._recorder, self.breakpoints, options.interactive, resumption)
+        self._play = Play(self._recorder, self.breakpoints, options, resumption)
         if options.own and options.tape != "offline":
             self._play.on_first_task = self._note_latest
         for text, enabled in resumption.breakpoints if resumption else ():
@@ -78,8 +78,13 @@ class LiveSession(RecordedSession):
         return cls.attach(Launch.begin(options))
 
     @classmethod
-    def attach(cls, launch: Link, resumption: Resumption | None = None) -> LiveSession:
-        """Take over a launch. Its probes run nothing until this session lets them."""
+    def attach(
+        cls,
+        launch: Link,
+        resumption: Resumption | None = None,
+        prepare: Callable[[LiveSession], None] = lambda session: None,
+    ) -> LiveSession:
+        """Take over a launch. Its probes run nothing until `prepare` has returned."""
         try:
             path = launch.options.record or state_dir.new_recording_path()
             session = cls(launch, Recording.create(path), resumption)
@@ -89,6 +94,7 @@ class LiveSession(RecordedSession):
         try:
             for spec in launch.options.breakpoints:
                 session.breakpoints.add(spec)
+            prepare(session)
         except UsageError:
             session._discard()
             launch.abort()

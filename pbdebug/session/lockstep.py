@@ -22,6 +22,8 @@ class Gate:
     #: Whether the strategy moves all hosts together, so that nothing runs while it waits.
     together: bool
     item: str = ""
+    #: At a failure: failed, unreachable, or both.
+    failures: frozenset[str] = frozenset({"failed"})
 
 
 @dataclass

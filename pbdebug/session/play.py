@@ -16,10 +16,12 @@ from pbdebug.recorder import Recorder
 from pbdebug.runners.control import Peer
 from pbdebug.runners.link import Arrival
 from pbdebug.runners.messages import Exited
+from pbdebug.runners.options import Options
 from pbdebug.session import scheduler
 from pbdebug.session.api import (
     ConditionFailed,
     Interrupted,
+    Logged,
     Notice,
     Pause,
     Planned,
@@ -50,13 +52,15 @@ class Play:
         self,
         recorder: Recorder,
         breakpoints: Breakpoints,
-        interactive: bool,
+        options: Options,
         resumption: Resumption | None = None,
     ) -> None:
         self.recorder, self._journal, self._summary = recorder, recorder.journal, recorder.summary
-        self._breakpoints, self._interactive = breakpoints, interactive
+        self._breakpoints, self._interactive = breakpoints, options.interactive
         count = self._summary.run.compare.processes
-        how = Resume.STEP if interactive and not (resumption and resumption.hurry) else Resume.FREE
+        how = Resume.STEP if options.pause_first else Resume.CONTINUE
+        if not options.interactive or (resumption and resumption.hurry):
+            how = Resume.FREE
         self.scheduler = Scheduler(count, how, breakpoints, lambda: len(self._problems()))
         self.questions, self.outline, self.activities = Questions(count), Outline(), Activities()
         self.notices: list[Notice] = []
@@ -191,6 +195,15 @@ class Play:
             return
         self._state, step = State.RUNNING, self._journal.step(at["key"])
         gate = Gate(process, at["kind"], step, at["hosts"], at["together"], at["item"])
+        if gate.kind == "failed":
+            number, side = self._journal.number(step.key), self.recorder.processes[process].side
+            ended = (
+                self._summary.behaviour(number, self._journal.host(name)) for name in gate.hosts
+            )
+            gate.failures = frozenset(
+                "unreachable" if each.statuses[side] == "unreachable" else "failed"
+                for each in ended
+            )
         if gate.kind != "item":
             self.outline.reach(step)
             self._journal.forget_released(self.recorder.processes[process].side)
@@ -233,7 +246,7 @@ class Play:
                     self._evaluations[self.waiting[gate], number] = decision
                 case PauseAt():
                     self._pause_at(decision)
-                case WatchChanged() | ConditionFailed():
+                case WatchChanged() | ConditionFailed() | Logged():
                     self.notices.append(decision)
                 case _:
                     assert_never(decision)

@@ -12,7 +12,9 @@ from pbdebug.session.api import (
     HitBreakpoint,
     HostsFailed,
     Interrupted,
+    Logged,
     NewProblem,
+    PauseOn,
     Reason,
     Resume,
     Stepped,
@@ -93,7 +95,7 @@ class PauseAt:
     host: str | None = None
 
 
-Decision = Release | Evaluate | PauseAt | WatchChanged | ConditionFailed
+Decision = Release | Evaluate | PauseAt | WatchChanged | ConditionFailed | Logged
 
 
 class Scheduler:
@@ -106,6 +108,7 @@ class Scheduler:
         self.gate: Gate | None = None
         self.evaluating: Evaluate | None = None
         self.watches: dict[str, Watch] = {}
+        self.pause_on: frozenset[PauseOn] = frozenset({"failed", "unreachable"})
         self._how, self._breakpoints, self._problems = how, breakpoints, problems
         self._interrupted = False
         self._item_gates: list[Gate] = []
@@ -135,7 +138,8 @@ class Scheduler:
     @property
     def new_problem(self) -> int | None:
         """While running to the next problem: how many came before it, once there is one."""
-        found = self._how is Resume.DIVERGENCE and self._problems() > self._problems_before
+        wanted = self._how is Resume.DIVERGENCE or "problem" in self.pause_on
+        found = wanted and self._problems() > self._problems_before
         return self._problems_before if found else None
 
     def handle(
@@ -207,7 +211,11 @@ class Scheduler:
 
     def _advance(self) -> Iterator[Decision]:
         while self.gate is None and self.evaluating is None and (gate := self._next_gate()):
-            if gate in self._passed or self._how is Resume.FREE:
+            if (
+                gate in self._passed
+                or self._how is Resume.FREE
+                or (gate.kind == "failed" and not gate.failures & self.pause_on)
+            ):
                 yield self._release(gate)
             elif gate.kind == "failed":
                 yield self._pause(gate, HostsFailed(tuple(gate.hosts)))
@@ -252,7 +260,9 @@ class Scheduler:
         asks = self._is_first(gate) or gate.process == 0 or gate.kind == "item"
         conditional = [each for each in self._armed(gate) if each.condition and asks]
         watches = [(text, watch.host) for text, watch in self.watches.items()]
-        return Evaluate(gate, conditional, [] if gate.kind == "item" else watches)
+        logged = [text for each in self._armed(gate) if asks for text in each.logged]
+        read = [(text, host) for host in gate.hosts for text in logged]
+        return Evaluate(gate, conditional, [*(() if gate.kind == "item" else watches), *read])
 
     def _judge(self, asked: Evaluate, answer: Checked | None) -> Iterator[Decision]:
         gate, first = asked.gate, self._is_first(asked.gate)
@@ -270,8 +280,12 @@ class Scheduler:
             ):
                 self._complained.add(failure)
                 yield failure
-            if host or (first and not each.condition):
+            if host or ((first or gate.kind == "item") and not each.condition):
                 each.hits += 1
+                if each.log is not None and each.is_due:
+                    yield from _logged(each, [host] if host else gate.hosts, asked, answer)
+                if each.log is not None or not each.is_due:
+                    continue
                 yield self._pause(
                     gate, Stepped() if each.once else HitBreakpoint(each.number), host
                 )
@@ -287,7 +301,11 @@ class Scheduler:
     ) -> list[WatchChanged]:
         changes = []
         for (text, host), reading in zip(watches, readings, strict=True):
-            if text in self.watches and self.watches[text].reading != reading:
+            if (
+                (watch := self.watches.get(text))
+                and watch.host == host
+                and watch.reading != reading
+            ):
                 changes.append(WatchChanged(text, host, self.watches[text].reading, reading))
                 self.watches[text] = Watch(host, reading)
         return changes
@@ -326,3 +344,14 @@ class Scheduler:
         self._opened.add(step.key)
         self.lockstep.release(gate, running)
         return Release(gate, running, by_item if leading else [], verdicts)
+
+
+def _logged(
+    breakpoint: Breakpoint, hosts: list[str], asked: Evaluate, answer: Checked
+) -> Iterator[Logged]:
+    read = dict(zip(asked.watches, answer.readings, strict=True))
+    unread = Reading("error", "not evaluated")
+    for host in hosts:
+        yield Logged(
+            breakpoint, host, tuple(read.get((text, host), unread) for text in breakpoint.logged)
+        )

@@ -63,9 +63,7 @@ def _about(kind: str, path: str, create: bool = False) -> Path:
 def note_latest(playbook: str, recording: Path) -> None:
     """Also for one that was given a name: resuming an older one would repeat its work."""
     with contextlib.suppress(OSError, UsageError):
-        _about("latest", os.path.realpath(playbook), True).write_text(
-            json.dumps(str(recording.absolute()))
-        )
+        _write(_about("latest", os.path.realpath(playbook), True), str(recording.absolute()))
 
 
 def latest_of(playbook: str) -> Path | None:
@@ -86,8 +84,11 @@ def load_breakpoints(project: str) -> list[tuple[str, bool]]:
 
 
 def save_breakpoints(project: str, breakpoints: list[tuple[str, bool]]) -> None:
-    path = _about("breakpoints", project, create=True)
+    _write(_about("breakpoints", project, create=True), breakpoints)
+
+
+def _write(path: Path, value: object) -> None:
     draft = path.with_suffix(f".{os.getpid()}")
     with open(draft, "w", opener=lambda name, flags: os.open(name, flags, 0o600)) as file:
-        json.dump(breakpoints, file)
+        json.dump(value, file)
     draft.replace(path)
