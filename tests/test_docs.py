@@ -1,31 +1,19 @@
 """The references fail here when they go stale."""
 
 import re
+import subprocess
 import sys
 
 import lab
-
-from pbdebug.cli import arguments
-from pbdebug.compare.rules import RULES
-from pbdebug.console import COMMANDS
 
 
 def page(name):
     return (lab.ROOT / "docs" / name).read_text()
 
 
-def test_every_rule_has_an_example():
-    assert set(re.findall(r"^\| `([a-z-]+)` \|.*\|.*\S.*\|$", page("rules.md"), re.M)) == set(RULES)
-
-
-def test_every_command_and_option_is_listed():
-    text = page("commands.md")
-    assert [name for name in COMMANDS if not re.search(rf"`{name}\b", text)] == []
-    parsers = [arguments.parser(name) for name in ("run", "diff", "bisect")]
-    options = {
-        option for parser in parsers for option in re.findall(r"--[a-z]+", parser.format_help())
-    }
-    assert [option for option in options - {"--help"} if option not in text] == []
+def test_the_reference_is_current():
+    printed = subprocess.check_output([sys.executable, lab.ROOT / "docs/reference.py"], text=True)
+    assert page("reference.md") == printed, "run `make reference`"
 
 
 def test_every_patch_is_listed(project):
@@ -43,5 +31,10 @@ def test_every_patch_is_listed(project):
 
 def test_links_lead_somewhere():
     for path in [lab.ROOT / "README.md", *lab.ROOT.glob("docs/*.md")]:
-        for target in re.findall(r"\]\((?!https?:)([^)#]+)", path.read_text()):
-            assert (path.parent / target).exists(), f"{path.name}: {target}"
+        for target, part in re.findall(r"\]\((?!https?:)([^)#]*)#?([^)]*)", path.read_text()):
+            linked = path.parent / target if target else path
+            assert linked.exists(), f"{path.name}: {target}"
+            headings = re.findall(r"(?m)^#+ (.*)", linked.read_text()) if part else [""]
+            assert part in [
+                re.sub(r"[^\w -]", "", each).lower().replace(" ", "-") for each in headings
+            ], f"{path.name}: {part}"

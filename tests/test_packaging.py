@@ -7,6 +7,7 @@ import sys
 import zipfile
 
 import lab
+import pexpect
 import pytest
 import uv
 
@@ -17,7 +18,7 @@ def _uv(*arguments):
 
 
 @pytest.mark.parametrize("how", ["wheel", "git"])
-def test_the_demo_runs_from_an_install(project, how):
+def test_every_way_in_works_from_an_install(project, how):
     source = project.root / "source"
     source.mkdir()
     for name in ("pbdebug", "tui", "runners"):
@@ -46,5 +47,25 @@ def test_the_demo_runs_from_an_install(project, how):
     shutil.rmtree(source)
     done = project.call(project.root / "env/bin/pbdebug", "demo", "--format", "html")
     assert (done.code, "refused-type" in done.out) == (10, True), done.err
-    stylesheet = "import pbdebug.tui.app, pathlib; assert list(pathlib.Path(pbdebug.tui.app.__file__).parent.glob('*.tcss'))"
-    assert project.call(project.root / "env/bin/python", "-c", stylesheet).code == 0
+    own = project.root / "env/bin/pbdebug"
+    project.env["PATH"] = f"{own.parent}:{project.env['PATH']}"
+    project.play("- debug:")
+    play = ["ansible-playbook", "site.yml", "-i", "inventory.yml"]
+    assert "Recorded in" in project.call(own, "exec", "--", *play).err
+    assert project.call(own, "bundle", ".").code == 0
+    project.call(*play, ANSIBLE_INVENTORY_ENABLED="pbdebug_record,yaml")
+    assert project.call(own, "import", "pbdebug_bundle").code == 0
+    hello = '{"seq": 1, "type": "request", "command": "initialize"}'
+    assert (
+        "supportsStepBack"
+        in project.call(own, "dap", stdin=f"Content-Length: {len(hello)}\r\n\r\n{hello}").out
+    )
+    with pexpect.spawn(
+        str(own),
+        play[1:],
+        cwd=project.dir,
+        env={**project.env, "TERM": "xterm"},
+        dimensions=(36, 120),
+        timeout=90,
+    ) as child:
+        child.expect_exact("paused before 1/1")

@@ -232,6 +232,7 @@ def test_run_once_does_not_move_and_from_goes_live_earlier(project):
     assert resume(project).code == 0
     assert log(project) == ["First-a", "First-b", "Last-a", "Last-b", "once"]
     done = resume(project, "--from", "Last")
+    assert "has run again since" not in done.err
     assert "not rewound" in done.err and log(project).count("Last-b") == 2
     assert (log(project).count("once"), log(project).count("First-a")) == (1, 1)
 
@@ -286,6 +287,7 @@ def test_a_secret_is_kept_only_under_the_key(project, stack):
     done = project.run(
         *one, "--resume", "../1.pbd", "--resume-key", "../saved", "--record", "../2.pbd"
     )
+    assert "has run again since" in done.err
     assert (done.code, log(project), "Canary" in done.out + done.err) == (0, ["made"], False), (
         done.err
     )

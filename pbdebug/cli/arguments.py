@@ -13,7 +13,7 @@ from pbdebug.cli import resuming
 from pbdebug.model.errors import UsageError
 from pbdebug.reports import FORMATS
 
-_COMMANDS = {
+COMMANDS = {
     "debug": ("PLAYBOOK... [options]", "step through a playbook in the TUI"),
     "run": ("PLAYBOOK... [options]", "run it with no TUI, and print a report"),
     "demo": ("[options]", "try pbdebug on a bundled playbook, in a temporary folder"),
@@ -51,12 +51,12 @@ class _Parser(argparse.ArgumentParser):
 
 
 def _overview() -> str:
-    rows = [f"  {name:8}{what}" for name, (_, what) in _COMMANDS.items() if name != "debug"]
+    rows = [f"  {name:8}{what}" for name, (_, what) in COMMANDS.items() if name != "debug"]
     return "\n".join(["other commands, each with its own --help:", *rows])
 
 
 def parser(command: str) -> argparse.ArgumentParser:
-    usage, what = _COMMANDS[command]
+    usage, what = COMMANDS[command]
     passes = "\n\nEvery ansible-playbook option passes through, before or after the playbook."
     own = _Parser(
         prog="pbdebug" if command == "debug" else f"pbdebug {command}",
@@ -203,7 +203,7 @@ def parser(command: str) -> argparse.ArgumentParser:
 
 
 def parse(argv: Sequence[str]) -> argparse.Namespace:
-    named = bool(argv) and argv[0] in _COMMANDS and argv[0] != "debug"
+    named = bool(argv) and argv[0] in COMMANDS and argv[0] != "debug"
     named = named and not (argv[0] in _LATER and os.path.isfile(argv[0]))
     return parse_as(argv[0], argv[1:]) if named else parse_as("debug", argv)
 

@@ -5,24 +5,21 @@ from __future__ import annotations
 import dataclasses
 import os
 import signal
-from argparse import Namespace
-from collections.abc import Callable
 from pathlib import Path
 
 from pbdebug.cli import arguments, config, resuming
+from pbdebug.cli.choices import options_of
 from pbdebug.dap import server
 from pbdebug.dap.launching import Launch, Prepare
 from pbdebug.model import UsageError
 from pbdebug.runners import launch as runner
-from pbdebug.runners.options import Options
 from pbdebug.session.live import LiveSession
 from pbdebug.session.recorded import RecordedSession
 from pbdebug.session.resume.resuming import Resumption
 
 
 class _Launcher:
-    def __init__(self, options_for: Callable[[Namespace], Options]) -> None:
-        self._options_for = options_for
+    def __init__(self) -> None:
         self._recorded: RecordedSession | None = None
         self._resumption: Resumption | None = None
 
@@ -49,7 +46,7 @@ class _Launcher:
             raise UsageError('"args" takes no --commands. Type them in the debug console.')
         # With a terminal of Ansible's own, its questions come to us and not to the editor's pipe.
         options = dataclasses.replace(
-            self._options_for(self._args),
+            options_of(self._args),
             interactive=True,
             terminal=True,
             tty=True,
@@ -72,11 +69,11 @@ class _Launcher:
         self.start(prepare)
 
 
-def serve(options_for: Callable[[Namespace], Options]) -> None:
+def serve() -> None:
     # Nothing else may read or write the editor's pipes.
     incoming, outgoing = os.fdopen(os.dup(0), "rb"), os.fdopen(os.dup(1), "wb")
     with open(os.devnull) as nothing:
         os.dup2(nothing.fileno(), 0)
     os.dup2(2, 1)
     signal.signal(signal.SIGTERM, signal.default_int_handler)
-    server.serve(incoming, outgoing, _Launcher(options_for))
+    server.serve(incoming, outgoing, _Launcher())

@@ -67,13 +67,17 @@ def own_words(args: Namespace) -> list[str]:
     ]
 
 
-def _recording(name: str, options: Options) -> Path:
+def _latest(options: Options) -> Path | None:
     from pbdebug.store import state_dir
 
+    files = (word for word in options.arguments if os.path.isfile(word))
+    return next(filter(None, map(state_dir.latest_of, files)), None)
+
+
+def _recording(name: str, options: Options) -> Path:
     if name != "last":
         return Path(name)
-    files = (word for word in options.arguments if os.path.isfile(word))
-    if found := next(filter(None, map(state_dir.latest_of, files)), None):
+    if found := _latest(options):
         return found
     raise UsageError("This playbook has no recording yet. Name one.")
 
@@ -108,6 +112,7 @@ def _answered(
     from pbdebug.session.resume.source import Tape
 
     tape = Tape(path, start, offline)
+    tape.note_latest(_latest(options))
     asks = options.terminal and on_change in (None, "ask")
     resumption = Resumption(tape, "run" if on_change == "run" else "ask" if asks else "stop")
     return dataclasses.replace(

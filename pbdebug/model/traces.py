@@ -68,7 +68,7 @@ class Call:
 class Target:
     """The process that runs modules on the host, as it was just before the task."""
 
-    #: user, groups, cwd, umask, env.NAME, import.NAME and so on: see docs/rehearse.md.
+    #: user, groups, cwd, umask, env.NAME, import.NAME and so on: see docs/comparing.md.
     state: Mapping[str, str]
     #: The keys of `state` that can change what this task does.
     senses: tuple[str, ...] = ()

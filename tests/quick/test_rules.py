@@ -1,12 +1,15 @@
 """Each rule finds its fault, and does not give its cause to a look-alike."""
 
 import dataclasses
+import functools
 
+import made
 import pytest
 from made import PLAY, Judge, cell, given, loop, mitogen, predicted, rehearsed, ssh, target, vanilla
 
 from pbdebug.compare import comparison
-from pbdebug.compare.rules import RULES
+from pbdebug.compare.noise import Noise
+from pbdebug.compare.rules import RULES, calls
 from pbdebug.model import (
     Become,
     Call,
@@ -23,6 +26,7 @@ from pbdebug.model import (
     Target,
     Trial,
 )
+from pbdebug.probe.protocol import Mismatch
 
 SHADOW, REHEARSE, TWIN, DIFF = Mode.SHADOW, Mode.REHEARSE, Mode.TWIN, Mode.DIFF
 HANDLER = {"name": "Restart", "stack": (PLAY, Frame("handlers", "", "", ""))}
@@ -581,7 +585,28 @@ def test_a_rule_claims_what_its_evidence_bears(rule, mode, steps, verdict, words
 
 
 def test_every_rule_is_tried():
-    assert {row[0] for row in FOUND} | {"result-shape", "new-warning"} == set(RULES)
+    elsewhere = {"result-shape", "new-warning", "content-differs", "call-differs", "call-new"}
+    assert {row[0] for row in FOUND} | elsewhere == set(RULES)
+
+
+def test_written_content_differs_only_by_more_than_its_secrets():
+    def found(first, second):
+        sent = tuple([{"dest": "/etc/app", "(content)": text}] for text in (first, second))
+        same = functools.partial(Noise(same_run=False).same_text, 0)
+        return [
+            hit.finding
+            for hit in calls.written(made.step(0, "template"), ("old", "new"), sent, same)
+        ]
+
+    assert found("pw <secret:aaaaaa>\n", "pw <secret:bbbbbb>\n") == []
+    (finding,) = found('a\nn = "1"\n', "a\nn = 1\n")
+    assert (finding.rule, finding.values) == ("content-differs", ('n = "1"', "n = 1"))
+
+
+def test_a_replayed_call_that_departs():
+    changed = calls.departed(made.step(), Mismatch("changed", "why", ['cmd: "a" -> "b"'])).finding
+    assert (changed.rule, changed.values) == ("call-differs", ('"a"', '"b"'))
+    assert calls.departed(made.step(), Mismatch("new", "why", [])).finding.rule == "call-new"
 
 
 def test_a_key_that_one_version_lacks_is_a_note_only_across_versions():

@@ -1,5 +1,7 @@
 """The scheduler and its lockstep, driven by events alone."""
 
+import dataclasses
+
 import made
 from hypothesis import given
 from hypothesis import strategies as st
@@ -162,3 +164,22 @@ def test_vanilla_goes_first_and_a_step_that_it_skipped_is_not_waited_for():
     lockstep.arrive(own := gate(1, 1))
     assert lockstep.next() is own
     assert lockstep.behind_both(first.step) and not lockstep.behind_both(own.step)
+
+
+def test_hit_counts_log_points_and_the_kinds_of_failure_that_pause():
+    own = scheduler()
+    own._breakpoints.add_at("site.yml", 3, None, "% 2", None)
+    own._breakpoints.add_at("site.yml", 5, None, None, "port {port}")
+    again = [
+        Gate(0, "before", dataclasses.replace(made.step(0), key=key), HOSTS, True) for key in "ab"
+    ]
+    assert [type(own.handle(Arrived(each))[0]) for each in again] == [Release, PauseAt]
+    own.handle(Resumed(Resume.CONTINUE))
+    (asked,) = own.handle(Arrived(gate(1)))
+    *logged, last = own.handle(Evaluated(asked, Checked([], [Reading("value", n) for n in (1, 2)])))
+    assert ([(each.host, each.readings[0].value) for each in logged], type(last)) == (
+        [("a", 1), ("b", 2)],
+        Release,
+    )
+    own.pause_on = frozenset({"unreachable"})
+    assert type(own.handle(Arrived(gate(1, kind="failed")))[0]) is Release

@@ -1,48 +1,6 @@
-"""One file for each kind of finding. docs/rules.md has an example of every rule."""
+"""One file for each kind of finding."""
+
+from pbdebug.compare.rules.catalogue import CATALOGUE
 
 #: Rule name to kind.
-RULES = {
-    "untemplated": "connection",
-    "wrong-delegate": "connection",
-    "delegate-differs": "connection",
-    "setting-differs": "connection",
-    "option-overridden": "connection",
-    "engine-defaults": "connection",
-    "retries-ignored": "connection",
-    "connect-timeout": "connection",
-    "connect-failed": "connection",
-    "become-crashed": "become",
-    "become-skipped": "become",
-    "become-split": "become",
-    "become-differs": "become",
-    "become-flags": "become",
-    "become-failed": "become",
-    "interpreter-split": "interpreter",
-    "interpreter-ignored": "interpreter",
-    "interpreter-differs": "interpreter",
-    "interpreter-needed": "interpreter",
-    "refused-type": "payload",
-    "unsendable-value": "payload",
-    "async-mismatch": "async",
-    "state-differs": "target",
-    "module-differs": "target",
-    "mitogen-failure": "target",
-    "engine-crashed": "target",
-    "runner-differs": "target",
-    "module-utils-missed": "target",
-    "account-in-use": "target",
-    "start-up-setting": "target",
-    "status-differs": "result",
-    "value-differs": "result",
-    "failure-differs": "result",
-    "warnings-differ": "result",
-    "session-environment": "result",
-    "result-shape": "result",
-    "applied-first": "result",
-    "not-the-engine": "result",
-    "new-warning": "result",
-    "content-differs": "result",
-    "call-differs": "result",
-    "call-new": "flow",
-    "one-sided": "flow",
-}
+RULES = {name: rule.kind for name, rule in CATALOGUE.items()}

@@ -37,10 +37,6 @@ def configure(added: list[str], exempt: list[str]) -> None:
     _match.cache_clear()
 
 
-def has_added() -> bool:
-    return bool(_added)
-
-
 def is_exempt(name: str) -> bool:
     return any(fnmatch.fnmatchcase(name.lower(), pattern) for pattern in _exempt)
 

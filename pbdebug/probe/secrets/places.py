@@ -29,10 +29,6 @@ _NOT_ONE = re.compile(
 )
 
 
-def may_hold_one(lower: str) -> bool:
-    return any(hint in lower for hints, _ in _PLACES for hint in hints)
-
-
 def find(text: str) -> Iterator[tuple[int, int]]:
     if "=" not in text and ":" not in text:
         return

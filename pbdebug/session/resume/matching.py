@@ -47,6 +47,8 @@ class Matcher:
             ahead := next((n for n in exact if n > cursor), cursor if cursor in exact else None)
         ) is not None:
             return Match(ahead, True)
+        if done := [n for n in exact if self._entries[n].kept & self._entries[n].called & bit]:
+            return Match(done[0], True, moved=True)
         named = unused(self._same.get(mark[:2], ()) if mark.name else ())
         if (ahead := next((n for n in named if n > cursor), None)) is not None:
             return Match(ahead, False)
@@ -57,7 +59,7 @@ class Matcher:
                 return Match(index, old.mark.shape == mark.shape)
             if (old.called | old.cut | old.partial) & bit:
                 break
-        return Match(exact[0], True, moved=True) if exact else None
+        return None
 
     def consume(self, match: Match, host: int) -> None:
         self._used[match.entry] |= (1 << host) * match.exact
@@ -81,8 +83,6 @@ class Matcher:
             return Cue("cut", takes)
         if entry.partial & bit:
             return Cue("partial", takes)
-        if match.moved and not entry.called & bit:
-            return self._cue(None, host)
         return Cue("moved" if match.moved else "replay", takes)
 
     def _once(self, step: Step, hosts: list[int]) -> Cue | None:

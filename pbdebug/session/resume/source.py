@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import os
 from collections import defaultdict
 from collections.abc import Sequence
@@ -26,6 +27,7 @@ class Tape:
     def __init__(self, path: Path, start: str = "", offline: bool = False) -> None:
         """Raises UsageError for a recording that cannot serve."""
         self._opened: list[RecordedSession] = []
+        self._later: Path | None = None
         self._numbers: dict[str, int] = {}
         self._landings: dict[int, Landing | None] = {}
         try:
@@ -36,6 +38,13 @@ class Tape:
         self.run = self._opened[0].summary.run
         self.source = Source(str(path.absolute()), self.run.started, start, offline)
         self._matcher = Matcher(self._entries)
+
+    def note_latest(self, path: Path | None) -> None:
+        if path is None:
+            return
+        with contextlib.suppress(UsageError), RecordedSession.open(path) as latest:
+            if latest.summary.run.started > self.run.started and not latest.summary.run.check:
+                self._later = path
 
     def close(self) -> None:
         for each in self._opened:
@@ -150,6 +159,10 @@ class Tape:
         more = [f"  and {len(lines) - _MOST_LINES:,} more groups of hosts"] * (
             len(lines) > _MOST_LINES
         )
+        if self._later:
+            more.append(
+                f"This playbook has run again since, as {self._later}. What that run did is not known here, and may be repeated."
+            )
         return [
             f"Resuming {self.source.path}. Any host not named here starts from the top.",
             *lines[:_MOST_LINES],
