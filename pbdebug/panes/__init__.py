@@ -15,7 +15,7 @@ def panes(session: Session, step: int, host: int, item: int = 0) -> tuple[Pane, 
     summary, cells = session.summary, session.cells(step, host)
     traces = [cell.items[item].trace if cell and item < len(cell.items) else None for cell in cells]
     predicted = (bool(traces[0] and traces[0].predicted), bool(traces[1] and traces[1].predicted))
-    statuses, found, _, _ = summary.behaviour(step, host)
+    statuses, found, _, depth = summary.behaviour(step, host)
     problems = [
         summary.findings[number] for number in found if summary.severity([number]) == "problem"
     ]
@@ -23,6 +23,8 @@ def panes(session: Session, step: int, host: int, item: int = 0) -> tuple[Pane, 
     idle = "This task uses no connection, so neither engine takes part."
     if not any(cells):
         idle = "Running." if "running" in statuses else "This task has not run on this host."
+    elif depth == "replayed":
+        idle = "Replayed from a recording, so neither engine took part."
     elif all(cell is None or cell.status == "skipped" for cell in cells):
         idle = "The task was skipped."
     elif any(cell and cell.explanation for cell in cells):

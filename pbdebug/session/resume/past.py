@@ -119,6 +119,16 @@ def land(entries: list[Entry], host: int, start: int | None) -> Landing | None:
     return landing
 
 
+def still_ahead(left: list[Entry], host: int) -> Landing | None:
+    """Where an earlier resume would have gone live, had it got so far."""
+    for entry in (each for each in left if each.hosts >> host & 1):
+        if entry.again >> host & 1:
+            return Landing("asked", entry.step)
+        if (entry.cut | entry.partial) >> host & 1:
+            return Landing("cut" if entry.cut >> host & 1 else "failed", entry.step)
+    return None
+
+
 def _before_the_undoing(own: list[Entry], end: int, bit: int) -> tuple[int, Landing]:
     """A rescue or an always that ran after the failure may have undone its block's work."""
     ending, acted = (

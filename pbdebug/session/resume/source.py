@@ -16,7 +16,7 @@ from pbdebug.probe.protocol import Cue
 from pbdebug.session.breakpoints import Breakpoints
 from pbdebug.session.recorded import RecordedSession
 from pbdebug.session.resume.matching import Matcher
-from pbdebug.session.resume.past import Entry, Landing, entries_of, land
+from pbdebug.session.resume.past import Entry, Landing, entries_of, land, still_ahead
 from pbdebug.store.tape import MAIN
 from pbdebug.store.verdict import why_not_resumable
 
@@ -84,15 +84,7 @@ class Tape:
         if not offline:
             first = _start(own + left, start, path)
             for host in self._numbers.values():
-                found = land(own, host, first) or next(
-                    (
-                        Landing("cut" if e.cut >> host & 1 else "failed", e.step)
-                        for e in left
-                        if (e.hosts & (e.cut | e.failed)) >> host & 1
-                    ),
-                    None,
-                )
-                self._landings[host] = found
+                self._landings[host] = land(own, host, first) or still_ahead(left, host)
             for index, entry in enumerate(left, len(own)):
                 entry.again |= entry.hosts * (first is not None and index >= first)
         return own + left
@@ -203,13 +195,17 @@ def _landing(landing: Landing | None, last: Step | None, finished: bool) -> str:
     if landing is None:
         if last is None:
             return "live from the top."
-        return "it had finished." if finished else f"live after {_task(last)}, if a task follows."
+        return (
+            "it had finished."
+            if finished
+            else f"no failure. It goes live only if a task follows {_task(last)}."
+        )
     text = (
         f"live from {_task(landing.step)}, "
         + {
             "failed": "where it failed.",
             "cut": "which was cut off, and may or may not have taken effect.",
-            "asked": "as asked. What had finished from there on runs again: the host is not rewound.",
+            "asked": "as planned. What had finished from there on runs again: the host is not rewound.",
             "undone": f"the start of its block, which runs again: {landing.undoer and _task(landing.undoer)} ran in its rescue or always, and may have undone that work.",
         }[landing.why]
     )
