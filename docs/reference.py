@@ -14,17 +14,25 @@ from pbdebug.model import exits
 def table(
     title: str, text: str, heading: Sequence[str], rows: Iterable[Sequence[str]]
 ) -> Iterator[str]:
-    yield from (f"\n## {title}\n", text, "", f"|{'|'.join(heading)}|", "|---" * len(heading) + "|")
-    yield from ("|" + "|".join(cell.replace("|", "\\|") for cell in row) + "|" for row in rows)
+    yield from (
+        f"\n## {title}\n",
+        text,
+        "",
+        f"| {' | '.join(heading)} |",
+        "|---" * len(heading) + "|",
+    )
+    yield from ("| " + " | ".join(cell.replace("|", "\\|") for cell in row) + " |" for row in rows)
 
 
 def options() -> Iterator[Sequence[str]]:
-    found: dict[str, tuple[argparse.Action, list[str]]] = {}
+    found: dict[tuple[str, str | None], tuple[argparse.Action, list[str]]] = {}
     for command in arguments.COMMANDS:
         for action in arguments.parser(command)._actions:
             if action.option_strings and action.dest not in ("help", "version"):
-                found.setdefault(action.option_strings[0], (action, []))[1].append(command)
-    for flag, (action, commands) in found.items():
+                found.setdefault((action.option_strings[0], action.help), (action, []))[1].append(
+                    command
+                )
+    for (flag, _), (action, commands) in found.items():
         value = "|".join(action.choices) if action.choices else action.metavar or ""
         yield f"`{f'{flag} {value}'.strip()}`", ", ".join(commands), str(action.help)
 

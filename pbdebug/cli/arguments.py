@@ -174,8 +174,7 @@ def parser(command: str) -> argparse.ArgumentParser:
         add(
             "--format",
             choices=FORMATS,
-            help="the report's format"
-            + (", printed when you quit" if command == "debug" else " (default: text)"),
+            help="the report's format (default: text); after the TUI, a report is printed only if this is given",
         )
         add(
             "--anonymize",
