@@ -16,6 +16,7 @@ from pbdebug.session.api import Scope
 from pbdebug.session.recorded import RecordedSession
 
 FORMAT_1 = lab.ROOT / "tests/fixtures/format-1.pbd"
+FORMAT_2 = lab.ROOT / "tests/fixtures/format-2.pbd"
 
 
 def test_format_1_always_opens_whole():
@@ -45,6 +46,33 @@ def test_format_1_always_opens_whole():
             assert panes(session, finding.step, finding.host)[pane].rows[0].mark == "problem"
         cells = [session.cells(step, host) for step in range(6) for host in range(3)]
         assert all(cell.status and cell.items[0].trace for pair in cells for cell in pair)
+
+
+def test_format_2_always_opens_whole():
+    """Never regenerate this file. It is a rehearsed run of the folder beside it, with its key."""
+    with RecordedSession.open(FORMAT_2, thoroughly=True) as session:
+        summary = session.summary
+        assert (summary.run.compare, summary.hosts) == ("rehearse", ["web1"])
+        assert [session.cell(step, 0, 0).status for step in range(len(summary.steps))] == [
+            "changed",
+            "ok",
+            "changed",
+            "failed",
+        ]
+        assert [item.label for item in session.cell(0, 0, 0).items] == ["one", "two"]
+        assert "db_password: <secret:" in session.source(summary.steps[0].source)
+        assert "PLAY RECAP" in "".join(session.output(0, 0, 1000))
+        assert "ticket" in [each.name for each in session.variables(Scope(3, 0))]
+
+
+def test_format_2_always_resumes(project):
+    project.copy(FORMAT_2.with_suffix(""))
+    project.write("mended", "")
+    project.write("hosts", "web1 ansible_connection=local ansible_python_interpreter=@PYTHON@")
+    resume = ["--resume", FORMAT_2, "--resume-key", "key", "--ansible", project.environment]
+    done = project.pbdebug("run", "site.yml", "-i", "hosts", *resume)
+    assert done.code == 0, done.err
+    assert (project.dir / "log").read_text() == "two 850433 True\nrestart\n"
 
 
 def test_opening_changes_nothing_and_needs_nothing(project):
