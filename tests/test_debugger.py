@@ -288,7 +288,7 @@ def test_looking_runs_no_lookup(project, any_stack):
     [
         (
             "debug: {msg: '{{ site.prot }}'}",
-            "site.yml:4: has no attribute 'prot' in {{ site.prot }}",
+            "site.yml:4: site has no attribute 'prot' in {{ site.prot }}",
         ),
         ("debug: {msg: '{{ 1 + }}'}", "site.yml:4: syntax error"),
         ("debug: {msg: '{{ indirect }}'}", "inventory.yml:7: 'missing' is undefined"),

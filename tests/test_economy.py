@@ -77,11 +77,8 @@ async def test_a_generated_fleet_is_stored_by_what_differs_and_shows_its_odd_hos
         assert [each.rule for each in summary.roots("problem")] == ["refused-type"]
         app = DebuggerApp(session)
         async with app.run_test(size=(120, 36)) as pilot:
-            for key in (
-                "x",
-                "j j j j",
-                "d",
-            ):  # on opening; past a task with only a note; at the problem
+            # On opening; on coming to a task with only a note; at the problem.
+            for key in ("", "j j j j", "d"):
                 await pilot.press(*key.split())
                 await pilot.pause()
                 findings = app.main.panels.findings
