@@ -103,6 +103,7 @@ def test_json_follows_its_schema(twin):
         "host": "web3",
         "status": {"vanilla": "failed", "mitogen": "failed"},
         "handled": {"vanilla": "ignored", "mitogen": "ignored"},
+        "replayed": False,
     } in report["steps"]
     assert len(report["steps"]) == 4 * 3
     assert len(report["timing"]["tasks"]) == 4

@@ -69,8 +69,10 @@ def _new_action(original: Any, action: Any, *args: Any, **kwargs: Any) -> None:
         return
     for method in _TO_THE_HOST if offline() else ():
         setattr(action._connection, method, _blocked)
-    run = action.run
-    action.run = lambda *args, **kwargs: _run(action, lambda: run(*args, **kwargs))
+    # Looked up at the call: over a transport that it lacks, Mitogen changes the class after this.
+    action.run = lambda *args, **kwargs: _run(
+        action, lambda: type(action).run(action, *args, **kwargs)
+    )
 
 
 def _run(action: Any, run: Callable[[], Any]) -> Any:
