@@ -60,7 +60,7 @@ def accounts():
         )
 
 
-@pytest.fixture(params=[lab.OLDEST, lab.rest(lab.DEFAULT), lab.NEWEST])
+@pytest.fixture(params=[lab.rest(lab.OLDEST), lab.rest(lab.DEFAULT), lab.NEWEST])
 def any_stack(request, project):
     project.stack = request.param
     return request.param

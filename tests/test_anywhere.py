@@ -78,6 +78,7 @@ def test_exec_says_why_it_saw_no_playbook(project):
     assert (wrapped(project, "no-such-command").code, reports(project)) == (127, [])
 
 
+@pytest.mark.matrix
 def test_exec_records_navigator_and_pull(project):
     on_path(project, more=TOOLS)
     project.play(DIVERGES)

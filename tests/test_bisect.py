@@ -48,6 +48,7 @@ def test_finds_the_release_that_renders_a_templated_user(online):
     assert len(online.lines("resets")) == done.err.count("Running the playbook") <= 6
 
 
+@pytest.mark.matrix
 def test_finds_the_ansible_core_that_breaks_a_task(online):
     online.copy(UPGRADE)
     done = bisect(online, "--core", "2.18.19..2.19.0", "--compare", "off", "--yes")
@@ -70,6 +71,7 @@ def test_diff_shows_what_an_upgrade_changes(online):
     ]
 
 
+@pytest.mark.matrix
 def test_a_change_in_the_hosts_is_not_blamed_on_a_release(online):
     online.play("- command: mkdir @SCRATCH@/once")
     options = ("--mitogen", "0.3.12..0.3.13", *ON_2_16, "--compare", "off", "--yes")

@@ -6,16 +6,25 @@ import re
 import known_cases
 import pytest
 
+#: What `make test` takes: a case of each kind, and a control. test_shadow_truth.py has shadow mode.
+QUICK = {
+    "templated-host-and-user": "twin",
+    "interpreter-with-arguments": "twin",
+    "payload-date-in-environment": "twin",
+    "async-timeout-message": "twin",
+    "result-raw-has-no-tty": "twin",
+    "ssh-retries-ignored": "diff",
+    "module-import-style": "rehearse",
+    "new-group-not-seen": "rehearse",
+    "control-templated-settings": "twin",
+}
+
 
 def _trials():
     for name, spec in known_cases.SPECS.items():
-        # `make test` takes one mode here; test_shadow_truth.py takes both shadows.
-        of_the_target = spec["expect"] and "target" in spec["expect"]["kinds"]
-        first = "rehearse" if of_the_target else "twin" if "twin" in spec["modes"] else "diff"
         for mode in spec["modes"]:
             for stack in filter(None, (spec["stack"], spec["agrees_on"])):
-                quick = mode == first and (stack == spec["stack"] or name.startswith("templated"))
-                marks = [] if quick else [pytest.mark.matrix]
+                marks = [] if QUICK.get(name) == mode else [pytest.mark.matrix]
                 yield pytest.param(name, mode, stack, marks=marks, id=f"{name}-{mode}-{stack}")
 
 

@@ -56,6 +56,7 @@ def test_help_imports_neither_textual_nor_ansible(project):
     assert not imported & {"textual", "ansible", "ansible_runner", "rich"}
 
 
+@pytest.mark.matrix
 def test_the_demo_has_a_fault_on_the_target(project):
     done = project.pbdebug("demo", "--format", "json", "--compare", "rehearse")
     (found,) = [each for each in done.problems if each["kind"] == "target"]

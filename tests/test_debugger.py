@@ -58,7 +58,7 @@ def nested(project):
     return project
 
 
-@pytest.mark.parametrize("strategy", ["linear", "free"])
+@pytest.mark.parametrize("strategy", ["linear", lab.rest("free")])
 @pytest.mark.parametrize("mode", ["mitogen", "twin"])
 def test_stepping_over_into_and_out(nested, strategy, mode):
     nested.env["ANSIBLE_STRATEGY"] = strategy
@@ -185,7 +185,7 @@ def test_a_change_can_name_one_host_or_one_side(project):
     assert [run["rc"] for run in done.report["runs"]] == [0, 0]
 
 
-@pytest.mark.parametrize("strategy", ["linear", "free"])
+@pytest.mark.parametrize("strategy", ["linear", lab.rest("free")])
 def test_an_unreachable_host_can_be_retried(remote, strategy):
     remote.ssh_hosts("web1", ansible_port=lab.free_ports()[0])
     remote.play("- ping:\n- ping:", strategy=strategy)

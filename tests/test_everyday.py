@@ -11,9 +11,9 @@ from test_stopping import started
 WAYS = pytest.mark.parametrize(
     ("stack", "engine"),
     [
-        (lab.OLDEST, "mitogen"),
         (lab.DEFAULT, "vanilla"),
         (lab.NEWEST, "mitogen"),
+        lab.rest(lab.OLDEST, "mitogen"),
         lab.rest(lab.OLDEST, "vanilla"),
         lab.rest(lab.DEFAULT, "mitogen"),
         lab.rest(lab.NEWEST, "vanilla"),
@@ -104,12 +104,14 @@ def test_a_failure_leads_with_what_explains_it(project, stack, engine):
         - {command: echo starting, register: r, until: "r.rc == 0 and 'ready' in r.stdout", retries: 1, delay: 0}
         - {command: echo bad, register: r, failed_when: "r.rc != 0 or r.stdout == 'bad'"}
         - assert: {that: [port > 1, port > 1024]}
+        - fail: {msg: "'NoneType' object has no attribute 'port'"}
         - debug: {msg: on purpose}
         - copy: {content: "new\\n", dest: "@SCRATCH@/file"}
     """
     project.play(tasks, vars={"port": 80}, ignore_errors=True)
     done = run(project, stack, engine, "", "--diff")
-    template, command, until, failed_when, assertion = done.report["failures"]
+    template, command, until, failed_when, assertion, pythons = done.report["failures"]
+    assert not pythons.get("explanation"), "an AttributeError is no fault of a template"
     assert (template["explanation"]["where"], template["explanation"]["near"][0]) == (
         "templates/inner.j2:3",
         "port",

@@ -53,7 +53,7 @@ def run(project, broken, *arguments):
 
 
 @pytest.mark.parametrize("engine", ["vanilla", "mitogen"])
-@pytest.mark.parametrize("broken", ["any", "connection", "payload"])
+@pytest.mark.parametrize("broken", ["any", lab.rest("connection"), lab.rest("payload")])
 def test_the_recap_is_the_same_whatever_hook_fails(sabotaged, broken, engine):
     done = run(
         sabotaged,

@@ -174,7 +174,10 @@ def _edit(project, name, old, new):
 
 @pytest.mark.parametrize(
     ("name", "mode", "rule", "words", "edits"),
-    [row if row[1].startswith("shadow") else lab.rest(*row) for row in FIXES],
+    [
+        row if row[0].startswith(("templated", "ssh-args", "payload-date")) else lab.rest(*row)
+        for row in FIXES
+    ],
     ids=[row[0] for row in FIXES],
 )
 def test_the_fix_for_a_known_case(remote, accounts, name, mode, rule, words, edits):
@@ -227,6 +230,7 @@ def test_the_fix_for_a_known_case(remote, accounts, name, mode, rule, words, edi
         ("ConnectTimeout=77", "`timeout`", {"ansible_ssh_timeout": 77}),
     ],
 )
+@pytest.mark.matrix
 def test_an_overridden_option(remote, option, words, variables):
     remote.env["ANSIBLE_SSH_ARGS"] = "-4"  # without -C
     remote.play("- raw: 'true'")
@@ -253,6 +257,7 @@ def test_an_option_from_an_ssh_config_file_and_match_exec_is_never_run(remote):
     assert remote.lines("count") == expected != []
 
 
+@pytest.mark.matrix
 def test_wait_for_connection_makes_up_for_retries(remote, accounts):
     spec = known_cases.load(remote, "ssh-retries-ignored")
     (problem,) = known_cases.run(remote, spec, "shadow-vanilla").problems
@@ -261,6 +266,7 @@ def test_wait_for_connection_makes_up_for_retries(remote, accounts):
     assert known_cases.run(remote, spec, "shadow-mitogen").code == 0
 
 
+@pytest.mark.matrix
 def test_a_script_for_a_become_exe_with_arguments(remote, accounts):
     task = "- {command: id -un, become: true, become_method: su, become_exe: '%s'}"
     remote.play(task % "sudo su")
@@ -270,6 +276,7 @@ def test_a_script_for_a_become_exe_with_arguments(remote, accounts):
     assert remote.run("--compare", "twin").code == 0
 
 
+@pytest.mark.matrix
 def test_literal_become_settings_and_flags_that_mitogen_knows(remote, accounts):
     remote.stack = "2.16.9-0.3.8"
     remote.play("- {raw: id -un, become: true}")
@@ -287,6 +294,7 @@ def test_a_missing_key_file_is_no_difference(remote):
     assert remote.run().problems == []
 
 
+@pytest.mark.matrix
 def test_the_linear_strategy_gets_past_a_become_that_only_mitogen_fails(remote, accounts):
     sudo = '#!/bin/sh\ncase "$*" in *"/bin/sh -c"*) exec sudo "$@";; esac\necho not allowed >&2; exit 1\n'
     remote.write("../scratch/sudo", sudo).chmod(0o755)
@@ -309,6 +317,7 @@ def test_the_linear_strategy_gets_past_a_connection_that_only_mitogen_fails(remo
     assert remote.run(**remote.mitogen_settings).code == 0
 
 
+@pytest.mark.matrix
 def test_settings_that_differ_between_two_runs(remote, accounts):
     remote.play(
         "- {name: Own, raw: 'true'}\n- {name: Delegated, raw: 'true', delegate_to: db, become: '{{ up }}'}"
@@ -322,6 +331,7 @@ def test_settings_that_differ_between_two_runs(remote, accounts):
     assert remote.pbdebug("diff", "../a.pbd", "../c.pbd").code == 0
 
 
+@pytest.mark.matrix
 def test_the_same_delegate_for_both_async_tasks(remote):
     tasks = """
         - {command: "true", async: 60, poll: 0, register: job, delegate_to: localhost}

@@ -17,7 +17,7 @@ def _uv(*arguments):
     subprocess.run([uv.find_uv_bin(), "-q", *map(str, arguments)], check=True, env=env)
 
 
-@pytest.mark.parametrize("how", ["wheel", "git"])
+@pytest.mark.parametrize("how", ["wheel", lab.rest("git")])
 def test_every_way_in_works_from_an_install(project, how):
     source = project.root / "source"
     source.mkdir()

@@ -69,7 +69,7 @@ def test_a_password_from_a_pipe_reaches_both_sides(project):
     assert done.code == 0, done.err
 
 
-@pytest.mark.parametrize("stack", ["2.16.9-0.3.8", lab.NEWEST])  # Mitogen 0.3.7 ignores -K
+@pytest.mark.parametrize("stack", [lab.rest("2.16.9-0.3.8"), lab.NEWEST])  # 0.3.7 ignores -K
 def test_real_ssh_and_sudo_passwords(remote, accounts, stack):
     if not shutil.which("sshpass"):
         lab.lacking("needs sshpass")

@@ -28,9 +28,9 @@ def counted(name, value):
 @pytest.mark.parametrize(
     ("stack", "engine", "strategy"),
     [
-        (lab.OLDEST, "vanilla", "linear"),
+        lab.rest(lab.OLDEST, "vanilla", "linear"),
         (lab.NEWEST, "vanilla", "free"),
-        (lab.DEFAULT, "mitogen", "linear"),
+        lab.rest(lab.DEFAULT, "mitogen", "linear"),
         lab.rest(lab.OLDEST, "mitogen", "free"),
         lab.rest(lab.NEWEST, "mitogen", "linear"),
     ],
@@ -90,6 +90,7 @@ def test_pbdebug_toml_says_how_far_a_module_is_trusted(project):
     assert project.run(*REHEARSE).code == 64
 
 
+@pytest.mark.matrix
 def test_a_rehearsal_that_cannot_connect_or_hangs_is_a_gap_and_the_play_goes_on(project):
     module = LIAR.replace(
         "    with open", "    __import__('time').sleep(600 * module.check_mode)\n    with open"
@@ -104,7 +105,7 @@ def test_a_rehearsal_that_cannot_connect_or_hangs_is_a_gap_and_the_play_goes_on(
     lab.until(lambda: not processes(project))
 
 
-@pytest.mark.parametrize("engine", ["vanilla", "mitogen"])
+@pytest.mark.parametrize("engine", ["vanilla", lab.rest("mitogen")])
 @pytest.mark.parametrize("killed", [False, True], ids=["ended", "killed"])
 def test_nothing_is_left_on_the_host(remote, engine, killed):
     remote.env["ANSIBLE_REMOTE_TMP"] = f"{remote.scratch}/made/tmp"
@@ -146,9 +147,9 @@ def _paste(project, finding):
 @pytest.mark.parametrize(
     "name",
     [
-        "new-group-not-seen",
-        "library-installed-mid-play",
-        "task-pythonpath-ignored",
+        lab.rest("new-group-not-seen"),
+        lab.rest("library-installed-mid-play"),
+        lab.rest("task-pythonpath-ignored"),
         "result-cwd-drifts",
         lab.rest("remote-tmp-removed"),
         lab.rest("account-still-in-use"),

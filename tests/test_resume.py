@@ -106,7 +106,7 @@ def build(project, chance, count):
 @pytest.mark.parametrize(
     ("seed", "count", "first", "second", "ending"),
     [
-        (1, 15, (lab.OLDEST, "vanilla"), (lab.NEWEST, "mitogen"), "failure"),
+        lab.rest(1, 15, (lab.OLDEST, "vanilla"), (lab.NEWEST, "mitogen"), "failure"),
         (2, 7, (lab.DEFAULT, "mitogen"), (lab.DEFAULT, "vanilla"), "kill"),
         *(
             lab.rest(
@@ -177,10 +177,10 @@ def test_the_report_gives_the_command_and_a_finished_host_is_not_contacted(remot
 @pytest.mark.parametrize(
     ("name", "old", "new", "shown"),
     [
-        ("site.yml", "echo First", "echo Other", 'cmd: "echo First-'),
+        lab.rest("site.yml", "echo First", "echo Other", 'cmd: "echo First-'),
         ("note.j2", "one", "two", "-one\n  +two"),
         lab.rest("run.sh", "true", "exit", "its source file has changed"),
-        ("site.yml", "    - template", f"    {does('New')}    - template", "it is new"),
+        lab.rest("site.yml", "    - template", f"    {does('New')}    - template", "it is new"),
     ],
     ids=["arguments", "template", "source", "new"],
 )
@@ -210,6 +210,7 @@ def test_a_mended_task_a_new_one_further_on_and_only_the_failed_item(project):
     assert (done.code, log(project)) == (0, ["1", "3", "4", "First-a", "New-a"]), done.err
 
 
+@pytest.mark.matrix
 def test_a_block_whose_always_has_run_starts_again_and_still_notifies(project):
     block = """
         - block:
@@ -226,6 +227,7 @@ def test_a_block_whose_always_has_run_starts_again_and_still_notifies(project):
     assert re.search("start of its block.*'Tidy'.*may have undone", done.err)
 
 
+@pytest.mark.matrix
 def test_run_once_does_not_move_and_from_goes_live_earlier(project):
     once = "- {shell: 'echo once >> @SCRATCH@/log', run_once: true}\n"
     fail(project, does("First") + GATE + once + does("Last"))
@@ -300,6 +302,7 @@ def test_a_secret_is_kept_only_under_the_key(project, stack):
     assert lab.leaks(project, "Canary-|" + project.lines("before")[0]) == []
 
 
+@pytest.mark.matrix
 def test_without_a_key_no_token_reaches_a_host(project):
     project.write("later.yml", "- set_fact: {late_password: '{{ early.stdout }}'}\n")
     tasks = (
@@ -314,6 +317,7 @@ def test_without_a_key_no_token_reaches_a_host(project):
     assert log(project) == ["Canary-late"]
 
 
+@pytest.mark.matrix
 def test_what_is_of_another_run_is_refused(project):
     fail(project, does("First") + GATE, "--record", "../1.pbd")
     project.run("--check", "--record", "../check.pbd")
@@ -385,6 +389,7 @@ ASIDE = """
 """
 
 
+@pytest.mark.matrix
 def test_what_an_action_does_past_its_result_comes_back(project):
     project.stack = lab.NEWEST
     project.write("action_plugins/aside.py", ASIDE)

@@ -73,7 +73,7 @@ SCRIPT = """
     [
         (lab.OLDEST, "twin"),
         lab.rest(lab.DEFAULT, "shadow"),
-        (lab.NEWEST, "shadow"),
+        lab.rest(lab.NEWEST, "shadow"),
         lab.rest("2.18.19-0.3.54", "shadow"),
     ],
 )
@@ -170,8 +170,8 @@ def as_people_supply(project):
 @pytest.mark.parametrize(
     ("stack", "mode"),
     [
-        (lab.OLDEST, "twin"),
-        (lab.DEFAULT, "rehearse"),
+        lab.rest(lab.OLDEST, "twin"),
+        lab.rest(lab.DEFAULT, "rehearse"),
         (lab.NEWEST, "shadow --engine mitogen"),
         *(
             lab.rest(s, m)

@@ -11,7 +11,8 @@ ENGINES = pytest.mark.parametrize("engine", ["vanilla", "mitogen"])
 
 
 @ENGINES
-@pytest.mark.parametrize("stack", ["2.16.7-0.3.16", lab.NEWEST])  # 0.3.7 renders no ssh setting
+# Mitogen 0.3.7 renders no ssh setting.
+@pytest.mark.parametrize("stack", [lab.rest("2.16.7-0.3.16"), lab.NEWEST])
 def test_lookups_and_fetch_happen_as_often_as_without_us(remote, stack, engine):
     remote.stack = stack
 
@@ -121,6 +122,7 @@ def test_faults_and_effects_in_the_other_engine_are_contained(project):
     assert all(REASONS[name] in reason for name, reason in gaps.items()), gaps
 
 
+@pytest.mark.matrix
 def test_a_failing_hook_turns_its_pane_unknown(project):
     project.write(
         "callback_plugins/sabotage.py",
@@ -169,6 +171,7 @@ def test_the_other_side_is_known_when_the_live_one_cannot_connect(remote, engine
     assert trace.become.argv[0] == "su"
 
 
+@pytest.mark.matrix
 def test_each_play_keeps_its_own_engine(project):
     project.env["ANSIBLE_STRATEGY_PLUGINS"] = project.mitogen_settings["ANSIBLE_STRATEGY_PLUGINS"]
     play = "- {hosts: all, gather_facts: false, strategy: %s, tasks: [{name: Ping, ping: }]}\n"

@@ -6,7 +6,7 @@ import pytest
 from pbdebug.session.recorded import RecordedSession
 
 SHADOWED = [name for name, spec in known_cases.SPECS.items() if "shadow-vanilla" in spec["modes"]]
-QUICK = ("templated", "su-", "become-", "payload-t", "payload-i", "accept-", "control-del")
+QUICK = ("templated", "become-", "payload-i")
 
 
 def _traces(path, side):

@@ -70,11 +70,9 @@ def started(project, *arguments, prepare=lambda: None):
 
 def _trials():
     quick = {
-        (lab.OLDEST, "SIGKILL"),
         (lab.NEWEST, "SIGKILL"),
         (lab.DEFAULT, "SIGINT"),
         (lab.OLDEST, "SIGTERM"),
-        (lab.NEWEST, "SIGHUP"),
     }
     for stack in (lab.OLDEST, lab.DEFAULT, lab.NEWEST):
         for name in ("SIGINT", "SIGTERM", "SIGHUP", "SIGKILL"):
@@ -122,7 +120,7 @@ def test_a_kill_while_paused_and_the_next_run_clears_up(project):
     assert not list(project.tmp.glob("pbdebug-run-*"))
 
 
-@pytest.mark.parametrize("engine", ["vanilla", "mitogen"])
+@pytest.mark.parametrize("engine", [lab.rest("vanilla"), "mitogen"])
 def test_a_second_ctrl_c_interrupts_and_lists_async_jobs(project, engine):
     project.play("- {command: sleep 4, async: 60, poll: 0}\n" + textwrap.dedent(SLOW))
     with started(project, "--engine", engine) as running:
@@ -172,6 +170,7 @@ def test_a_recording_that_cannot_grow_stops_the_play(project):
     assert project.pbdebug("report", "../run.pbd").code == 0
 
 
+@pytest.mark.matrix
 def test_two_runs_at_once_and_a_pause_that_loses_nothing(project):
     project.play("- {ping: }\n- {ping: }")
     options = Options(

@@ -16,10 +16,8 @@ def _trials():
     for stack in (lab.OLDEST, lab.DEFAULT, lab.NEWEST):
         for engine in ("vanilla", "mitogen"):
             for variant in VARIANTS:
-                quick = (engine == "mitogen") == (stack == lab.DEFAULT) and (
-                    variant == "whole" or stack == lab.DEFAULT
-                )
-                marks = [pytest.mark.matrix] * (not quick)
+                quick = (stack, engine) in ((lab.OLDEST, "vanilla"), (lab.DEFAULT, "mitogen"))
+                marks = [pytest.mark.matrix] * (not quick or variant != "whole")
                 yield pytest.param(stack, engine, variant, marks=marks)
 
 

@@ -10,6 +10,7 @@ import sys
 import textwrap
 from pathlib import Path
 
+import lab
 import pytest
 from textual import events
 
@@ -312,7 +313,7 @@ BROKEN = """
 """
 
 
-@pytest.mark.parametrize("size", [(100, 35), (80, 24)], ids=str)
+@pytest.mark.parametrize("size", [lab.rest((100, 35)), (80, 24)], ids=str)
 async def test_an_ordinary_failure_is_found_and_mended_on_screen(size, monkeypatch):
     write_play(BROKEN)
     Path("group_vars").mkdir()

@@ -7,7 +7,7 @@ TWIN = ("--compare", "twin")
 WHO = "$(grep -qa mitogen /proc/$PPID/cmdline && echo mitogen || echo vanilla)"
 
 
-@pytest.mark.parametrize("strategy", ["linear", "mitogen_linear", "free"])
+@pytest.mark.parametrize("strategy", ["linear", lab.rest("mitogen_linear"), lab.rest("free")])
 def test_each_side_is_its_engine_and_vanilla_goes_first(project, strategy):
     project.local_hosts("a", "b")
     project.env.update(project.mitogen_settings)
@@ -46,6 +46,7 @@ def test_rows_stay_aligned_when_the_sides_part(project, any_stack):
     assert {each["rule"] for each in problem["consequences"]} == {"one-sided"}
 
 
+@pytest.mark.matrix
 def test_what_follows_from_going_first_is_a_note(project):
     project.write(
         "site.yml",
@@ -107,6 +108,7 @@ def test_silenced_findings_are_counted(project):
     assert project.run("--silence", "refused-typo").code == 64
 
 
+@pytest.mark.matrix
 def test_the_sides_share_no_ssh_connection_or_fact_cache(remote):
     remote.env["ANSIBLE_SSH_ARGS"] = (
         f" -o ControlMaster=auto -o ControlPersist=2 -o ControlPath={remote.tmp}/cp"
@@ -149,9 +151,10 @@ def test_mitogen_is_lent_to_an_ansible_that_has_none(project):
 
 @pytest.mark.parametrize(
     "mode",
-    [TWIN, lab.rest(()), lab.rest(("--engine", "mitogen"))],
+    [TWIN, (), ("--engine", "mitogen")],
     ids=["twin", "shadow-vanilla", "shadow-mitogen"],
 )
+@pytest.mark.matrix
 def test_a_realistic_playbook_raises_no_false_alarm(remote, accounts, mode):
     remote.copy(lab.ROOT / "tests/realistic")
     done = remote.run(*mode)

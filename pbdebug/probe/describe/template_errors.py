@@ -19,6 +19,8 @@ from . import sources, steps, values
 
 _UNDEFINED = re.compile(r"'(\w+)' is undefined")
 _ATTRIBUTE = re.compile(r"has no attribute '(\w+)'")
+#: The same words from a module or plugin. Jinja's are "'dict object' has" or "of type 'dict' has".
+_PYTHONS = re.compile(r"(?:' object|(?:module|type object) '[\w.]+') has no attribute '\w+'")
 _PLUGIN = re.compile(r"(?i)no (filter|test) named '([\w.]+)'|could not load \"([\w.]+)\"")
 _INCLUDED = re.compile(
     r"""(?:\{%[-+]?\s*(?:include|import|from|extends)\s+|template["']\s*,\s*)["']([^"']+)"""
@@ -91,7 +93,8 @@ def _near(name: str, candidates: Any) -> list[str]:
 
 def explain(task: Any, variables: Any, message: str) -> Explanation | None:
     """None unless the failure is a template's."""
-    found = _UNDEFINED.search(message) or _ATTRIBUTE.search(message) or _PLUGIN.search(message)
+    said = _PYTHONS.sub("", message)
+    found = _UNDEFINED.search(said) or _ATTRIBUTE.search(said) or _PLUGIN.search(said)
     if not found and not _TEMPLATING.search(message):
         return None
     name = found[found.lastindex or 0] if found else None
