@@ -63,5 +63,7 @@ def test_case(remote, accounts, name, mode, stack):
         assert (expect["task"], expect["host"], expect["status"]["vanilla"]) in done.statuses(
             "vanilla"
         )
-    assert all(each in named for each in done.problems), "one cause, one finding"
+    # One cause is one finding, unless it spreads through the host's state, where it cannot be traced.
+    others = [each["task"] for each in done.problems if each not in named]
+    assert others == expect.get("also_in", {}).get(mode, [])
     assert (done.code == 10) == bool(done.problems)
