@@ -5,6 +5,7 @@ import itertools
 import json
 import queue
 import shutil
+import signal
 import subprocess
 import threading
 import time
@@ -257,6 +258,16 @@ def test_when_the_editor_goes_away_no_further_task_starts(project, editor):
     (project.scratch / "go").touch()
     lab.until(lambda: not processes(project))
     assert sorted(each.name for each in project.scratch.iterdir()) == ["began", "ended", "go"]
+
+
+def test_sigint_ends_a_session_in_good_order(project, editor):
+    project.play("- shell: touch @SCRATCH@/ran")
+    editor.launch(stopOnEntry=True)
+    editor.stop()
+    editor.process.send_signal(signal.SIGINT)
+    assert editor.process.wait(30) == 0
+    lab.until(lambda: not processes(project))
+    assert not list(project.scratch.iterdir())
 
 
 @pytest.mark.node

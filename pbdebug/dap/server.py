@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import queue
+import signal
 import threading
 from typing import IO
 
@@ -29,6 +30,10 @@ class _Server:
             self._pending.set()
             self._inbox.put(_CHANGED)
 
+    def leave(self) -> None:
+        """Safe in a signal handler."""
+        self._inbox.put(_GONE)
+
     def read(self, stream: IO[bytes]) -> None:
         """An expression that takes long must not keep the play from being stopped."""
         try:
@@ -38,7 +43,7 @@ class _Server:
                 self._inbox.put(request)
         finally:
             self.adapter.stop()
-            self._inbox.put(_GONE)
+            self.leave()
             self.over.wait(5)
             self.over.set()
 
@@ -74,6 +79,8 @@ class _Server:
 def serve(incoming: IO[bytes], outgoing: IO[bytes], launcher: Launcher) -> None:
     """Until the editor disconnects or goes away. The play then stops before its next task."""
     server = _Server(wire.Writer(outgoing), launcher)
+    # nvim-dap ends every session with SIGINT, and reports any exit status but 0.
+    signal.signal(signal.SIGINT, lambda *_: server.leave())
     threading.Thread(target=server.read, args=(incoming,), name="dap-read", daemon=True).start()
     threading.Thread(target=server.work, name="dap-work", daemon=True).start()
     try:
