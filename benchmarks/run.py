@@ -41,17 +41,17 @@ def _race(title: str, runners: contenders.Contenders, folder: Path, rounds: int)
     table(f"{title}, {rounds} rounds", ["", "Wall, s", "Wall ratio", "CPU, s", "CPU ratio"], rows)
 
 
-def local(folder: Path, rounds: int = 7) -> None:
+def local(folder: Path, rounds: int = 3) -> None:
     workloads.local(folder, hosts=10)
     _race("10 local hosts by 20 tasks", contenders.everyone(folder), folder, rounds)
 
 
-def ssh(folder: Path, rounds: int = 7) -> None:
+def ssh(folder: Path, rounds: int = 5) -> None:
     with workloads.over_ssh(folder):
         _race("3 hosts over ssh by 6 modules", contenders.everyone(folder), folder, rounds)
 
 
-def fleet(folder: Path, rounds: int = 3) -> None:
+def fleet(folder: Path, rounds: int = 1) -> None:
     workloads.local(folder, hosts=200, part=slice(7))
     _race("200 local hosts by 7 tasks", contenders.ours(folder), folder, rounds)
     answers = terminal.answers_while_running(folder)
@@ -108,7 +108,7 @@ def _costs(folder: Path, rounds: int, size: int) -> None:
     table(f"Cost in shadow mode at size {size}, {rounds} rounds", heading, rows)
 
 
-def cost(folder: Path, rounds: int = 5) -> None:
+def cost(folder: Path, rounds: int = 3) -> None:
     _costs(folder, rounds, 1)
 
 
@@ -151,7 +151,7 @@ def _browse(folder: Path, size: str) -> dict[str, float]:
     }
 
 
-def scale(folder: Path, rounds: int = 5) -> None:
+def scale(folder: Path, rounds: int = 3) -> None:
     call([sys.executable, HERE / "generate.py", folder, *SIZES], folder)
     found = [{size: _browse(folder, size) for size in SIZES} for _ in range(rounds)]
     columns = list(found[0][SIZES[0]])
