@@ -63,7 +63,7 @@ def test_case(remote, accounts, name, mode, stack):
         assert (expect["task"], expect["host"], expect["status"]["vanilla"]) in done.statuses(
             "vanilla"
         )
-    # One cause, one finding. `also_in` is a case's clean-up, where Mitogen still uses the account.
+    # One cause, one finding. `also_in` lists the other tasks whose results really differ.
     others = [each["task"] for each in done.problems if each not in named]
     assert others == expect.get("also_in", {}).get(mode, [])
     assert (done.code == 10) == bool(done.problems)
