@@ -198,6 +198,22 @@ def test_secrets_as_people_name_and_supply_them(project, stack, mode):
     assert b"/etc/app/pw 3600 True shown-on-purpose" in lab.contents(recording)
 
 
+def test_a_task_that_began_before_a_secret_was_learned_does_not_leak_it(project):
+    (project.scratch / "secret").write_text("Canary-'l\u00e4te'-\U0001f511")
+    project.local_hosts("slow", "fast")
+    project.play(
+        """
+        - shell: until [ -e @SCRATCH@/learned ]; do sleep 0.1; done; cat @SCRATCH@/secret
+          when: inventory_hostname == 'slow'
+        - {command: cat @SCRATCH@/secret, no_log: true, register: r, when: inventory_hostname == 'fast'}
+        - {file: {path: "@SCRATCH@/learned", state: touch}}
+        """,
+        strategy="free",
+    )
+    assert project.run("--record", "../run.pbd").code == 0
+    assert lab.leaks(project, CANARY) == []
+
+
 def test_a_secret_s_lookup_runs_only_when_ansible_runs_it(project):
     lookup = "{{ lookup('pipe', 'echo x >> @SCRATCH@/ran; echo Canary-$$') }}"
     project.play(

@@ -54,7 +54,9 @@ class Link:
             "hold": self._hold,
         }
         self.before_sending: Callable[[], None] = lambda: None
-        self.on_sent: Callable[[str], None] = lambda text: None
+        self.on_sent: Callable[[bytes, int], None] = lambda data, known: None
+        #: How many secrets the main process has dealt with. In a worker: how many at its fork.
+        self.secrets_known = 0
         self._held = b""
         self._forwarding = threading.Lock()
 
@@ -68,19 +70,19 @@ class Link:
     def is_main(self) -> bool:
         return os.getpid() == self.main_pid
 
-    def _forward(self, data: bytes) -> None:
+    def _forward(self, data: bytes, known: int) -> None:
         with self._forwarding:
             held, self._held = self._held, b""
             self.channel.send(held + data)
-            self.on_sent(data.decode("ascii"))
+        self.on_sent(data, known)
 
-    def _hold(self, data: bytes) -> None:
+    def _hold(self, data: bytes, known: int) -> None:
         with self._forwarding:
-            self.on_sent(data.decode("ascii"))
             self._held += data
+        self.on_sent(data, known)
 
     def send(self, *messages: FromProbe) -> None:
-        self.tell("line", b"".join(map(encode, messages)))
+        self.tell("line", b"".join(map(encode, messages)), self.secrets_known)
 
     def redact(self, tokens: dict[Clear, str]) -> None:
         """From the main process, after all that it holds."""
@@ -91,7 +93,7 @@ class Link:
 
     def send_with_next(self, *messages: FromProbe) -> None:
         """For what another message follows at once, so that pbdebug is woken only once."""
-        self.tell("hold", b"".join(map(encode, messages)))
+        self.tell("hold", b"".join(map(encode, messages)), self.secrets_known)
 
     def tell(self, topic: str, *args: Any) -> None:
         """Call a listener in the main process."""

@@ -5,6 +5,7 @@ import contextlib
 import json
 import shlex
 import sqlite3
+from unittest import mock
 from urllib.parse import quote, quote_plus
 
 import lab
@@ -119,11 +120,10 @@ def test_the_index_finds_what_a_plain_search_does(needles, text):
     expected = {
         (at, at + len(n)) for n in needles for at in range(len(text)) if text.startswith(n, at)
     }
-    assert (
-        set(Needles([*needles, *CROWD]).spans(text))
-        == set(Needles(needles).spans(text))
-        == expected
-    )
+    crowded = Needles([*needles, *CROWD])
+    with mock.patch("pbdebug.probe.secrets.needles._CHEAP", -100):  # as if they were very many
+        assert set(crowded.spans(text)) == expected
+    assert set(crowded.spans(text)) == set(Needles(needles).spans(text)) == expected
 
 
 ENCODINGS = (

@@ -5,7 +5,9 @@ from __future__ import annotations
 import base64
 import hmac
 import json
+import os
 import re
+import threading
 from collections.abc import Iterator
 from typing import Callable
 from urllib.parse import quote
@@ -28,6 +30,15 @@ _ASSIGNMENT = re.compile(
 TOKEN = re.compile(r"<secret:[0-9a-f]{6}>")
 
 
+def escapings(secret: str) -> Iterator[str]:
+    """Its other forms between quotes."""
+    if _ESCAPED.search(secret):
+        yield from (json.dumps(secret)[1:-1], json.dumps(secret, ensure_ascii=False)[1:-1])
+        yield from (repr(secret)[1:-1], secret.replace("'", "'\"'\"'"), secret.replace("'", "''"))
+        # Quoting nests to any depth, but leaves the stretches between quotes as they are.
+        yield from (part for part in re.split(r"""['"\\]""", secret) if len(part.strip()) >= LONG)
+
+
 def spellings(secret: str) -> Iterator[str]:
     """The forms in which Ansible, a shell or a common filter would write it."""
     raw = secret.encode("utf-8", "replace")
@@ -36,11 +47,7 @@ def spellings(secret: str) -> Iterator[str]:
         yield (quoted := quote(raw))  # the urlencode filter leaves slashes
         yield quoted.replace("/", "%2F")
         yield quoted.replace("/", "%2F").replace("%20", "+")
-    if _ESCAPED.search(secret):
-        yield from (json.dumps(secret)[1:-1], json.dumps(secret, ensure_ascii=False)[1:-1])
-        yield from (repr(secret)[1:-1], secret.replace("'", "'\"'\"'"), secret.replace("'", "''"))
-        # Quoting nests to any depth, but leaves the stretches between quotes as they are.
-        yield from (part for part in re.split(r"""['"\\]""", secret) if len(part.strip()) >= LONG)
+        yield from escapings(secret)
     for padding in range(3):  # inside longer base64 text, it can start at any of three offsets
         encoded = base64.b64encode(b"\0" * padding + raw).decode()
         yield encoded[(padding * 4 + 2) // 3 : (padding + len(raw)) * 4 // 3]
@@ -59,7 +66,11 @@ class Masker:
         self.known: set[str] = set()
         #: Variables whose whole value is hidden, however short.
         self.names: set[str] = set()
+        #: The long ones as they were learned. A needle's number is its secret's place here.
+        self.order: list[str] = []
         self.needles = Needles()
+        #: The strategy and its results thread both learn, and no worker may inherit half a secret.
+        self.adding = threading.RLock()
         #: Short passwords, masked wherever they stand as a word.
         self.words: set[str] = set()
         #: Is told of each secret that masking finds by its place.
@@ -77,8 +88,9 @@ class Masker:
         if secret in self.known or secret.lower() in _TRIVIAL or TOKEN.fullmatch(secret):
             return False
         if len(secret) >= LONG:
-            for needle in spellings(secret):
-                self.needles.add(needle)
+            with self.adding:
+                self.needles.add(spellings(secret), len(self.order))
+                self.order.append(secret)
         elif password and len(secret) >= _SHORTEST_PASSWORD:
             self.words.add(secret)
         else:
@@ -146,3 +158,8 @@ class Masker:
 
 
 masker = Masker()
+os.register_at_fork(
+    before=lambda: masker.adding.acquire(),
+    after_in_parent=lambda: masker.adding.release(),
+    after_in_child=lambda: setattr(masker, "adding", threading.RLock()),
+)

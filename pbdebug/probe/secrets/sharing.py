@@ -2,13 +2,17 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterable
+
 from ..protocol import Clear
 from ..transport import link
-from .masking import LONG, masker, spellings
+from .masking import LONG, escapings, masker, spellings
 from .needles import Needles
 
 #: Up to this much, pbdebug is told only of the secrets that it has already been sent in clear.
 _MOST_REMEMBERED = 4 << 20
+#: For more new secrets than this, the masker's own index is the faster.
+_FEW = 4
 _new: list[tuple[str, bool]] = []
 _sent: list[str] = []
 _sent_length = 0
@@ -28,6 +32,15 @@ def remember(text: str) -> None:
         _sent.append(text)
 
 
+def _on_sent(data: bytes, known: int) -> None:
+    """Messages from a process that knew so many secrets."""
+    # Python reads JSON's escapes too, but leaves a surrogate pair as two characters.
+    halves = data.decode("unicode_escape").encode("utf-16", "surrogatepass")
+    remember(text := halves.decode("utf-16", "surrogatepass"))
+    if known < link.secrets_known:  # a worker hears of nothing that is learned after its fork
+        _redact(_standing_in(text, known))
+
+
 def flush() -> None:
     """Before anything else is sent, so that nothing overtakes a secret."""
     if not _new:
@@ -36,35 +49,38 @@ def flush() -> None:
     if link.queue is not None:
         link.tell("secrets", batch)
     elif link.is_main:
-        _take_back([secret for secret, _ in batch if len(secret) >= LONG])
+        _take_back()
 
 
 def _from_worker(batch: list[tuple[str, bool]]) -> None:
-    _new.extend(each for each in batch if masker.add(*each))
-    flush()
+    if [each for each in batch if masker.add(*each)]:
+        _take_back()
 
 
-def _take_back(secrets: list[str]) -> None:
-    forms = {
-        secret: [form for form in spellings(secret) if len(form) >= LONG] for secret in secrets
-    }
+def _take_back() -> None:
+    first, link.secrets_known = link.secrets_known, len(masker.order)
     # The other side of a twin run may send what only this one knows to be secret.
-    if _sent_length <= _MOST_REMEMBERED and not link.compares("twin"):
-        text = "\n".join(_sent)
-        _sent[:] = [text]
-        # With many, the masker's own index serves: it finds these among the rest.
-        needles = (
-            masker.needles
-            if len(secrets) > 5
-            else Needles(f for each in forms.values() for f in each)
-        )
-        seen = {text[start:end] for start, end in needles.spans(text)}
-        forms = {secret: each for secret, each in forms.items() if not seen.isdisjoint(each)}
-    tokens = {Clear(form): masker.token(form) for each in forms.values() for form in each}
-    if tokens:
+    if _sent_length > _MOST_REMEMBERED or link.compares("twin"):
+        _redact(form for secret in masker.order[first:] for form in spellings(secret))
+    elif first < len(masker.order):
+        _redact(_standing_in("".join(_sent), first))
+
+
+def _standing_in(text: str, first: int) -> set[str]:
+    """What it holds of the secrets from number `first` on, and how pbdebug may have quoted that."""
+    needles = masker.needles
+    if len(masker.order) - first <= _FEW:
+        needles = Needles(form for secret in masker.order[first:] for form in spellings(secret))
+    found = {text[start:end] for start, end in needles.spans(text)}
+    new = {form for form in found if masker.needles.numbers[form] >= first}
+    return new.union(*map(escapings, new))
+
+
+def _redact(forms: Iterable[str]) -> None:
+    if tokens := {Clear(form): masker.token(form) for form in forms if len(form) >= LONG}:
         link.redact(tokens)
 
 
 link.listeners["secrets"] = _from_worker
 link.before_sending = flush
-link.on_sent = remember
+link.on_sent = _on_sent
