@@ -14,7 +14,8 @@ from pbdebug.store import Recording
 from pbdebug.store.summary import Summary
 
 _MOST_HOSTS, _MOST_STEPS = 100_000, 1_000_000
-_COMMIT_EVERY = 20_000  # events
+#: Events. Every commit rewrites most of an index, and what is not committed stays in memory.
+_COMMIT_EVERY = 250_000
 
 
 class Part(NamedTuple):
@@ -113,6 +114,7 @@ class _Merge:
 def merge(
     parts: Sequence[Part], run: Run, recording: Recording, engine: Engine | None = None
 ) -> Summary:
+    recording.cache_more()
     merging = _Merge(run, recording, engine)
     for step in in_order(part.steps for part in parts):
         merging.journal.expect(step, ())

@@ -6,6 +6,7 @@ import dataclasses
 import re
 from collections import Counter, defaultdict
 from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 from pathlib import Path
 
@@ -51,7 +52,9 @@ def _labels(sides: Sequence[Side], paths: Sequence[Path]) -> list[str]:
 
 class DiffSession(Session):
     def __init__(self, first: Path, second: Path, silence: Sequence[str] = ()) -> None:
-        self._recordings = [RecordedSession.open(path, thoroughly=True) for path in (first, second)]
+        with ThreadPoolExecutor(2) as threads:  # SQLite checks the pages without Python's lock
+            opened = threads.map(partial(RecordedSession.open, thoroughly=True), (first, second))
+            self._recordings = list(opened)
         self._live = [_live_side(each) for each in self._recordings]
         runs = [each.summary.run for each in self._recordings]
         sides = [run.sides[live] for run, live in zip(runs, self._live, strict=True)]

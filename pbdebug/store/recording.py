@@ -32,6 +32,7 @@ from pbdebug.store.summary import Summary
 from pbdebug.store.tape import Tape
 
 Json = Mapping[str, Any]
+_BULK_CACHE = 200_000  # KiB
 
 
 def _fields(value: Any) -> dict[str, Any]:
@@ -61,6 +62,10 @@ class Recording:
     def open(cls, path: Path) -> Recording:
         with _readable(path):
             return cls(path, files.open_read_only(path))
+
+    def cache_more(self) -> None:
+        """For writing in bulk: each blob is looked up at a random page of the index of digests."""
+        self._execute(f"PRAGMA cache_size = -{_BULK_CACHE}")
 
     def commit(self) -> None:
         self._database.commit()

@@ -8,7 +8,7 @@ import math
 import os
 import re
 from collections.abc import Mapping
-from typing import Any
+from typing import Any, Callable
 
 from .. import compat
 from ..expressions import is_template
@@ -24,6 +24,7 @@ _ORDINARY = re.compile(
     r"PATH|HOME|USER|LOGNAME|SHELL|SHLVL|TERM|TMPDIR|TZ|(?:OLD)?PWD|LANG|LC_\w+|PYTHONPATH"
 )
 _SEQUENCES = (list, tuple, set, frozenset)
+Mask = Callable[[str], str]
 
 
 def text(value: Any) -> str:
@@ -46,12 +47,13 @@ def plain(value: Any, reveal: bool = False) -> Any:
 def variable(name: str, value: Any) -> Any:
     """Like `plain`, but hides a secret variable whole. A template is a reference, and stays."""
     if name in masker.names and not (isinstance(value, str) and is_template(value)):
-        whole = value if isinstance(value, (str, int, float)) else plain(value)
+        # Only the token is shown, so nothing inside needs masking.
+        whole = value if isinstance(value, (str, int, float)) else _Walk(str).convert(value, 0)
         return masker.token(str(whole).strip())
     return next(iter(plain({name: value}).values()))
 
 
-def _digest(value: Any) -> str:
+def _digest(value: Any, mask: Mask) -> str:
     """Of the masked value, so that it gives nothing to guess at; without recursion."""
     digest = hashlib.sha256()
     pending: list[Any] = [value]
@@ -60,27 +62,28 @@ def _digest(value: Any) -> str:
     while pending:
         item = pending.pop()
         if not isinstance(item, (dict, *_SEQUENCES)):
-            leaf = "vault" if compat.ciphertext(item) else masker.mask(str(item))
+            leaf = "vault" if compat.ciphertext(item) else mask(str(item))
             tokens += TOKEN.findall(leaf)
             digest.update(TOKEN.sub("", leaf).encode("utf-8", "replace") + b"\0")
         elif id(item) not in seen:
             seen[id(item)] = item
             digest.update(b"[%d" % len(item))
             if isinstance(item, dict):
-                pending += [k for k in item if not is_password_name(str(k))]
-                pending += [v for k, v in item.items() if not is_password_name(str(k))]
-                tokens += [str(v) for k, v in item.items() if is_password_name(str(k))]
+                secret = {k for k in item if is_password_name(str(k))}
+                pending += [k for k in item if k not in secret]
+                pending += [v for k, v in item.items() if k not in secret]
+                tokens += [str(v) for k, v in item.items() if k in secret]
             else:
                 pending += item
     return digest.hexdigest()[:16] + (" " + masker.token(" ".join(tokens)) if tokens else "")
 
 
-def _cut(what: str, value: Any) -> str:
-    return f"[cut: {what}, digest {_digest(value)}]"
+def _cut(what: str, value: Any, mask: Mask | None) -> str:
+    return f"[cut: {what}, digest {_digest(value, mask or masker.mask)}]"
 
 
 class _Walk:
-    def __init__(self, mask: Any) -> None:
+    def __init__(self, mask: Mask | None) -> None:
         self.mask = mask
         self.left = MAX_TOTAL
         self.above: set[int] = set()
@@ -92,11 +95,9 @@ class _Walk:
             whole = self.mask(whole)  # first, or the cut could leave half a secret
         room = max(200, min(MAX_CHARACTERS, self.left))
         self.left -= min(room, len(whole))
-        return (
-            whole
-            if len(whole) <= room
-            else whole[:room] + _cut(f"{len(whole):,} characters", whole)
-        )
+        if len(whole) <= room:
+            return whole
+        return whole[:room] + _cut(f"{len(whole):,} characters", whole, str if self.mask else None)
 
     def convert(
         self, value: Any, depth: int, key: str = "", secret: bool = False, among: bool = False
@@ -125,7 +126,7 @@ class _Walk:
         if id(value) in self.above:
             return "[cut: refers to itself]"
         if depth >= MAX_DEPTH:
-            return _cut(f"deeper than {MAX_DEPTH} levels", value)
+            return _cut(f"deeper than {MAX_DEPTH} levels", value, self.mask)
         self.above.add(id(value))
         try:
             if isinstance(value, Mapping):
@@ -142,7 +143,7 @@ class _Walk:
 
     def number(self, value: float) -> Any:
         if isinstance(value, int) and value.bit_length() > 10_000:
-            return _cut("a very large number", hex(value))
+            return _cut("a very large number", hex(value), self.mask)
         native = float(value) if isinstance(value, float) else int(value)
         if self.mask and (str(native) in masker.known or str(native) in masker.nearby):
             return masker.token(str(native))
@@ -152,7 +153,7 @@ class _Walk:
         kept: list[Any] = []
         for at, item in enumerate(items):
             if at >= MAX_ENTRIES or self.left <= 0:
-                return [*kept, _cut(f"{len(items) - at:,} more items", items[at:])]
+                return [*kept, _cut(f"{len(items) - at:,} more items", items[at:], self.mask)]
             kept.append(self.convert(item, depth, *marks))
         return kept
 
@@ -160,7 +161,8 @@ class _Walk:
         kept: dict[str, Any] = {}
         for at, (key, item) in enumerate(items):
             if at >= MAX_ENTRIES or (self.left <= 0 and depth > 1):
-                return {**kept, "…": _cut(f"{len(items) - at:,} more keys", dict(items[at:]))}
+                rest = dict(items[at:])
+                return {**kept, "…": _cut(f"{len(items) - at:,} more keys", rest, self.mask)}
             name = self.string(key if isinstance(key, (str, bytes)) else str(key))
             marks = walking.mark(name, among) if self.mask else (False, False)
             kept[name] = self.convert(item, depth, name, *marks)

@@ -26,7 +26,7 @@ DESCRIPTIVE = re.compile(
 #: What Ansible leaves where it has hidden or omitted a value.
 PLACEHOLDER = re.compile(r"VALUE_SPECIFIED_IN_NO_LOG_PARAMETER|NOT_LOGGING_\w+|\*+|__omit_\w+")
 #: A quick test on lower-case text: without one of these, it holds no secret name.
-HINTS = ("pass", "pwd", "secret", "token", "key", "authorization")
+_HINT = re.compile("pass|pwd|secret|token|key|authorization")
 
 _added: list[str] = []
 _exempt: list[str] = []
@@ -45,11 +45,11 @@ def is_exempt(name: str) -> bool:
 def _match(name: str) -> str:
     """Gives one or many, or nothing for an ordinary name."""
     lower = name.lower()
-    if is_exempt(name):
+    if _exempt and is_exempt(name):
         return ""
-    if any(fnmatch.fnmatchcase(lower, pattern) for pattern in _added):
+    if _added and any(fnmatch.fnmatchcase(lower, pattern) for pattern in _added):
         return "many"
-    if len(name) > 200 or not any(hint in lower for hint in HINTS):
+    if len(name) > 200 or not _HINT.search(lower):
         return ""
     words = "_".join(_WORD.findall(name)).lower()
     found = None if _ABOUT.search(words) else _SECRET.search(words)
