@@ -27,13 +27,7 @@ class Packed(NamedTuple):
 
 
 def result(packed: bytes | None) -> Any:
-    import msgspec  # slow to import, and only a diff reads enough to gain by it
-
-    data = unpack(packed or b"null")
-    try:
-        return msgspec.json.decode(data)
-    except msgspec.DecodeError:  # it refuses half a surrogate pair, which stands for a stray byte
-        return json.loads(data)
+    return packed and json.loads(unpack(packed).decode())
 
 
 class Steps:
