@@ -78,15 +78,15 @@ def _digest(value: Any, mask: Mask) -> str:
     return digest.hexdigest()[:16] + (" " + masker.token(" ".join(tokens)) if tokens else "")
 
 
-def _cut(what: str, value: Any, mask: Mask | None) -> str:
-    return f"[cut: {what}, digest {_digest(value, mask or masker.mask)}]"
-
-
 class _Walk:
     def __init__(self, mask: Mask | None) -> None:
         self.mask = mask
         self.left = MAX_TOTAL
         self.above: set[int] = set()
+
+    def cut(self, what: str, value: Any, is_masked: bool = False) -> str:
+        mask = str if is_masked else self.mask or masker.mask
+        return f"[cut: {what}, digest {_digest(value, mask)}]"
 
     def string(self, value: str | bytes) -> str:
         whole = value.decode("utf-8", "backslashreplace") if isinstance(value, bytes) else value
@@ -97,7 +97,7 @@ class _Walk:
         self.left -= min(room, len(whole))
         if len(whole) <= room:
             return whole
-        return whole[:room] + _cut(f"{len(whole):,} characters", whole, str if self.mask else None)
+        return whole[:room] + self.cut(f"{len(whole):,} characters", whole, bool(self.mask))
 
     def convert(
         self, value: Any, depth: int, key: str = "", secret: bool = False, among: bool = False
@@ -126,7 +126,7 @@ class _Walk:
         if id(value) in self.above:
             return "[cut: refers to itself]"
         if depth >= MAX_DEPTH:
-            return _cut(f"deeper than {MAX_DEPTH} levels", value, self.mask)
+            return self.cut(f"deeper than {MAX_DEPTH} levels", value)
         self.above.add(id(value))
         try:
             if isinstance(value, Mapping):
@@ -143,7 +143,7 @@ class _Walk:
 
     def number(self, value: float) -> Any:
         if isinstance(value, int) and value.bit_length() > 10_000:
-            return _cut("a very large number", hex(value), self.mask)
+            return self.cut("a very large number", hex(value))
         native = float(value) if isinstance(value, float) else int(value)
         if self.mask and (str(native) in masker.known or str(native) in masker.nearby):
             return masker.token(str(native))
@@ -153,7 +153,7 @@ class _Walk:
         kept: list[Any] = []
         for at, item in enumerate(items):
             if at >= MAX_ENTRIES or self.left <= 0:
-                return [*kept, _cut(f"{len(items) - at:,} more items", items[at:], self.mask)]
+                return [*kept, self.cut(f"{len(items) - at:,} more items", items[at:])]
             kept.append(self.convert(item, depth, *marks))
         return kept
 
@@ -161,8 +161,7 @@ class _Walk:
         kept: dict[str, Any] = {}
         for at, (key, item) in enumerate(items):
             if at >= MAX_ENTRIES or (self.left <= 0 and depth > 1):
-                rest = dict(items[at:])
-                return {**kept, "…": _cut(f"{len(items) - at:,} more keys", rest, self.mask)}
+                return {**kept, "…": self.cut(f"{len(items) - at:,} more keys", dict(items[at:]))}
             name = self.string(key if isinstance(key, (str, bytes)) else str(key))
             marks = walking.mark(name, among) if self.mask else (False, False)
             kept[name] = self.convert(item, depth, name, *marks)

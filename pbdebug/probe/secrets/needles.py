@@ -51,12 +51,8 @@ class _Tier:
         self._searched = 0
 
     def candidates(self, text: str) -> Iterator[tuple[int, int]]:
-        width, shortest, glimpses, lengths = (
-            self.width,
-            self.shortest,
-            self._glimpses,
-            self._lengths,
-        )
+        width, shortest = self.width, self.shortest
+        glimpses, lengths = self._glimpses, self._lengths
         if self._unglimpsed:
             self.prepare(len(text))
         if self._unglimpsed:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 
 from ..protocol import Clear
 from ..transport import link
@@ -34,6 +34,8 @@ def remember(text: str) -> None:
 
 def _on_sent(data: bytes, known: int) -> None:
     """Messages from a process that knew so many secrets."""
+    if _sent_length > _MOST_REMEMBERED and known >= link.secrets_known:
+        return
     # Python reads JSON's escapes too, but leaves a surrogate pair as two characters.
     halves = data.decode("unicode_escape").encode("utf-16", "surrogatepass")
     remember(text := halves.decode("utf-16", "surrogatepass"))
@@ -53,24 +55,28 @@ def flush() -> None:
 
 
 def _from_worker(batch: list[tuple[str, bool]]) -> None:
-    if [each for each in batch if masker.add(*each)]:
-        _take_back()
+    for secret, password in batch:
+        masker.add(secret, password)
+    _take_back()
+
+
+def _spellings_from(first: int) -> Iterator[str]:
+    return (form for secret in masker.order[first:] for form in spellings(secret))
 
 
 def _take_back() -> None:
     first, link.secrets_known = link.secrets_known, len(masker.order)
     # The other side of a twin run may send what only this one knows to be secret.
     if _sent_length > _MOST_REMEMBERED or link.compares("twin"):
-        _redact(form for secret in masker.order[first:] for form in spellings(secret))
+        _redact(_spellings_from(first))
     elif first < len(masker.order):
         _redact(_standing_in("".join(_sent), first))
 
 
 def _standing_in(text: str, first: int) -> set[str]:
     """What it holds of the secrets from number `first` on, and how pbdebug may have quoted that."""
-    needles = masker.needles
-    if len(masker.order) - first <= _FEW:
-        needles = Needles(form for secret in masker.order[first:] for form in spellings(secret))
+    few = len(masker.order) - first <= _FEW
+    needles = Needles(_spellings_from(first)) if few else masker.needles
     found = {text[start:end] for start, end in needles.spans(text)}
     new = {form for form in found if masker.needles.numbers[form] >= first}
     return new.union(*map(escapings, new))
