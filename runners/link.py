@@ -62,7 +62,7 @@ def settings(options: Options, side: int, lend: str, key: Clear) -> Settings:
         "exempt_names": list(options.exempt_names),
         "tape": "off" if side else options.tape,
         "resume_key": str(options.resume_key.absolute()) if options.resume_key else "",
-        "draws": list(options.draws),
+        "nondeterminism": list(options.nondeterminism),
         "lend": lend,
         "key": key,
     }
@@ -94,7 +94,7 @@ class Link:
     def _deliver(self, peer: Peer, message: Message) -> None:
         if message["t"] in ("starter", "knock"):
             return
-        if message["t"] in ("hello", "gate", "ask", "doubt"):  # what opens a connection
+        if message["t"] in ("hello", "gate", "ask", "mismatch"):  # what opens a connection
             peer.side = message["side"]
         if message["t"] == "hello":
             peer.send(

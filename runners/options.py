@@ -52,7 +52,7 @@ class Options:
     #: The password file under which results that hold secrets are kept.
     resume_key: Path | None = None
     #: The lookups and random values of the recorded run's main process.
-    draws: Sequence[object] = ()
+    nondeterminism: Sequence[object] = ()
     #: pbdebug's own command and options, as a resume must repeat them. Empty if it is no user's run.
     own: Sequence[str] = ()
     cwd: Path | None = None

@@ -9,7 +9,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from pbdebug.bisect import Behaviour, CannotRun, Mark, Search, most_runs
+from pbdebug.bisect import Behaviour, CannotRun, Search, TaskFingerprint, most_runs
 from pbdebug.model import UsageError
 
 UPGRADE = lab.ROOT / "tests/upgrade"
@@ -137,8 +137,10 @@ def test_a_wrong_request_is_refused(project, options, complaint):
 
 
 def showing(*rules):
-    marks = {Mark(rule, "", "task", "", ()): rule for rule in rules}
-    return Behaviour(marks, frozenset({Mark("ok", "", "task", "", ())}), False, {}, None, None)
+    marks = {TaskFingerprint(rule, "", "task", "", ()): rule for rule in rules}
+    return Behaviour(
+        marks, frozenset({TaskFingerprint("ok", "", "task", "", ())}), False, {}, None, None
+    )
 
 
 @given(st.lists(st.booleans(), min_size=2, max_size=70), st.integers(0, 70))

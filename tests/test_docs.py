@@ -18,7 +18,7 @@ def test_the_reference_is_current():
 
 def test_every_patch_is_listed(project):
     code = (
-        "import pbdebug.probe.start, pbdebug.probe.shadow.templates, pbdebug.probe.observe.live_output; from pbdebug.probe.patching import HOOKS;"
+        "import pbdebug.probe.start, pbdebug.probe.engines.predict.templates, pbdebug.probe.engines.observe.live_output; from pbdebug.probe.patching import HOOKS;"
         "print(*{hook.target.partition(':')[2] for hook in HOOKS})"
     )
     patched = project.call(sys.executable, "-c", code).out.split()

@@ -20,9 +20,10 @@ from pbdebug.compare.rules.async_jobs import could_be_equal
 from pbdebug.compare.values import differences
 from pbdebug.model import Frame, HostSet, Step, printable
 from pbdebug.probe.channel import Channel
-from pbdebug.probe.describe import conditions, values
-from pbdebug.probe.observe.live_output import Frames
+from pbdebug.probe.describe import conditions
+from pbdebug.probe.engines.observe.live_output import Frames
 from pbdebug.probe.protocol import encode
+from pbdebug.probe.secrets import values
 from pbdebug.probe.secrets.masking import TOKEN, Masker
 from pbdebug.runners.control import messages
 

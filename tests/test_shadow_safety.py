@@ -128,7 +128,7 @@ def test_a_failing_hook_turns_its_pane_unknown(project):
         "callback_plugins/sabotage.py",
         SABOTAGE.partition("import ansible_mitogen")[0]
         + """import sys
-            sys.modules["_pbdebug_probe.observe.payload"].nodes = None
+            sys.modules["_pbdebug_probe.engines.observe.payload"].nodes = None
     """,
     )
     project.play("- {name: Ping, ping: }")

@@ -16,7 +16,7 @@ from pbdebug.model import Engine, Failure, UsageError, printable
 from pbdebug.model.exits import STOPPED
 
 if TYPE_CHECKING:
-    from pbdebug.bisect import Behaviour, Mark, Search
+    from pbdebug.bisect import Behaviour, Search, TaskFingerprint
     from pbdebug.runners.options import Options
     from pbdebug.runners.stacks.ranges import Range
 
@@ -145,7 +145,7 @@ def _changes(before: Behaviour, after: Behaviour) -> Iterator[str]:
                 yield f"  {word}: {mark.what}: {_place(mark)}"
 
 
-def _place(mark: Mark) -> str:
+def _place(mark: TaskFingerprint) -> str:
     from pbdebug.reports import wording
 
     return f"{wording.task(mark._asdict())} on {wording.hosts(mark.hosts)}"

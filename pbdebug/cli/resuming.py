@@ -116,7 +116,7 @@ def _answered(
     asks = options.terminal and on_change in (None, "ask")
     resumption = Resumption(tape, "run" if on_change == "run" else "ask" if asks else "stop")
     return dataclasses.replace(
-        options, tape="offline" if offline else "resume", draws=tape.draws
+        options, tape="offline" if offline else "resume", nondeterminism=tape.nondeterminism
     ), resumption
 
 

@@ -32,7 +32,7 @@ class Dependents:
         self, step: Step, host: int, cells: tuple[Cell | None, Cell | None], cause: str | None
     ) -> None:
         """`cause` is None for a task whose result is known."""
-        whose = _EVERY_HOST if step.mark and step.mark.once else host
+        whose = _EVERY_HOST if step.fingerprint and step.fingerprint.once else host
         facts = [name for cell in cells if cell for name in facts_of(cell)]
         if step.module != "set_fact":
             facts += ["ansible_facts"] * bool(facts)

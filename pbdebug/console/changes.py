@@ -11,7 +11,7 @@ from pbdebug.console.state import Console
 from pbdebug.console.table import command
 from pbdebug.model import Engine, UsageError
 from pbdebug.model.text import count
-from pbdebug.session.api import Verdict
+from pbdebug.session.api import FailureAction
 
 _ASSIGNMENT = re.compile(r"(--all\s+)?(?:--(vanilla|mitogen)\s+)?([^\s=]+)\s*=\s*(.*)", re.DOTALL)
 _WAY = re.compile(r"(?<!\S)--(?:(fresh)|(fork)|engine[ =]+(vanilla))(?!\S)")
@@ -78,7 +78,7 @@ def _rerun(console: Console, _: str) -> str:
     return "\n".join([*read, f"{console.step.name}: {wording.outcome(done)}", *unheard])
 
 
-def _resolve(console: Console, verdict: Verdict, name: str) -> str:
+def _resolve(console: Console, verdict: FailureAction, name: str) -> str:
     debugger = console.debugger
     host = None if name in ("", "all") else console.host_named(name)
     pause = console.session.status().held

@@ -6,7 +6,7 @@ import json
 from typing import Any, assert_never
 
 from pbdebug.compare.rules import fixes
-from pbdebug.model import Cell, Event, diffs, failed, failures
+from pbdebug.model import Cell, LogEntry, diffs, failed, failures
 from pbdebug.session import api
 from pbdebug.store import handlers
 from pbdebug.store.summary import Summary
@@ -65,7 +65,7 @@ def notice(told: api.Notice, summary: Summary) -> str:
             return f"{host}: {each.message(dict(zip(each.logged, texts, strict=True)))}"
         case api.Planned(lines):
             return "\n".join(lines)
-        case Event():
+        case LogEntry():
             return told.text
         case _:
             assert_never(told)

@@ -7,7 +7,7 @@ if TYPE_CHECKING:
     from pbdebug.model.errors import Failure, UsageError
     from pbdebug.model.findings import Finding
     from pbdebug.model.kinds import Certainty, Depth, Engine, Mode, RunState, Severity
-    from pbdebug.model.runs import Event, Run, Side
+    from pbdebug.model.runs import LogEntry, Run, Side
     from pbdebug.model.steps import Behaviour, Cell, Group, HostSet, Item, Step, failed, outcome
     from pbdebug.model.text import printable
     from pbdebug.model.traces import Become, Call, Connection, Interpreter, Target, Trace
@@ -42,7 +42,6 @@ __all__ = [
     "Connection",
     "Depth",
     "Engine",
-    "Event",
     "Experiment",
     "Explanation",
     "Failure",
@@ -55,6 +54,7 @@ __all__ = [
     "Interpreter",
     "Item",
     "Job",
+    "LogEntry",
     "Mode",
     "Node",
     "Run",

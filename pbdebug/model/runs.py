@@ -88,7 +88,7 @@ class Run:
         return cls(**fields)
 
 
-class Event(NamedTuple):
+class LogEntry(NamedTuple):
     kind: str  # intervention, warning (Ansible's) or notice (pbdebug's)
     step: int  # -1 before the first
     side: int | None

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 from pbdebug.model.kinds import Depth
 from pbdebug.model.reading import with_tuples
 from pbdebug.model.traces import Trace
-from pbdebug.probe.protocol import Explanation, Frame, Mark, Trial
+from pbdebug.probe.protocol import Explanation, Frame, TaskFingerprint, Trial
 
 
 def outcome(status: str | None) -> str | None:
@@ -51,7 +51,7 @@ class Step:
     #: Whether it is `meta: reset_connection`.
     resets: bool = False
     #: None for a task that is only planned, and in format 1.
-    mark: Mark | None = None
+    fingerprint: TaskFingerprint | None = None
 
     @property
     def where(self) -> str:
@@ -69,7 +69,8 @@ class Step:
     def from_json(cls, data: Mapping[str, Any]) -> Step:
         fields = with_tuples(data)
         fields["stack"] = tuple(map(Frame._make, data["stack"]))
-        fields["mark"] = Mark._make(data["mark"]) if data.get("mark") else None
+        fingerprint = fields.pop("mark", None) or data.get("fingerprint")  # format 2 calls it mark
+        fields["fingerprint"] = TaskFingerprint._make(fingerprint) if fingerprint else None
         return cls(**fields)
 
 

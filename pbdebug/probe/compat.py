@@ -234,7 +234,7 @@ def flush(queue: Any) -> None:
         queue.join_thread()
 
 
-def repeat_aside(action: Any, method: str, args: list[Any], kwargs: dict[str, Any]) -> None:
+def repeat_side_effect(action: Any, method: str, args: list[Any], kwargs: dict[str, Any]) -> None:
     """Call again what an action of 2.21 or later called. A variable's layer is given by name."""
     if method not in ("add_host", "add_group", "register_host_variables") or not hasattr(
         action, method

@@ -188,7 +188,7 @@ class Checked(NamedTuple):
     readings: list[Reading]
 
 
-class Mark(NamedTuple):
+class TaskFingerprint(NamedTuple):
     """What a task is known by in another run. It holds no line number."""
 
     #: A digest of its play, roles and includes.
@@ -212,7 +212,7 @@ class Mismatch(NamedTuple):
     lines: list[str]
 
 
-class Take(NamedTuple):
+class RecordedItem(NamedTuple):
     """What a replay needs of one loop item, or of a task without a loop."""
 
     #: -1 for the lookups and random values of the loop's own expression.
@@ -224,7 +224,7 @@ class Take(NamedTuple):
     #: How each action ended. None where that is secret or too large.
     calls: list[Json] | None
     #: Lookups and random values: name, terms, and [value] or None where that is secret.
-    draws: list[Json]
+    nondeterminism: list[Json]
     #: The three above in clear, encrypted under --resume-key.
     sealed: str | None
     #: Whether the answers came from a recording, and none from the host.
@@ -233,13 +233,13 @@ class Take(NamedTuple):
     mismatch: Mismatch | None
 
 
-class Cue(NamedTuple):
+class ReplayPlan(NamedTuple):
     """What the recording has to say of a task that one host is about to run."""
 
     #: replay: it finished. partial: it failed, so only its finished items are replayed.
     #: again: it runs, and notifies its handlers as it did before. The rest are as in `Mismatch`.
     how: Literal["replay", "partial", "again", "new", "moved", "cut"]
-    takes: list[Take]
+    recorded_items: list[RecordedItem]
     #: Whether another host may have been the one to run it.
     once: bool = False
 
@@ -270,7 +270,7 @@ class StepData(TypedDict):
     notifies: list[str]
     listens: list[str]
     resets: bool
-    mark: Mark | None
+    fingerprint: TaskFingerprint | None
 
 
 #: The fields of `model.Trace` that are not empty.
@@ -445,11 +445,11 @@ class ItemKept(OnHost):
     label: str
 
 
-class Taken(OnHost):
+class ItemRecorded(OnHost):
     """With no key and host, it holds lookups that the main process has run."""
 
     t: Literal["take"]
-    take: Take
+    take: RecordedItem
 
 
 class Withdrawn(OnHost):
@@ -524,10 +524,10 @@ class Ask(TypedDict):
     private: bool
 
 
-class Doubt(OnHost):
+class AtMismatch(OnHost):
     """The answer is run or keep."""
 
-    t: Literal["doubt"]
+    t: Literal["mismatch"]
     side: int
     mismatch: Mismatch
     #: Whether there is a recorded result to keep.
@@ -571,7 +571,7 @@ class Settings(TypedDict):
     #: The password file of --resume-key, or "".
     resume_key: str
     #: What the recorded run's main process drew.
-    draws: list[Json]
+    nondeterminism: list[Json]
     lend: str
     key: Clear
 
@@ -583,7 +583,7 @@ class Go(TypedDict):
     #: At a failure, host to a `Way` of retrying, skip, ignore or hold. With none, every failure stands.
     verdicts: dict[str, str]
     #: By host. One without a cue is live.
-    cues: dict[str, Cue]
+    plans: dict[str, ReplayPlan]
 
 
 class Stop(TypedDict):
@@ -634,7 +634,7 @@ TaskEvent = Union[
     JobStarted,
     ItemEnded,
     ItemKept,
-    Taken,
+    ItemRecorded,
     Withdrawn,
     ResultMade,
     TaskEnded,
@@ -650,7 +650,7 @@ Event = Union[
     SourceRead,
     SshResolved,
 ]
-Wait = Union[AtGate, Ask, Doubt]
+Wait = Union[AtGate, Ask, AtMismatch]
 FromProbe = Union[Event, Wait, Redact, Reply]
 Order = Union[Settings, Go, Stop, Answer, Request]
 

@@ -13,7 +13,7 @@ import time
 from typing import Any
 
 from .protocol import Order, encode
-from .secrets.needles import Needles
+from .secrets.string_search import StringSearch
 
 SUFFIX = ".pbdlog"
 #: The name of the copy among a job's custom stats, which AWX keeps as its artifacts.
@@ -22,7 +22,7 @@ _LARGEST_ARTIFACT = 8 << 20
 #: Erasing reads the whole file, so it gets one part in this many of the time.
 _ERASING_SHARE = 20
 #: The importer reads these, and no secret is written there.
-_OURS = ("t", "key", "site", "status", "engine", "mark")
+_OURS = ("t", "key", "site", "status", "engine", "fingerprint")
 _FIELD = re.compile(r"[a-z_]+")
 
 
@@ -70,7 +70,10 @@ class Spool:
 
     def _erase(self) -> None:
         began, draft = time.monotonic(), self.path + ".new"
-        plain, in_json = Needles(self._late), Needles(json.dumps(text)[1:-1] for text in self._late)
+        plain, in_json = (
+            StringSearch(self._late),
+            StringSearch(json.dumps(text)[1:-1] for text in self._late),
+        )
         with open(self.path, "rb") as old, open(draft, "wb", opener=_private) as new:
             for line in old:
                 found = in_json.spans(line.decode("ascii"))
@@ -81,7 +84,7 @@ class Spool:
         self._late = {}
         self._next_erasing = began + (time.monotonic() - began) * _ERASING_SHARE
 
-    def _erased(self, value: Any, needles: Needles, depth: int) -> Any:
+    def _erased(self, value: Any, needles: StringSearch, depth: int) -> Any:
         if isinstance(value, dict):
             kept = _OURS if depth == 0 or (depth == 1 and "site" in value) else ()
             return {

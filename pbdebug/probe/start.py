@@ -16,17 +16,17 @@ from ansible import constants, context, release
 from ansible.errors import AnsibleError, AnsibleParserError
 
 # Importing a module declares its hooks and requests.
-from . import compat, engines, output, patching, protocol
-from .control import errands, evaluation, failures, gates, precedence, prompts, reloading, worker
+from . import compat, patching, protocol
+from .control import evaluation, failures, gates, precedence, prompts, reloading, side_tasks, worker
 from .control.state import here, wait
-from .describe import values
-from .observe import boundary, mitogen_side, payload, tracing, vanilla_side
+from .engines import choice
+from .engines.observe import boundary, mitogen_side, payload, tracing, vanilla_side
 from .patching import hook
 from .protocol import Clear, Inventory, Setting, Settings, SpoolHeader
-from .secrets import learning, names
+from .replay import actions, nondeterminism, sealing
+from .secrets import learning, names, output, values
 from .secrets.masking import masker
 from .speedups import collector, preload
-from .tape import actions, draws, sealing
 from .transport import link, report_fault, shielded
 
 #: Without these the play could not be paused, or a secret could leak, so it must not run.
@@ -94,7 +94,7 @@ def _patch(settings: Settings) -> None:
     if not link.compares("off"):
         _prepare_comparison()
     if settings["live_output"]:
-        from .observe import live_output
+        from .engines.observe import live_output
 
         live_output.install()
     names.configure(settings["secret_names"], settings["exempt_names"])
@@ -116,11 +116,11 @@ def _patch(settings: Settings) -> None:
 
 
 def _prepare_comparison() -> None:
-    from .rehearse import lifetime, rehearsal
-    from .shadow import replay, templates
+    from .engines.predict import predictor, templates
+    from .engines.rehearse import lifetime, rehearsal
 
     if link.compares("shadow", "rehearse") or link.settings["second"]:
-        preload.engines.append(replay.preload)
+        preload.engines.append(predictor.preload)
     if link.compares("rehearse"):
         preload.engines.append(lifetime.start)
     if link.compares("rehearse", "twin"):
@@ -188,7 +188,7 @@ def _run_playbooks(original: Any, executor: Any) -> Any:
             executor._variable_manager, [*executor._inventory.hosts, "localhost"]
         )
     if link.settings["doctor"]:
-        engines.load_mitogen()
+        choice.load_mitogen()
         raise SystemExit(0)
     if link.settings["resume_key"]:
         _load_key(executor._loader)

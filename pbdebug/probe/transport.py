@@ -135,7 +135,7 @@ class LookupRefused(Exception):
 
 
 @contextlib.contextmanager
-def only_looking(allowed: frozenset[str] = frozenset()) -> Iterator[None]:
+def no_side_effects(allowed: frozenset[str] = frozenset()) -> Iterator[None]:
     before = (looking.active, looking.allowed)
     looking.active, looking.allowed, looking.lookup = True, allowed, None
     try:

@@ -9,7 +9,7 @@ from typing import Any
 
 from pbdebug import model
 from pbdebug.compare.rules import RULES
-from pbdebug.model import Behaviour, Depth, Event, Group, HostSet, Run, Step
+from pbdebug.model import Behaviour, Depth, Group, HostSet, LogEntry, Run, Step
 from pbdebug.model.steps import COMPARED
 from pbdebug.probe.protocol import Clear, StepData
 from pbdebug.store import Recording
@@ -128,10 +128,10 @@ class Journal:
 
     def event(
         self, kind: str, text: str, side: int | None = None, step: int | None = None
-    ) -> Event:
+    ) -> LogEntry:
         events = self.summary.events
         events.append(
-            Event(
+            LogEntry(
                 kind,
                 len(self.summary.steps) - 1 if step is None else step,
                 side,

@@ -22,7 +22,7 @@ Observed = (
     | protocol.ItemKept
     | ResultMade
     | protocol.TaskEnded
-    | protocol.Taken
+    | protocol.ItemRecorded
     | protocol.Withdrawn
     | protocol.SharedValue
     | protocol.SshResolved
@@ -83,7 +83,7 @@ class Tasks:
             case "item":
                 self._item(self._address(side, event), event)
             case "take":
-                self._take(side, event, protocol.Take._make(event["take"]))
+                self._take(side, event, protocol.RecordedItem._make(event["take"]))
             case "withdrawn":
                 address = self._address(side, event)
                 del self._running[address]
@@ -130,7 +130,7 @@ class Tasks:
                     self.jobs.pop(job.id, None)
         self._running[address].items.append(item)
 
-    def _take(self, side: int, on: OnHost, take: protocol.Take) -> None:
+    def _take(self, side: int, on: OnHost, take: protocol.RecordedItem) -> None:
         if not on["key"]:
             self._recording.tape.put(MAIN, MAIN, take)
             return

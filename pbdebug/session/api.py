@@ -11,7 +11,7 @@ from typing import Literal, NamedTuple, Protocol, Self
 
 from pbdebug.compare.noise import Noise, Window
 from pbdebug.compare.values import differences
-from pbdebug.model import Cell, Depth, Engine, Event, HostSet, Mode, Severity, Step, UsageError
+from pbdebug.model import Cell, Depth, Engine, HostSet, LogEntry, Mode, Severity, Step, UsageError
 from pbdebug.model.exits import NOT_COMPARED, PROBLEM_FOUND
 from pbdebug.probe.protocol import (
     Arguments,
@@ -37,6 +37,7 @@ __all__ = [
     "ConditionFailed",
     "Debugger",
     "Definition",
+    "FailureAction",
     "HitBreakpoint",
     "Hooks",
     "HostsFailed",
@@ -63,7 +64,6 @@ __all__ = [
     "Stepped",
     "Unmatched",
     "Variable",
-    "Verdict",
     "Watch",
     "WatchChanged",
     "Way",
@@ -96,7 +96,7 @@ class Resume(StrEnum):
     FREE = "free"
 
 
-Verdict = Way | Literal["skip", "ignore"]
+FailureAction = Way | Literal["skip", "ignore"]
 #: What pauses a play that runs on, beside breakpoints.
 PauseOn = Literal["failed", "unreachable", "problem"]
 #: Before a task, before a loop item, at a failure that is held back, or at the end of the play.
@@ -184,8 +184,10 @@ class Logged:
     readings: tuple[Reading, ...]
 
 
-#: An `Event` here is one of the recording's notices.
-Notice = WatchChanged | ConditionFailed | Unmatched | RetryWorked | Wrote | Planned | Logged | Event
+#: An `LogEntry` here is one of the recording's notices.
+Notice = (
+    WatchChanged | ConditionFailed | Unmatched | RetryWorked | Wrote | Planned | Logged | LogEntry
+)
 
 
 @dataclass(frozen=True, eq=False)
@@ -323,7 +325,7 @@ class Debugger(Protocol):
         yaml: str,
         host: int | None,
         engine: Engine | None = None,
-    ) -> Event:
+    ) -> LogEntry:
         """Change a variable or an argument; with no host, on all. Returns what was recorded."""
 
     def explain(self, at: Scope) -> list[tuple[str | None, list[Clause]]]:
@@ -349,7 +351,7 @@ class Debugger(Protocol):
     def check_rewind(self, spec: str) -> None:
         """Raise UsageError unless this run can be started again and replayed up to that task."""
 
-    def resolve_failure(self, verdict: Verdict, host: int | None) -> tuple[HostSet, Event]:
+    def resolve_failure(self, verdict: FailureAction, host: int | None) -> tuple[HostSet, LogEntry]:
         """Apply it to the host, or to all that wait here, and pause again after that."""
 
 

@@ -8,13 +8,14 @@ import re
 from collections.abc import Mapping
 from typing import Any, Literal
 
-from pbdebug.model import Engine, Event, HostSet, Mode, Step, UsageError
+from pbdebug.model import Engine, HostSet, LogEntry, Mode, Step, UsageError
 from pbdebug.probe.protocol import Json, RequestName
 from pbdebug.runners.control import Peer
 from pbdebug.session.api import (
     Breakpoints,
     Clause,
     Definition,
+    FailureAction,
     Interrupted,
     Origin,
     Outcome,
@@ -23,12 +24,11 @@ from pbdebug.session.api import (
     Resume,
     Scope,
     State,
-    Verdict,
     Watch,
 )
+from pbdebug.session.event_loop import EventLoop
 from pbdebug.session.lockstep import Gate
 from pbdebug.session.play import Play, read_checked
-from pbdebug.session.pump import Pump
 from pbdebug.session.scheduler import Resumed
 from pbdebug.store.verdict import why_not_resumable
 
@@ -36,14 +36,14 @@ _SAID = {"fresh": "retry --fresh", "fork": "retry --fork", "vanilla": "retry --e
 
 
 class LiveDebugger:
-    def __init__(self, pump: Pump, play: Play, foreign: bool) -> None:
-        self._pump, self._play, self._foreign = pump, play, foreign
+    def __init__(self, event_loop: EventLoop, play: Play, foreign: bool) -> None:
+        self._event_loop, self._play, self._foreign = event_loop, play, foreign
         self._summary, self._journal = play.recorder.summary, play.recorder.journal
 
     def _at_task(self) -> dict[Gate, Peer]:
         """What waits at the paused task, with the gate of the pause first."""
-        with self._pump.lock:
-            state = self._pump.status.state
+        with self._event_loop.lock:
+            state = self._event_loop.status.state
             if state is State.PAUSED:
                 return {gate: self._play.waiting[gate] for gate in self._play.scheduler.at_task}
         if state in (State.ENDED, State.STOPPING):
@@ -52,8 +52,8 @@ class LiveDebugger:
 
     def _peer(self) -> Peer:
         """The process that can answer for the paused task, or for the end of the play."""
-        with self._pump.lock:
-            if self._pump.status.state is State.ENDED and self._play.peers:
+        with self._event_loop.lock:
+            if self._event_loop.status.state is State.ENDED and self._play.peers:
                 return self._play.peers[min(self._play.peers)]
             return next(iter(self._at_task().values()))
 
@@ -64,7 +64,7 @@ class LiveDebugger:
 
     def ask_paused(self, request: RequestName, at: Scope) -> Any:
         """None unless the play is paused at this step."""
-        pause = self._pump.status.pause
+        pause = self._event_loop.status.pause
         if pause is None or pause.step != at.step:
             return None
         try:
@@ -72,8 +72,8 @@ class LiveDebugger:
         except UsageError:
             return None
 
-    def _record(self, text: str, gate: Gate, engine: Engine | None = None) -> Event:
-        with self._pump.lock:
+    def _record(self, text: str, gate: Gate, engine: Engine | None = None) -> LogEntry:
+        with self._event_loop.lock:
             step = self._journal.number(gate.step.key)
             return self._journal.event("intervention", text, engine.side if engine else None, step)
 
@@ -81,20 +81,20 @@ class LiveDebugger:
         return None if host is None else self._journal.host_names[host]
 
     def resume(self, how: Resume, host: int | None = None) -> None:
-        with self._pump.changing() as play:
+        with self._event_loop.changing() as play:
             if how is not Resume.FREE:
                 self._at_task()
             play.tell(Resumed(how, self._name(host)))
 
     def interrupt(self) -> bool:
-        with self._pump.changing() as play:
-            running = self._pump.status.state in (State.STARTING, State.RUNNING)
+        with self._event_loop.changing() as play:
+            running = self._event_loop.status.state in (State.STARTING, State.RUNNING)
             if running:
                 play.tell(Interrupted())
         return running
 
     def pause_on(self, kinds: frozenset[PauseOn]) -> None:
-        with self._pump.lock:
+        with self._event_loop.lock:
             self._play.scheduler.pause_on = kinds
 
     def known_tasks(self) -> list[Step]:
@@ -105,12 +105,12 @@ class LiveDebugger:
             shown = self._peer().request("find_host", name=name)
         except UsageError:
             return None
-        with self._pump.lock:
+        with self._event_loop.lock:
             return self._journal.host(shown)
 
     def mask(self, line: str) -> str:
         for peer in list(self._play.peers.values()):
-            if not (peer.closed or self._pump.status.evaluating):
+            if not (peer.closed or self._event_loop.status.evaluating):
                 return str(peer.request("mask", text=line))
         return re.sub(r"(?s)^(\s*(?:set|arg)\s[^=]*=).*", r"\1…", line)
 
@@ -121,13 +121,13 @@ class LiveDebugger:
 
     def why(self, at: Scope, name: str) -> list[Origin]:
         found = self._look("why", at, name=name)
-        self._pump.catch_up()  # the files that it names are on their way into the recording
+        self._event_loop.catch_up()  # the files that it names are on their way into the recording
         return [
             Origin(each, list(map(Definition._make, rows)), depth) for each, rows, depth in found
         ]
 
     def watches(self) -> Mapping[str, Watch]:
-        with self._pump.lock:
+        with self._event_loop.lock:
             return dict(self._play.scheduler.watches)
 
     def _read(self, peer: Peer, watches: list[tuple[str, str]]) -> Any:
@@ -139,12 +139,12 @@ class LiveDebugger:
         peer = next(iter(self._at_task().values()))
         name = self._journal.host_names[host]
         watch = Watch(name, *self._read(peer, [(expression, name)]))
-        with self._pump.changing() as play:
+        with self._event_loop.changing() as play:
             play.scheduler.watches[expression] = watch
         return watch
 
     def unwatch(self, expression: str) -> None:
-        with self._pump.changing() as play:
+        with self._event_loop.changing() as play:
             play.scheduler.watches.pop(expression, None)
 
     def assign(
@@ -154,7 +154,7 @@ class LiveDebugger:
         yaml: str,
         host: int | None,
         engine: Engine | None = None,
-    ) -> Event:
+    ) -> LogEntry:
         waiting = self._at_task()
         paused, peers = next(iter(waiting)), list(waiting.values())
         if engine and self._summary.run.compare is not Mode.TWIN:
@@ -174,7 +174,7 @@ class LiveDebugger:
         watches = [(text, watch.host) for text, watch in self.watches().items()]
         if watches and what == "set" and paused.kind != "item":
             readings = self._read(waiting[paused], watches)
-            with self._pump.changing() as play:
+            with self._event_loop.changing() as play:
                 play.notices += play.scheduler.note_readings(watches, readings)
         scope = f"for {self._name(host) or 'all hosts'}" + f" under {engine}" * bool(engine)
         value = json.dumps(shown[0], ensure_ascii=False)
@@ -222,8 +222,8 @@ class LiveDebugger:
         peers = waiting.values() if paused.kind == "item" else list(self._play.peers.values())
         done = {peer: Reloaded._make(peer.request("reload")) for peer in peers}[waiting[paused]]
         if done.step:
-            self._pump.catch_up()
-            with self._pump.changing():
+            self._event_loop.catch_up()
+            with self._event_loop.changing():
                 step = self._journal.amend_step(self._journal.number(paused.step.key), **done.step)
                 for gate in waiting:
                     gate.step = step if gate.step.key == step.key else gate.step
@@ -238,7 +238,7 @@ class LiveDebugger:
             )
         if why := why_not_resumable(self._summary.run):
             raise UsageError(f"This run cannot be rewound: {why}.")
-        if self._pump.status.state is not State.ENDED:
+        if self._event_loop.status.state is not State.ENDED:
             self._at_task()
         wanted, summary = Breakpoints().add(spec), self._summary
         ran = (step for number, step in enumerate(summary.steps) if summary.groups(number))
@@ -247,7 +247,7 @@ class LiveDebugger:
                 f"{spec} is not a task that has run. Name one as for `break`, with no condition."
             )
 
-    def resolve_failure(self, verdict: Verdict, host: int | None) -> tuple[HostSet, Event]:
+    def resolve_failure(self, verdict: FailureAction, host: int | None) -> tuple[HostSet, LogEntry]:
         waiting, only = self._at_task(), self._name(host)
         paused, said = next(iter(waiting)), _SAID.get(verdict, verdict)
         if paused.kind != "failed" and verdict != "skip":
@@ -266,7 +266,7 @@ class LiveDebugger:
                 peer.request("skip", host=only)
         whom = "all hosts" if paused.kind == "before" and not only else ", ".join(chosen)
         event = self._record(f"{said} {paused.item or paused.step.name!r} on {whom}", paused)
-        with self._pump.changing() as play:
+        with self._event_loop.changing() as play:
             if paused not in self._at_task():
                 raise UsageError("The play has moved on.")
             verdicts = dict.fromkeys(chosen, verdict) if paused.kind == "failed" else {}

@@ -17,7 +17,7 @@ from pbdebug.compare.ledger import Place
 from pbdebug.compare.noise import Noise, Window, without_tokens
 from pbdebug.compare.rules import calls
 from pbdebug.compare.rules.base import Hit
-from pbdebug.model import Behaviour, Cell, Depth, Event, HostSet, Mode, RunState, Side, outcome
+from pbdebug.model import Behaviour, Cell, Depth, HostSet, LogEntry, Mode, RunState, Side, outcome
 from pbdebug.model.steps import COMPARED, depth_of
 from pbdebug.probe.protocol import Json
 from pbdebug.session.api import Scope, Session, Variable
@@ -93,7 +93,7 @@ class DiffSession(Session):
             self._labels,
             Mode.DIFF,
             sides[0].ansible_core == sides[1].ansible_core,
-            lambda text: self.summary.events.append(Event("notice", -1, None, text)),
+            lambda text: self.summary.events.append(LogEntry("notice", -1, None, text)),
         )
         self._comparison.noise.windows = (Window.of(runs[0]), Window.of(runs[1]))
         if self._replay:  # what an action says past its result is not replayed
@@ -176,8 +176,8 @@ class DiffSession(Session):
     def _place_unknown(self, row: int, host: int, cells: Cells) -> bool:
         """In a replay: place a task whose call the recording lacks, or which depends on one."""
         step, own = self.summary.steps[row], self._own(row, host, 1)
-        takes = self._recordings[1].recording.tape.takes(*own) if own else []
-        mismatches = [take.mismatch for take in takes if take.mismatch]
+        recorded_items = self._recordings[1].recording.tape.recorded_items(*own) if own else []
+        mismatches = [take.mismatch for take in recorded_items if take.mismatch]
         earlier, found = self._dependents.cause(step, host), []
         self._dependents.note(step, host, cells, earlier or (step.name if mismatches else None))
         if not (earlier or mismatches) or not any(cells):
@@ -231,7 +231,7 @@ class DiffSession(Session):
                 ):
                     continue
                 row = rows[side].get(event.step, 0)
-                self.summary.events.append(Event(event.kind, row, side, event.text))
+                self.summary.events.append(LogEntry(event.kind, row, side, event.text))
                 wording = _PLACES.sub("", without_tokens(" ".join(event.text.split())))
                 if event.kind == "warning" and wording not in seen and side == 1 and self._pairs:
                     host = next((group.hosts.first for group in self.summary.groups(row)), 0)

@@ -28,8 +28,8 @@ from pbdebug.session.api import (
     Variable,
 )
 from pbdebug.session.debugger import LiveDebugger
+from pbdebug.session.event_loop import EventLoop
 from pbdebug.session.play import Play
-from pbdebug.session.pump import Pump
 from pbdebug.session.recorded import RecordedSession
 from pbdebug.session.resume.resuming import Resumption
 from pbdebug.store import Recording, state_dir
@@ -68,9 +68,9 @@ class LiveSession(RecordedSession):
             self.breakpoints.add(text).enabled = enabled
         if options.remember:
             self._play.on_run = self._recall_breakpoints
-        self._pump = Pump(launch, self._play)
-        self._lock = self._pump.lock
-        self.debugger = LiveDebugger(self._pump, self._play, options.foreign)
+        self._event_loop = EventLoop(launch, self._play)
+        self._lock = self._event_loop.lock
+        self.debugger = LiveDebugger(self._event_loop, self._play, options.foreign)
 
     @classmethod
     def start(cls, options: Options) -> LiveSession:
@@ -99,7 +99,7 @@ class LiveSession(RecordedSession):
             session._discard()
             launch.abort()
             raise
-        session._pump.start()
+        session._event_loop.start()
         return session
 
     def _note_latest(self) -> None:
@@ -114,17 +114,17 @@ class LiveSession(RecordedSession):
         breakpoints.on_change = lambda: state_dir.save_breakpoints(project, breakpoints.saved())
 
     def status(self) -> Status:
-        return self._pump.status
+        return self._event_loop.status
 
     def subscribe(self, listener: Callable[[Change], None]) -> Callable[[], None]:
-        self._pump.listeners.append(listener)
-        return partial(self._pump.listeners.remove, listener)
+        self._event_loop.listeners.append(listener)
+        return partial(self._event_loop.listeners.remove, listener)
 
     def notices(self) -> Sequence[Notice]:
         return self._play.notices
 
     def wait(self, until: Callable[[Status], object], timeout: float | None = None) -> bool:
-        return self._pump.wait(until, timeout)
+        return self._event_loop.wait(until, timeout)
 
     @property
     def failed(self) -> bool:
@@ -164,13 +164,13 @@ class LiveSession(RecordedSession):
         return [Arguments(label, list(map(Variable._make, rows))) for label, rows in found or ()]
 
     def answer(self, prompt: Prompt, text: str | None) -> None:
-        with self._pump.changing() as play:
+        with self._event_loop.changing() as play:
             play.questions.answer(prompt, text)
 
     def lend_terminal(self) -> None:
         if self._launch.terminal:
             self._launch.terminal.lend()
-            with self._pump.changing():
+            with self._event_loop.changing():
                 pass
 
     def pass_typing(self) -> None:
@@ -179,7 +179,7 @@ class LiveSession(RecordedSession):
             self._launch.terminal.pass_typing()
 
     def stop(self, interrupt: bool = False) -> None:
-        with self._pump.changing() as play:
+        with self._event_loop.changing() as play:
             if interrupt and not _ended(self.status()):
                 self._launch.interrupt()
             play.stop()
@@ -199,11 +199,11 @@ class LiveSession(RecordedSession):
         self._launch.hang_up()
         self.wait(lambda _: len(self._play.exits) == self.summary.run.compare.processes, 30)
         if (resuming := self._play.resuming) and (source := self.summary.run.source):
-            with self._pump.changing():
+            with self._event_loop.changing():
                 behind = source.offline or resuming.tape.is_behind(self)
                 self._recorder.journal.amend_run(source=source._replace(behind=behind))
             resuming.tape.close()
-        self._pump.close()
+        self._event_loop.close()
         self._launch.close()
         if self.summary.steps:
             super().close()

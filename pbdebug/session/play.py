@@ -113,12 +113,12 @@ class Play:
                 self._arrive(process, peer, message)
             case "ask":
                 self._ask(process, peer, message)
-            case "doubt":
+            case "mismatch":
                 assert peer and self.resuming
                 if self._halted:
                     peer.send({"t": "stop"})
                 else:
-                    self.resuming.doubt(peer, message)
+                    self.resuming.resolve(peer, message)
             case "reply":
                 self._evaluated(peer, message)
             case "redact":
@@ -262,11 +262,11 @@ class Play:
         number = self._journal.number(gate.step.key)
         if order.running:
             self._journal.release(self.recorder.processes[gate.process].side, number, order.running)
-        cues = self.resuming.cues(gate) if self.resuming else {}
+        plans = self.resuming.plans(gate) if self.resuming else {}
         if number == 0:
             self.on_first_task()
         self.waiting.pop(gate).send(
-            {"t": "go", "by_item": order.by_item, "verdicts": order.verdicts, "cues": cues}
+            {"t": "go", "by_item": order.by_item, "verdicts": order.verdicts, "plans": plans}
         )
 
     def _problems(self) -> list[Finding]:

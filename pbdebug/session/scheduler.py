@@ -9,6 +9,7 @@ from typing import assert_never
 from pbdebug.probe.protocol import Checked, Match, Reading
 from pbdebug.session.api import (
     ConditionFailed,
+    FailureAction,
     HitBreakpoint,
     HostsFailed,
     Interrupted,
@@ -18,7 +19,6 @@ from pbdebug.session.api import (
     Reason,
     Resume,
     Stepped,
-    Verdict,
     Watch,
     WatchChanged,
 )
@@ -57,7 +57,7 @@ class Resumed:
     #: The host whose loop `step` goes into.
     host: str | None = None
     #: At a failure, by host. Any other failed host stays held; with none, every failure stands.
-    verdicts: Mapping[str, Verdict] = field(default_factory=dict)
+    verdicts: Mapping[str, FailureAction] = field(default_factory=dict)
 
 
 @dataclass(frozen=True)

@@ -14,10 +14,10 @@ from typing import Any
 from pbdebug.model import (
     Cell,
     Depth,
-    Event,
     Finding,
     Group,
     HostSet,
+    LogEntry,
     Run,
     Step,
     UsageError,
@@ -96,7 +96,7 @@ class Recording:
         body = {**_fields(finding), "hosts": f"{finding.hosts:x}"}
         self._execute("REPLACE INTO findings VALUES (?, ?)", (finding.id, dumps(body)))
 
-    def put_event(self, number: int, event: Event) -> None:
+    def put_event(self, number: int, event: LogEntry) -> None:
         self._execute("REPLACE INTO events VALUES (?, ?)", (number, dumps(event)))
 
     def put_output(self, side: int, line: int, text: str) -> None:
@@ -154,7 +154,7 @@ class Recording:
                 read = [self._group(run, number, *row) for row in groups]
                 summary.add_step(Step.from_json(body), read, seconds)
             summary.findings = [Finding.from_json(b) for (b,) in self._rows("findings", "body")]
-            summary.events = [Event(*body) for (body,) in self._rows("events", "body")]
+            summary.events = [LogEntry(*body) for (body,) in self._rows("events", "body")]
             summary.check()
             return summary
 

@@ -10,10 +10,10 @@ from typing import NamedTuple
 from pbdebug.model import (
     Behaviour,
     Depth,
-    Event,
     Finding,
     Group,
     HostSet,
+    LogEntry,
     Run,
     Severity,
     Step,
@@ -47,7 +47,7 @@ class Summary:
         self.seconds: list[list[float]] = []
         #: Indexed by `Finding.id`.
         self.findings: list[Finding] = []
-        self.events: list[Event] = []
+        self.events: list[LogEntry] = []
         self._tallies: list[dict[Behaviour, int]] = []
         self._numbers: dict[str, int] = {}
         self._silenced: dict[tuple[int, tuple[str, ...]], bool] = {}

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator
 from typing import Any
 
-from pbdebug.probe.protocol import Mismatch, Take
+from pbdebug.probe.protocol import Mismatch, RecordedItem
 from pbdebug.store.blobs import Blobs
 from pbdebug.store.database import Database
 
@@ -17,18 +17,18 @@ class Tape:
     def __init__(self, database: Database, blobs: Blobs) -> None:
         self._execute, self._blobs = database.execute, blobs
 
-    def put(self, step: int, host: int, take: Take) -> None:
+    def put(self, step: int, host: int, take: RecordedItem) -> None:
         # Most hosts are sent the same, so that is a blob of its own.
         sent, rest = self._blobs.put(take.sent), self._blobs.put(take._replace(sent=None))
         self._execute(
             "REPLACE INTO tape VALUES (?, ?, ?, ?, ?)", (step, host, take.item, sent, rest)
         )
 
-    def takes(self, step: int, host: int) -> list[Take]:
+    def recorded_items(self, step: int, host: int) -> list[RecordedItem]:
         query = "SELECT sent, take FROM tape WHERE step = ? AND host = ? ORDER BY item"
         found = []
         for sent, rest in self._execute(query, (step, host)).fetchall():
-            take = Take._make(self._blobs.get(rest))
+            take = RecordedItem._make(self._blobs.get(rest))
             mismatch = Mismatch._make(take.mismatch) if take.mismatch else None
             found.append(take._replace(sent=self._blobs.get(sent), mismatch=mismatch))
         return found

@@ -4,7 +4,7 @@ import made
 import pytest
 
 from pbdebug.console import Console, complete, execute, wording
-from pbdebug.model import Engine, Event, HostSet, UsageError
+from pbdebug.model import Engine, HostSet, LogEntry, UsageError
 from pbdebug.session import api
 from pbdebug.session.api import Pause, Resume, Scope, State, Status
 from pbdebug.store.summary import Summary
@@ -17,14 +17,14 @@ class Calls(list):
         answers = {
             "evaluate": 7,
             "find_host": None,
-            "resolve_failure": (HostSet(1), Event("", 0, 0, "done")),
+            "resolve_failure": (HostSet(1), LogEntry("", 0, 0, "done")),
         }
 
         def call(*arguments):
             if name == "reload":
                 return api.Reloaded([], [], {})
             self.append((name, *arguments))
-            return answers.get(name, Event("", 0, 0, "done"))
+            return answers.get(name, LogEntry("", 0, 0, "done"))
 
         return call
 

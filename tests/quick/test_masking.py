@@ -17,7 +17,7 @@ from hypothesis import strategies as st
 from pbdebug.model import Mode, RunState
 from pbdebug.probe.secrets import names
 from pbdebug.probe.secrets.masking import TOKEN, Masker
-from pbdebug.probe.secrets.needles import Needles
+from pbdebug.probe.secrets.string_search import StringSearch
 from pbdebug.probe.secrets.walking import marked_leaves
 from pbdebug.recorder import Recorder
 from pbdebug.session.recorded import RecordedSession
@@ -120,10 +120,12 @@ def test_the_index_finds_what_a_plain_search_does(needles, text):
     expected = {
         (at, at + len(n)) for n in needles for at in range(len(text)) if text.startswith(n, at)
     }
-    crowded = Needles([*needles, *CROWD])
-    with mock.patch("pbdebug.probe.secrets.needles._CHEAP", -100):  # as if they were very many
+    crowded = StringSearch([*needles, *CROWD])
+    with mock.patch(
+        "pbdebug.probe.secrets.string_search._CHEAP", -100
+    ):  # as if they were very many
         assert set(crowded.spans(text)) == expected
-    assert set(crowded.spans(text)) == set(Needles(needles).spans(text)) == expected
+    assert set(crowded.spans(text)) == set(StringSearch(needles).spans(text)) == expected
 
 
 ENCODINGS = (

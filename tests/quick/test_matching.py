@@ -6,7 +6,7 @@ import made
 from hypothesis import given
 from hypothesis import strategies as st
 
-from pbdebug.probe.protocol import Mark
+from pbdebug.probe.protocol import TaskFingerprint
 from pbdebug.recorder.merging import in_order
 from pbdebug.session.resume.matching import Matcher
 from pbdebug.session.resume.past import Entry, land
@@ -15,19 +15,23 @@ A, B = 0, 1
 
 
 def task(shape, name="", once=False, guards=(), **more):
-    return made.step(name=name or shape, mark=Mark("play", name, shape, once, list(guards)), **more)
+    return made.step(
+        name=name or shape,
+        fingerprint=TaskFingerprint("play", name, shape, once, list(guards)),
+        **more,
+    )
 
 
 def ran(step, hosts=0b1, failed=0, cut=0, changed=0):
     return Entry(
-        step, step.mark, lambda host: [step.name], hosts, hosts, hosts, changed, failed, cut
+        step, step.fingerprint, lambda host: [step.name], hosts, hosts, hosts, changed, failed, cut
     )
 
 
 def hows(entries, steps, host=A, start=None):
     land(entries, host, start)
     matcher = Matcher(entries)
-    return [cue and cue.how for step in steps for cue in matcher.cues(step, [host])]
+    return [plan and plan.how for step in steps for plan in matcher.plans(step, [host])]
 
 
 shapes = st.lists(st.sampled_from("abc"), min_size=1, max_size=8)
@@ -79,7 +83,7 @@ def test_run_once_is_one_task_whichever_host_ran_it():
     for host in (A, B):
         land(entries, host, None)
     matcher = Matcher(entries)
-    assert [cue.how for step in (gate, once) for cue in matcher.cues(step, [A, B])] == [
+    assert [plan.how for step in (gate, once) for plan in matcher.plans(step, [A, B])] == [
         "partial",
         "replay",
         "replay",

@@ -5,15 +5,15 @@ from __future__ import annotations
 import re
 from typing import Any
 
-from .. import compat, expressions
-from ..describe import conditions, steps, values
+from .. import compat, jinja
+from ..describe import conditions, steps
 from ..describe.variables import changed_since_last_task, has_run, learn_secrets, visible
-from ..expressions import is_template
+from ..jinja import is_template
 from ..protocol import Arguments, Checked, Clause, Match, Reading, Variable
-from ..secrets import learning, no_log
+from ..secrets import learning, no_log, values
 from ..secrets.masking import masker
 from ..secrets.walking import leaves
-from ..transport import link, looking, only_looking
+from ..transport import link, looking, no_side_effects
 from . import overrides
 from .state import Refusal, here, request
 
@@ -70,7 +70,7 @@ def evaluate(
     if lookups:
         value = compat.evaluate(loader, variables, expression)
     else:
-        with only_looking():
+        with no_side_effects():
             try:
                 value = compat.evaluate(loader, variables, expression)
             except Exception:
@@ -84,7 +84,7 @@ def evaluate(
     )
     if path and any(masker.hides(name) for name in path.groups() if name):
         return masker.token(str(value).strip())
-    return _shown(value, set(expressions.names_in_condition(expression)), variables)
+    return _shown(value, set(jinja.names_in_condition(expression)), variables)
 
 
 @request
@@ -147,7 +147,7 @@ def _row(name: str, raw: Any, variables: Any) -> Variable:
     shown = values.variable(name, raw)
     if not any(isinstance(leaf, str) and is_template(leaf) for _, leaf in leaves(raw)):
         return Variable(name, shown, shown)
-    with only_looking():
+    with no_side_effects():
         try:
             rendered = compat.render(here.strategy._loader, variables, raw)
         except Exception as error:
@@ -173,7 +173,7 @@ def variables(host: str) -> list[Variable]:
 def loop_items(task: Any, everything: Any) -> list[Any]:
     if task.loop is None or link.queue is not None or task.loop_with not in (None, "items", "list"):
         return []
-    with only_looking():
+    with no_side_effects():
         try:
             items = compat.render(here.strategy._loader, everything, task.loop)
         except Exception:

@@ -9,8 +9,9 @@ from __future__ import annotations
 import collections
 from typing import Any, Callable
 
-from .. import compat, engines
+from .. import compat
 from ..describe import steps
+from ..engines import choice
 from ..patching import hook
 from ..secrets.masking import masker
 from ..speedups import polling
@@ -150,7 +151,7 @@ def _run_again(strategy: Any, result: compat.Result, verdict: str) -> None:
     # set_fact changes nothing outside, and its later items may build on the one that failed.
     done = [] if task.action.endswith("set_fact") else result.items()
     here.done_items = [pair for pair in done if compat.outcome(pair[1]) in ("ok", "changed")]
-    here.way = verdict if engines.live == "mitogen" else ""
+    here.way = verdict if choice.live == "mitogen" else ""
     if here.way == "fork":
         variables["mitogen_task_isolation"] = "fork"
     try:

@@ -10,16 +10,17 @@ import threading
 import time
 from typing import Any, Literal, NoReturn
 
-from .. import compat, engines
-from ..describe import sources, steps, values
+from .. import compat
+from ..describe import sources, steps
 from ..describe.variables import changes, learn_secrets
+from ..engines import choice
 from ..patching import hook, wrap
-from ..protocol import Cue, Go, Play, StepData
-from ..secrets import learning
+from ..protocol import Go, Play, ReplayPlan, StepData
+from ..replay import fingerprints, task_replay
+from ..secrets import learning, values
 from ..secrets.masking import masker
 from ..speedups import polling, preload
-from ..tape import marks, reel
-from ..transport import link, only_looking, shielded
+from ..transport import link, no_side_effects, shielded
 from . import edits, overrides, reloading
 from .state import here, poll, wait
 
@@ -62,7 +63,7 @@ def give_up() -> None:
 def gate(kind: Literal["before", "failed"], hosts: list[str]) -> Go:
     if link.settings["passive"]:
         preload.before_fork(here.strategy._loader)
-        return {"t": "go", "by_item": [], "verdicts": {}, "cues": {}}
+        return {"t": "go", "by_item": [], "verdicts": {}, "plans": {}}
     link.send(
         {
             "t": "gate",
@@ -83,7 +84,7 @@ def gate(kind: Literal["before", "failed"], hosts: list[str]) -> Go:
 
 @hook(STRATEGY + ".__init__", "stepping", vital=True)
 def _new_strategy(original: Any, strategy: Any, *args: Any, **kwargs: Any) -> None:
-    engines.confirm(strategy)
+    choice.confirm(strategy)
     original(strategy, *args, **kwargs)
     here.strategy = strategy
     current.lockstep = hasattr(strategy, "_get_next_task_lockstep")
@@ -93,7 +94,7 @@ def _new_strategy(original: Any, strategy: Any, *args: Any, **kwargs: Any) -> No
 
 def _new_round(original: Any, *args: Any, **kwargs: Any) -> Any:
     current.pairs, current.steps, current.names = original(*args, **kwargs), {}, {}
-    here.cues.clear()
+    here.plans.clear()
     return current.pairs
 
 
@@ -102,13 +103,13 @@ def _new_play(original: Any, iterator: Any, *args: Any, **kwargs: Any) -> None:
     original(iterator, *args, **kwargs)
     here.iterator, here.sequence = iterator, steps.Sequence(iterator)
     _unplanned[:] = iterator._blocks
-    marks.note_blocks(iterator._blocks)
+    fingerprints.note_blocks(iterator._blocks)
 
 
 @hook("ansible.executor.play_iterator:PlayIterator.add_tasks", "stepping")
 def _included(original: Any, iterator: Any, host: Any, blocks: Any) -> Any:
     here.sequence.add(blocks)
-    marks.note_blocks(block for block in blocks if block._uuid not in _planned)
+    fingerprints.note_blocks(block for block in blocks if block._uuid not in _planned)
     _unplanned.extend(block for block in blocks if block._uuid not in _planned)
     _planned.update(block._uuid for block in blocks)
     return original(iterator, host, blocks)
@@ -143,7 +144,9 @@ def _arrive(host: Any, task: Any, variables: Any) -> StepData:
     )
     if link.settings["tape"] != "off":
         with shielded("marking a task for a later resume"):
-            here.step["mark"] = marks.of(here.latest(task), here.step, variables, current.lockstep)
+            here.step["fingerprint"] = fingerprints.of(
+                here.latest(task), here.step, variables, current.lockstep
+            )
     for name in [
         *compat.registered(task),
         *(task.args if task.action.endswith("set_fact") else ()),
@@ -154,17 +157,19 @@ def _arrive(host: Any, task: Any, variables: Any) -> StepData:
     here.task = task
     here.variables = {host.name: variables} if variables and not edits.is_edited(task) else {}
     if link.settings["interactive"]:
-        with shielded("noting the task's files"), only_looking():
+        with shielded("noting the task's files"), no_side_effects():
             reloading.watch(task)
     if _unplanned and link.settings["interactive"]:
         with shielded("listing the tasks"):
             link.send({"t": "plan", "steps": here.sequence.plan(_unplanned)})
     _unplanned.clear()
     names = [steps.host_name(each) for each in hosts]
-    link.send_with_next({"t": "step", "step": here.step, "hosts": names, "engine": engines.live})
+    link.send_with_next({"t": "step", "step": here.step, "hosts": names, "engine": choice.live})
     order = gate("before", hosts)
     here.by_item[here.step["key"]] = set(map(steps.real_host_name, order["by_item"]))
-    here.cues.update({(here.step["key"], k): Cue._make(v) for k, v in order["cues"].items()})
+    here.plans.update(
+        {(here.step["key"], k): ReplayPlan._make(v) for k, v in order["plans"].items()}
+    )
     return here.step
 
 
@@ -183,11 +188,11 @@ def launch(queue: Any, step: StepData, host: Any, task: Any, variables: Any, con
     originals[host.name, task._uuid] = (queue, task, context)
     _announce(step, host, variables)
     polling.until_a_worker_is_free(here.strategy)
-    reel.cue = here.cues.pop((step["key"], steps.host_name(host.name)), None)
+    task_replay.plan = here.plans.pop((step["key"], steps.host_name(host.name)), None)
     try:
         return queue(here.strategy, host, mended, variables, context)
     finally:
-        reel.cue = None
+        task_replay.plan = None
 
 
 #: What is needed to run a task again, for each one that is running or held.
@@ -218,8 +223,8 @@ def _execute_meta(
         return original(strategy, task, play_context, iterator, target_host)
     step = _arrive(target_host, task, None)
     task = overrides.task_for(step["key"], target_host.name, task)
-    cue = here.cues.pop((step["key"], steps.host_name(target_host.name)), None)
-    replayed = link.settings["tape"] == "offline" or bool(cue and cue.how == "replay")
+    plan = here.plans.pop((step["key"], steps.host_name(target_host.name)), None)
+    replayed = link.settings["tape"] == "offline" or bool(plan and plan.how == "replay")
     if step["resets"] and replayed:  # it would run ssh
         task, parent = task.copy(exclude_parent=True, exclude_tasks=True), task._parent
         task._parent, task.args = parent, {"_raw_params": "noop"}
@@ -227,7 +232,7 @@ def _execute_meta(
     status = compat.Result(results[0]).outcome if results else "ok"
     if step["resets"] and not replayed and status == "ok" and link.compares("rehearse"):
         with shielded("resetting the rehearsal's connection"):
-            from ..rehearse import lifetime, rehearsal
+            from ..engines.rehearse import lifetime, rehearsal
 
             variables = compat.variables_for(strategy, iterator._play, target_host, task)
             python = rehearsal.interpreter_variable(variables, strategy._loader)
@@ -252,7 +257,7 @@ def before_worker() -> None:
 
 
 def announce_play(play: Any) -> None:
-    engines.force(play)
+    choice.force(play)
     edits.mend_play(play)
     with shielded("naming the play"):
         link.send({"t": "play", "where": sources.where(steps.position(play))})

@@ -8,9 +8,8 @@ from typing import Any
 import yaml
 
 from .. import compat
-from ..describe import values
 from ..patching import hook
-from ..secrets import learning, no_log
+from ..secrets import learning, no_log, values
 from ..secrets.masking import masker
 from ..secrets.walking import leaves
 from ..transport import link

@@ -14,12 +14,12 @@ from ansible.vars import manager as vars_manager
 from ansible.vars.plugins import get_vars_from_inventory_sources, get_vars_from_path
 
 from .. import compat
-from ..describe import positions, sources, steps, values
+from ..describe import positions, sources, steps
 from ..describe.variables import LEFT_OUT, learn_secrets, same
 from ..patching import replaced
 from ..protocol import Definition, Origin
-from ..secrets import learning
-from ..transport import link, only_looking
+from ..secrets import learning, values
+from ..transport import link, no_side_effects
 from . import overrides
 from .state import Refusal, here, request
 
@@ -203,7 +203,7 @@ def _origins(host: str, name: str) -> list[Origin]:
         raise Refusal("`why` takes the name of one variable.")
     variables, real = here.variables_of(host), here.host(host)
     learn_secrets(real.name, variables)
-    with only_looking():
+    with no_side_effects():
         layers = list(_layers(real))
     if link.queue is not None:
         loop = {

@@ -8,9 +8,8 @@ from typing import Any
 from ansible import errors
 from ansible.utils.display import Display
 
-from ..describe import values
 from ..patching import hook, intended, replaced
-from ..secrets import learning
+from ..secrets import learning, values
 from ..transport import link
 
 

@@ -13,12 +13,11 @@ from typing import Any
 from ansible import constants
 
 from .. import compat
-from ..describe import positions, sources, steps
-from ..observe import module_copies
+from ..describe import modules, positions, sources, steps
+from ..engines.observe import module_copies
 from ..patching import hook
 from ..protocol import Reloaded
-from ..shadow import modules
-from ..transport import link, only_looking
+from ..transport import link, no_side_effects
 from . import edits, overrides
 from .state import Refusal, here, request
 
@@ -120,7 +119,7 @@ def reload() -> Reloaded:
     before, cache = dict(sources.parsed), dict(loader._FILE_CACHE)
     kept = dict(sources.stamps)
     try:
-        with only_looking(), steps.reloading():
+        with no_side_effects(), steps.reloading():
             parsed = {path: _parse(path) for path in data}
             made = {
                 p: edits.Edit(p, before[p], parsed[p])

@@ -8,9 +8,10 @@ from typing import Any, Callable
 
 from .. import compat
 from ..channel import Sink
-from ..describe import steps, values
-from ..protocol import Cue, Go, Order, Reply, StepData, encode
-from ..transport import link, only_looking
+from ..describe import steps
+from ..protocol import Go, Order, ReplayPlan, Reply, StepData, encode
+from ..secrets import values
+from ..transport import link, no_side_effects
 
 #: Request name to handler. A handler returns the reply's value, or raises Refusal.
 requests: dict[str, Callable[..., Any]] = {}
@@ -48,7 +49,7 @@ class Here:
         #: For a retried loop: the items that need not run again, with their results.
         self.done_items: list[tuple[Any, Any]] = []
         #: For a worker that runs beside the play: preview, adhoc or rerun.
-        self.errand = ""
+        self.side_task = ""
         self.context: Any = None
         #: Gives a task as its file now has it.
         self.latest: Callable[[Any], Any] = lambda task: task
@@ -60,7 +61,7 @@ class Here:
         #: Whether a worker has left without a result, as it was told to stop.
         self.abandoned = False
         #: By step key and host, until the task starts.
-        self.cues: dict[tuple[str, str], Cue] = {}
+        self.plans: dict[tuple[str, str], ReplayPlan] = {}
 
     @contextlib.contextmanager
     def at(self, key: str | None) -> Iterator[None]:
@@ -83,7 +84,7 @@ class Here:
     def variables_of(self, shown: str) -> Any:
         host = self.host(shown)
         if host.name not in self.variables:
-            with only_looking():
+            with no_side_effects():
                 found = compat.variables_for(self.strategy, self.play, host, self.latest(self.task))
             self.variables[host.name] = found
         return self.variables[host.name]

@@ -6,17 +6,18 @@ import os
 import time
 from typing import Any
 
-from .. import compat, engines
-from ..describe import conditions, steps, template_errors, tracebacks, values
-from ..observe import mitogen_side, tracing
+from .. import compat
+from ..describe import conditions, steps, template_errors, tracebacks
+from ..engines import choice
+from ..engines.observe import mitogen_side, tracing
 from ..patching import hook
-from ..protocol import Explanation, ItemEnded, OnHost, ResultMade, Taken
-from ..secrets import learning, no_log
+from ..protocol import Explanation, ItemEnded, ItemRecorded, OnHost, ResultMade
+from ..replay import task_replay
+from ..secrets import learning, no_log, values
 from ..secrets.masking import masker
 from ..secrets.walking import leaves
-from ..tape import reel
-from ..transport import link, only_looking, shielded
-from . import errands, overrides, prompts
+from ..transport import link, no_side_effects, shielded
+from . import overrides, prompts, side_tasks
 from .state import here, wait
 
 EXECUTOR = "ansible.executor.task_executor:TaskExecutor"
@@ -35,7 +36,7 @@ class _Task:
         self.explanation: Explanation | None = None
         #: Seconds spent paused or replaying, which are not the task's own.
         self.idle = 0.0
-        self.unsent: list[ItemEnded | Taken] = []
+        self.unsent: list[ItemEnded | ItemRecorded] = []
 
 
 _task: _Task | None = None
@@ -45,18 +46,18 @@ _task: _Task | None = None
 def _run(original: Any, executor: Any) -> Any:
     global _task
     link.queue, _task = executor._final_q, None
-    if here.errand:
-        return errands.carry_out(original, executor)
+    if here.side_task:
+        return side_tasks.carry_out(original, executor)
     with shielded("starting to follow a task"):
         _task = _Task(executor)
         tracing.about = _task.about
         _note_short_secrets(_task, compat.executor_variables(executor))
         _change_way()
         if link.settings["tape"] != "off" and not link.settings["second"]:
-            reel.current = reel.Reel(_task.about)
+            task_replay.current = task_replay.TaskReplay(_task.about)
     result = original(executor)
     if _task:
-        with shielded("recording a result"), only_looking():
+        with shielded("recording a result"), no_side_effects():
             _finish(_task, executor, result)
     return result
 
@@ -64,7 +65,7 @@ def _run(original: Any, executor: Any) -> Any:
 def _change_way() -> None:
     """For `retry --fresh` and `retry --engine vanilla`. It lasts as long as this worker."""
     if here.way == "fresh":
-        from ..rehearse.lifetime import login_of, reset
+        from ..engines.rehearse.lifetime import login_of, reset
 
         mitogen_side.before_connecting.append(lambda own, hops: reset(own.binding, login_of(hops)))
     elif here.way == "vanilla":
@@ -149,8 +150,8 @@ def _loop_items(original: Any, executor: Any) -> Any:
     if _task and items is not None:
         _task.items = list(items)
         learning.learn_passwords(items)
-        if takes := _takes(executor, "ok"):
-            link.send_with_next(*takes)
+        if recorded_items := _takes(executor, "ok"):
+            link.send_with_next(*recorded_items)
     return items
 
 
@@ -176,14 +177,14 @@ def _execute(original: Any, executor: Any, *args: Any, **kwargs: Any) -> Any:
         if executor._task.when != [False]:
             overrides.mend_item(executor._task, task.host)
         tracing.item = f"item {task.done} of {len(task.items)}"
-    if reel.current:
-        begun, reel.current = (
-            reel.current,
+    if task_replay.current:
+        begun, task_replay.current = (
+            task_replay.current,
             None,
         )  # so that after a fault, nothing finished runs again
         begun.begin(max(task.done - 1, 0), label, lambda: list(map(_label, task.items or ())))
-        reel.current = begun
-    trace = tracing.begin(engines.live, executor)
+        task_replay.current = begun
+    trace = tracing.begin(choice.live, executor)
     if here.way == "vanilla":
         trace.unknown["all"] = "it was retried under vanilla"
     try:
@@ -195,15 +196,19 @@ def _execute(original: Any, executor: Any, *args: Any, **kwargs: Any) -> Any:
     return result
 
 
-def _takes(executor: Any, status: str, hidden: bool = False) -> list[Taken]:
-    with shielded("keeping what a resume needs"), only_looking():
+def _takes(executor: Any, status: str, hidden: bool = False) -> list[ItemRecorded]:
+    with shielded("keeping what a resume needs"), no_side_effects():
         own = executor._task
-        return reel.current.end(status, own, hidden or bool(own.no_log)) if reel.current else []
+        return (
+            task_replay.current.end(status, own, hidden or bool(own.no_log))
+            if task_replay.current
+            else []
+        )
     return []
 
 
 def _label(item: Any) -> str:
-    with shielded("naming a loop item"), only_looking():
+    with shielded("naming a loop item"), no_side_effects():
         return steps.label(item)
     return "?"
 
@@ -242,12 +247,12 @@ def _pause_at_item(task: _Task, executor: Any, label: str) -> None:
 
 def _compare(live: tracing.Trace, failed: bool) -> list[tracing.Trace]:
     """Finish the live trace, and return the other engine's where this process makes it."""
-    from ..rehearse import rehearsal
-    from ..shadow import hazards, replay
+    from ..engines.predict import hazards, predictor
+    from ..engines.rehearse import rehearsal
 
     if failed and link.compares("shadow"):
         rehearsal.after_failure(live)
-    others = [] if link.compares("twin") else [replay.predict(live, failed)]
+    others = [] if link.compares("twin") else [predictor.predict(live, failed)]
     for trace in (live, *others):
         if "all" not in trace.unknown:
             with trace.watching("target"):
@@ -263,7 +268,7 @@ def _record(
 ) -> None:
     tracing.current = None
     began = time.time() - trace.idle
-    with shielded("recording a task"), only_looking():
+    with shielded("recording a task"), no_side_effects():
         status, shown = compat.outcome(result), None
         if status in ("ok", "changed") and trace.fault and trace.fault.stage != "payload":
             trace.fault = None  # the action tried again and got through
@@ -287,12 +292,14 @@ def _record(
             "result": shown,
             "traces": found,
         }
-        takes = _takes(executor, status, bool(compat.as_dict(result).get("_ansible_no_log")))
+        recorded_items = _takes(
+            executor, status, bool(compat.as_dict(result).get("_ansible_no_log"))
+        )
         if label is not None:
             _share_short_secrets(task)
-            link.send(*takes, message)
+            link.send(*recorded_items, message)
         else:
-            task.unsent += [*takes, message] if found else takes
+            task.unsent += [*recorded_items, message] if found else recorded_items
     task.idle += time.time() - began
 
 

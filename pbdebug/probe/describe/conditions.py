@@ -7,11 +7,12 @@ import re
 from collections.abc import Iterator
 from typing import Any
 
-from .. import compat, expressions
+from .. import compat, jinja
 from ..protocol import Clause, Explanation
+from ..secrets import values
 from ..secrets.masking import masker
-from ..transport import looking, only_looking
-from . import sources, steps, values
+from ..transport import looking, no_side_effects
+from . import sources, steps
 
 _TOKEN = re.compile(r""""(?:[^"\\]|\\.)*"|'(?:[^'\\]|\\.)*'|[()\[\]{}]|(?<![\w.])(?:and|or|if)\b""")
 _REFERENCE = re.compile(r"""(?<![\w.])[A-Za-z_]\w*(?:\.\w+\b(?!\()|\[(?:\d+|"[^"]*"|'[^']*')\])*""")
@@ -43,7 +44,7 @@ class _Reader:
         self._loader, self._variables = loader, variables
 
     def _evaluate(self, expression: str) -> Any:
-        with only_looking():
+        with no_side_effects():
             return compat.evaluate(self._loader, self._variables, expression)
 
     def outcome(self, text: str) -> str:
@@ -57,7 +58,7 @@ class _Reader:
             return "error: " + values.text(brief[0] if brief else said[:_LONGEST])
 
     def values(self, text: str) -> Iterator[str]:
-        names = expressions.names_in_condition(text)
+        names = jinja.names_in_condition(text)
         literals = [f.span() for f in _TOKEN.finditer(text) if f[0][0] in "\"'"]
         found = (
             f for f in _REFERENCE.finditer(text) if not any(a < f.start() < b for a, b in literals)

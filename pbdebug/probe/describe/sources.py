@@ -9,10 +9,10 @@ import re
 from typing import Any
 
 from ..patching import hook
-from ..secrets import no_log
+from ..secrets import no_log, values
 from ..secrets.masking import masker
 from ..transport import link, shielded
-from . import outline, values
+from . import outline
 
 _VAULT_HEX = re.compile(r"^([ \t]*)[0-9a-f]{2,80}$")
 _BREAK = re.compile("\r\n|[\r\n\x85\u2028\u2029]")  # as YAML counts lines

@@ -13,13 +13,13 @@ from ansible.playbook.handler import Handler
 from ansible.playbook.role_include import IncludeRole
 from ansible.playbook.task_include import TaskInclude
 
-from .. import compat, expressions
+from .. import compat, jinja
 from ..patching import hook
 from ..protocol import Frame, StepData
-from ..secrets import learning, no_log
+from ..secrets import learning, no_log, values
 from ..secrets.walking import leaves
-from ..transport import link, only_looking, shielded
-from . import sources, values
+from ..transport import link, no_side_effects, shielded
+from . import sources
 
 _LAST = 1 << 30
 _unstudied: list[Any] = []
@@ -164,7 +164,7 @@ def _uses(task: Any, variables: Any) -> list[str]:
         conditions += [task.args.get("var"), task.args.get("that")]
     bare = [str(text) for _, text in leaves(conditions) if isinstance(text, str)]
     names = learning.names_in([task.args, task.loop, task.environment, task.delegate_to])
-    names.update(*map(expressions.names_in_condition, bare))
+    names.update(*map(jinja.names_in_condition, bare))
     return sorted(learning.closure(names, variables))
 
 
@@ -200,14 +200,14 @@ def describe(task: Any, play: Any, variables: Any = None, name: str | None = Non
         "notifies": _names(_rendered(task, task.notify, variables)),
         "resets": task.action.endswith("meta")
         and task.args.get("_raw_params") == "reset_connection",
-        "mark": None,
+        "fingerprint": None,
         "listens": _names([task.name, task.listen]) if isinstance(task, Handler) else [],
     }
 
 
 def _rendered(task: Any, value: Any, variables: Any) -> Any:
     if variables is not None and learning.names_in(value):
-        with contextlib.suppress(Exception), only_looking():
+        with contextlib.suppress(Exception), no_side_effects():
             return compat.render(task._loader, variables, value)
     return value
 

@@ -11,11 +11,11 @@ from typing import Any
 import jinja2
 
 from .. import compat
-from ..expressions import JINJA, is_template
+from ..jinja import JINJA, is_template
 from ..protocol import Explanation
-from ..secrets import learning
+from ..secrets import learning, values
 from ..secrets.walking import leaves
-from . import sources, steps, values
+from . import sources, steps
 
 _UNDEFINED = re.compile(r"'(\w+)' is undefined")
 _ATTRIBUTE = re.compile(r"has no attribute '(\w+)'")

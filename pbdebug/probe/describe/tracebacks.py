@@ -12,8 +12,9 @@ from ansible.plugins.loader import module_loader
 
 from ..patching import hook
 from ..protocol import Explanation
+from ..secrets import values
 from ..transport import looking, shielded
-from . import sources, values
+from . import sources
 
 _ACTION = "ansible.plugins.action:ActionBase"
 _FRAME = re.compile(r'^\s*File "(?:master:)?([^"]+)", line (\d+)', re.M)

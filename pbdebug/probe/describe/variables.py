@@ -5,11 +5,10 @@ from __future__ import annotations
 import itertools
 from typing import Any
 
-from ..secrets import learning
+from ..secrets import learning, values
 from ..secrets.masking import masker
 from ..secrets.walking import CONTAINERS, ByIdentity
 from ..transport import link
-from . import values
 
 #: These describe the whole inventory or repeat other variables. `print` still shows them.
 LEFT_OUT = frozenset(

@@ -10,8 +10,8 @@ from collections.abc import Mapping
 from functools import partial
 from typing import Any
 
-from .. import compat, expressions
-from ..expressions import is_template
+from .. import compat, jinja
+from ..jinja import is_template
 from ..patching import hook
 from ..transport import link, shielded
 from . import names, places, sharing
@@ -66,7 +66,7 @@ def names_in(value: Any) -> set[str]:
 
     def read() -> frozenset[str]:
         texts = [item for _, item in leaves(value) if isinstance(item, str) and is_template(item)]
-        return frozenset(name for text in texts for name in expressions.free_names(str(text)))
+        return frozenset(name for text in texts for name in jinja.free_names(str(text)))
 
     return set(_names_read.get(value, read))
 

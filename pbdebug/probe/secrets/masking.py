@@ -12,9 +12,9 @@ from collections.abc import Iterator
 from typing import Callable
 from urllib.parse import quote
 
-from ..expressions import is_template
+from ..jinja import is_template
 from . import names, places
-from .needles import SHORTEST, Needles
+from .string_search import SHORTEST, StringSearch
 
 #: Shorter values turn up in unrelated text too often to be masked wherever they appear.
 LONG = SHORTEST
@@ -68,7 +68,7 @@ class Masker:
         self.names: set[str] = set()
         #: The long ones as they were learned. A needle's number is its secret's place here.
         self.order: list[str] = []
-        self.needles = Needles()
+        self.needles = StringSearch()
         #: The strategy and its results thread both learn, and no worker may inherit half a secret.
         self.adding = threading.RLock()
         #: Short passwords, masked wherever they stand as a word.

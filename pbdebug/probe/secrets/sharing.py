@@ -7,7 +7,7 @@ from collections.abc import Iterable, Iterator
 from ..protocol import Clear
 from ..transport import link
 from .masking import LONG, escapings, masker, spellings
-from .needles import Needles
+from .string_search import StringSearch
 
 #: Up to this much, pbdebug is told only of the secrets that it has already been sent in clear.
 _MOST_REMEMBERED = 4 << 20
@@ -76,7 +76,7 @@ def _take_back() -> None:
 def _standing_in(text: str, first: int) -> set[str]:
     """What it holds of the secrets from number `first` on, and how pbdebug may have quoted that."""
     few = len(masker.order) - first <= _FEW
-    needles = Needles(_spellings_from(first)) if few else masker.needles
+    needles = StringSearch(_spellings_from(first)) if few else masker.needles
     found = {text[start:end] for start, end in needles.spans(text)}
     new = {form for form in found if masker.needles.numbers[form] >= first}
     return new.union(*map(escapings, new))

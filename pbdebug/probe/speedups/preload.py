@@ -11,7 +11,7 @@ from typing import Any, Callable
 from .. import compat
 from ..describe import positions
 from ..secrets.masking import masker
-from ..transport import only_looking, shielded
+from ..transport import no_side_effects, shielded
 from . import ENABLED, collector
 
 #: What the mode needs loaded of the engine that is not live.
@@ -28,7 +28,7 @@ def before_fork(loader: Any) -> None:
     for load in engines:
         with shielded("loading the other engine"):
             load()
-    with shielded("warming up"), only_looking():
+    with shielded("warming up"), no_side_effects():
         if ENABLED:
             _jinja(loader)
         masker.needles.index()

@@ -7,7 +7,7 @@ from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 from pbdebug.model import HostSet, Step
-from pbdebug.probe.protocol import Cue, Mark
+from pbdebug.probe.protocol import ReplayPlan, TaskFingerprint
 from pbdebug.session.resume.past import Entry
 
 
@@ -28,8 +28,8 @@ class Matcher:
         self._cursor: dict[int, int] = defaultdict(lambda: -1)
         self._last: dict[int, int] = defaultdict(lambda: -1)
         for index, entry in enumerate(entries):
-            self._same[entry.mark[:3]].append(index)
-            self._same[entry.mark[:2]].append(index)
+            self._same[entry.fingerprint[:3]].append(index)
+            self._same[entry.fingerprint[:2]].append(index)
         seen = 0
         for index, entry in reversed(list(enumerate(entries))):
             effects = entry.hosts & ~entry.again & (entry.kept & entry.called | entry.cut)
@@ -37,26 +37,30 @@ class Matcher:
             seen |= effects
 
     def find(self, step: Step, host: int) -> Match | None:
-        mark, bit, cursor = _mark(step), 1 << host, self._cursor[host]
+        fingerprint, bit, cursor = _fingerprint(step), 1 << host, self._cursor[host]
 
         def unused(indexes: Sequence[int]) -> Iterator[int]:
             return (n for n in indexes if self._entries[n].hosts & ~self._used[n] & bit)
 
-        exact = list(unused(self._same.get(mark[:3], ())))
+        exact = list(unused(self._same.get(fingerprint[:3], ())))
         if (
             ahead := next((n for n in exact if n > cursor), cursor if cursor in exact else None)
         ) is not None:
             return Match(ahead, True)
         if done := [n for n in exact if self._entries[n].kept & self._entries[n].called & bit]:
             return Match(done[0], True, moved=True)
-        named = unused(self._same.get(mark[:2], ()) if mark.name else ())
+        named = unused(self._same.get(fingerprint[:2], ()) if fingerprint.name else ())
         if (ahead := next((n for n in named if n > cursor), None)) is not None:
             return Match(ahead, False)
         for index in unused(range(cursor + 1, len(self._entries))):
             old = self._entries[index]
-            unnamed = not (mark.name or old.mark.name) and old.step.module == step.module
-            if old.mark.shape == mark.shape or (unnamed and old.mark.place == mark.place):
-                return Match(index, old.mark.shape == mark.shape)
+            unnamed = (
+                not (fingerprint.name or old.fingerprint.name) and old.step.module == step.module
+            )
+            if old.fingerprint.shape == fingerprint.shape or (
+                unnamed and old.fingerprint.place == fingerprint.place
+            ):
+                return Match(index, old.fingerprint.shape == fingerprint.shape)
             if (old.called | old.cut | old.partial) & bit:
                 break
         return None
@@ -65,43 +69,43 @@ class Matcher:
         self._used[match.entry] |= (1 << host) * match.exact
         self._cursor[host] = max(self._cursor[host], match.entry)
 
-    def cues(self, step: Step, hosts: Sequence[int | None]) -> list[Cue | None]:
+    def plans(self, step: Step, hosts: Sequence[int | None]) -> list[ReplayPlan | None]:
         """None for a host that the recording does not know, and for one that is live."""
-        if _mark(step).once:
+        if _fingerprint(step).once:
             return [self._once(step, [host for host in hosts if host is not None])] * len(hosts)
-        return [None if host is None else self._cue(self.find(step, host), host) for host in hosts]
+        return [None if host is None else self._plan(self.find(step, host), host) for host in hosts]
 
-    def _cue(self, match: Match | None, host: int) -> Cue | None:
+    def _plan(self, match: Match | None, host: int) -> ReplayPlan | None:
         if match is None:
-            return Cue("new", []) if self._last[host] > self._cursor[host] else None
+            return ReplayPlan("new", []) if self._last[host] > self._cursor[host] else None
         self.consume(match, host)
         entry, bit = self._entries[match.entry], 1 << host
         if entry.again & bit:
-            return Cue("again", []) if entry.owed & bit else None
-        takes = entry.takes(host)
+            return ReplayPlan("again", []) if entry.owed & bit else None
+        recorded_items = entry.recorded_items(host)
         if entry.cut & bit:
-            return Cue("cut", takes)
+            return ReplayPlan("cut", recorded_items)
         if entry.partial & bit:
-            return Cue("partial", takes)
-        return Cue("moved" if match.moved else "replay", takes)
+            return ReplayPlan("partial", recorded_items)
+        return ReplayPlan("moved" if match.moved else "replay", recorded_items)
 
-    def _once(self, step: Step, hosts: list[int]) -> Cue | None:
+    def _once(self, step: Step, hosts: list[int]) -> ReplayPlan | None:
         """Whichever host ran it then, and whichever would now, it is one task."""
         found = [(match, host) for host in hosts if (match := self.find(step, host))]
         if found:
             match, host = min(found)
-            cue = self._cue(match, host)
+            plan = self._plan(match, host)
             for other, each in found:  # a run that was killed has marked them all
                 if other.entry == match.entry:
                     self.consume(other, each)
-            return cue and cue._replace(once=True)
-        for index in self._same.get(_mark(step)[:3], ()):
+            return plan and plan._replace(once=True)
+        for index in self._same.get(_fingerprint(step)[:3], ()):
             entry = self._entries[index]
             if others := entry.kept & entry.called & ~self._used[index]:
                 self._used[index] |= others
-                return Cue("moved", entry.takes(HostSet(others).first), True)
+                return ReplayPlan("moved", entry.recorded_items(HostSet(others).first), True)
         behind = any(self._last[host] > self._cursor[host] for host in hosts)
-        return Cue("new", [], True) if behind else None
+        return ReplayPlan("new", [], True) if behind else None
 
     def left(self) -> list[Entry]:
         """What the hosts have not come to."""
@@ -123,7 +127,7 @@ class Matcher:
         for entry in later:
             for host in HostSet(entry.hosts):
                 bit, match = 1 << host, self.find(entry.step, host)
-                if match is None and entry.mark.once:
+                if match is None and entry.fingerprint.once:
                     others = ((self.find(entry.step, each), each) for each in list(self._cursor))
                     match, host = next((pair for pair in others if pair[0]), (None, host))
                 finished = (
@@ -136,5 +140,5 @@ class Matcher:
                     self.consume(match, host)
 
 
-def _mark(step: Step) -> Mark:
-    return step.mark or Mark(step.site, "", "", False, [])
+def _fingerprint(step: Step) -> TaskFingerprint:
+    return step.fingerprint or TaskFingerprint(step.site, "", "", False, [])

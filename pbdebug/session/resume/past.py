@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from typing import Literal, NamedTuple
 
 from pbdebug.model import Depth, HostSet, Step
-from pbdebug.probe.protocol import Mark, Take
+from pbdebug.probe.protocol import RecordedItem, TaskFingerprint
 from pbdebug.store.summary import Summary
 
 _ENDS_THE_HOST = ("failed", "unreachable")
@@ -19,8 +19,8 @@ class Entry:
     """One recorded step. Each set of hosts is bits, so that it is small for any number."""
 
     step: Step
-    mark: Mark
-    takes: Callable[[int], list[Take]]
+    fingerprint: TaskFingerprint
+    recorded_items: Callable[[int], list[RecordedItem]]
     hosts: int = 0
     #: On which it called an action that reaches a host; and of those, the ones that were not replayed.
     called: int = 0
@@ -57,7 +57,7 @@ def entries_of(
     summary: Summary,
     numbers: list[int],
     callers: Callable[[int], int],
-    takes: Callable[[int, int], list[Take]],
+    recorded_items: Callable[[int, int], list[RecordedItem]],
 ) -> Iterator[Entry]:
     """`numbers` gives each of the recording's hosts its bit."""
     own = {number: host for host, number in enumerate(numbers)}
@@ -67,12 +67,12 @@ def entries_of(
         return int(hosts) if same else sum(1 << numbers[host] for host in HostSet(hosts))
 
     for index, step in enumerate(summary.steps):
-        mark = step.mark or Mark(step.site, "", "", False, [])
+        fingerprint = step.fingerprint or TaskFingerprint(step.site, "", "", False, [])
 
-        def read(host: int, index: int = index) -> list[Take]:
-            return takes(index, own[host])
+        def read(host: int, index: int = index) -> list[RecordedItem]:
+            return recorded_items(index, own[host])
 
-        entry = Entry(step, mark, read, called=bits(callers(index)))
+        entry = Entry(step, fingerprint, read, called=bits(callers(index)))
         for group in summary.groups(index):
             hosts = bits(group.hosts) if group.status else 0
             entry.hosts |= hosts
@@ -136,11 +136,17 @@ def _before_the_undoing(own: list[Entry], end: int, bit: int) -> tuple[int, Land
         [entry for entry in own[end + 1 :] if (entry.called | entry.cut) & bit],
     )
     forced = any(entry.step.handler for entry in acted)
-    for block, section in ending.mark.guards:
-        later = (e for e in acted if any(b == block and s != "block" for b, s in e.mark.guards))
-        rescuing = (e for e in own[: end + 1] if (block, "rescue") in map(tuple, e.mark.guards))
+    for block, section in ending.fingerprint.guards:
+        later = (
+            e for e in acted if any(b == block and s != "block" for b, s in e.fingerprint.guards)
+        )
+        rescuing = (
+            e for e in own[: end + 1] if (block, "rescue") in map(tuple, e.fingerprint.guards)
+        )
         if undoer := next(rescuing if section == "rescue" else later, None):
-            first = next(n for n, e in enumerate(own) if any(b == block for b, _ in e.mark.guards))
+            first = next(
+                n for n, e in enumerate(own) if any(b == block for b, _ in e.fingerprint.guards)
+            )
             if first < end:
                 return first, Landing("undone", own[first].step, undoer.step, forced)
     return end, Landing("failed", ending.step, None, forced)

@@ -5,13 +5,13 @@ from __future__ import annotations
 from collections.abc import Callable
 from dataclasses import dataclass
 
-from pbdebug.probe.protocol import Clear, Cue, Doubt, Mismatch
+from pbdebug.probe.protocol import AtMismatch, Clear, Mismatch, ReplayPlan
 from pbdebug.recorder.journal import Journal
 from pbdebug.runners.control import Peer
 from pbdebug.session.breakpoints import Breakpoints
 from pbdebug.session.lockstep import Gate
 from pbdebug.session.prompts import Questions
-from pbdebug.session.resume import doubts
+from pbdebug.session.resume import mismatches
 from pbdebug.session.resume.source import Tape
 
 
@@ -20,7 +20,7 @@ class Resumption:
     """What a front end asks for."""
 
     tape: Tape
-    on_change: doubts.OnChange = "stop"
+    on_change: mismatches.OnChange = "stop"
     #: For `rewind`: whether nothing pauses until a host goes live.
     hurry: bool = False
     #: Breakpoints of the run before, as `Breakpoints.saved` gives them.
@@ -33,9 +33,9 @@ class Resuming:
     ) -> None:
         self.tape, self._journal, self._stop = asked.tape, journal, stop
         self._offline = asked.tape.source.offline
-        self._doubts = doubts.Doubts(asked.on_change, self._offline, questions)
+        self._mismatches = mismatches.Mismatches(asked.on_change, self._offline, questions)
         self._target = Breakpoints().add(asked.tape.source.start) if asked.hurry else None
-        self._cues: dict[Gate, dict[str, Cue]] = {}
+        self._cues: dict[Gate, dict[str, ReplayPlan]] = {}
         self._said: set[tuple[str, str]] = set()
         #: Why the recording is not one of this run, once that is known.
         self.refusal: str | None = None
@@ -49,19 +49,19 @@ class Resuming:
 
     def arrive(self, gate: Gate) -> bool:
         """Return whether a rewind has come to its end here."""
-        cues = self._cues[gate] = self.tape.cues(gate.step, gate.hosts)
-        replayed = len(cues) == len(gate.hosts) and all(c.how == "replay" for c in cues.values())
+        plans = self._cues[gate] = self.tape.plans(gate.step, gate.hosts)
+        replayed = len(plans) == len(gate.hosts) and all(c.how == "replay" for c in plans.values())
         if self._target and (self._target.matches(gate.step) or not replayed):
             self._target = None
             return True
         return False
 
-    def cues(self, gate: Gate) -> dict[str, Cue]:
+    def plans(self, gate: Gate) -> dict[str, ReplayPlan]:
         return self._cues.pop(gate, {})
 
-    def doubt(self, peer: Peer, doubt: Doubt) -> None:
-        step, mismatch = self._journal.step(doubt["key"]), Mismatch._make(doubt["mismatch"])
-        text = doubts.describe(step, doubt["host"], mismatch)
+    def resolve(self, peer: Peer, met: AtMismatch) -> None:
+        step, mismatch = self._journal.step(met["key"]), Mismatch._make(met["mismatch"])
+        text = mismatches.describe(step, met["host"], mismatch)
 
         def decided(answer: str | None) -> None:
             if answer is None:
@@ -78,7 +78,7 @@ class Resuming:
                 self._journal.notice(f"{text}\n{done}, on every host in that case.")
             peer.send({"t": "answer", "answer": None if answer is None else Clear(answer)})
 
-        self._doubts.resolve(step, text, mismatch, doubt["can_keep"], decided)
+        self._mismatches.resolve(step, text, mismatch, met["can_keep"], decided)
 
     def _give_up(self, text: str) -> None:
         if not self.gave_up:

@@ -12,7 +12,7 @@ from pbdebug.compare.noise import without_tokens
 from pbdebug.model import HostSet, Run, Step, UsageError
 from pbdebug.model.runs import Source
 from pbdebug.model.text import count
-from pbdebug.probe.protocol import Cue
+from pbdebug.probe.protocol import ReplayPlan
 from pbdebug.session.breakpoints import Breakpoints
 from pbdebug.session.recorded import RecordedSession
 from pbdebug.session.resume.matching import Matcher
@@ -58,7 +58,7 @@ class Tape:
             )
         numbers = [self._numbers.setdefault(name, len(self._numbers)) for name in names]
         tape = session.recording.tape
-        return list(entries_of(session.summary, numbers, tape.callers, tape.takes))
+        return list(entries_of(session.summary, numbers, tape.callers, tape.recorded_items))
 
     def _load(
         self, path: Path, start: str, offline: bool, started: float | None = None
@@ -90,16 +90,16 @@ class Tape:
         return own + left
 
     @property
-    def draws(self) -> list[object]:
-        every = (each.recording.tape.takes(MAIN, MAIN) for each in self._opened)
-        return [draw for take in max(every, key=len) for draw in take.draws]
+    def nondeterminism(self) -> list[object]:
+        every = (each.recording.tape.recorded_items(MAIN, MAIN) for each in self._opened)
+        return [draw for take in max(every, key=len) for draw in take.nondeterminism]
 
-    def cues(self, step: Step, hosts: Sequence[str]) -> dict[str, Cue]:
+    def plans(self, step: Step, hosts: Sequence[str]) -> dict[str, ReplayPlan]:
         numbers = [self._numbers.get(without_tokens(name)) for name in hosts]
         return {
-            name: cue
-            for name, cue in zip(hosts, self._matcher.cues(step, numbers), strict=True)
-            if cue
+            name: plan
+            for name, plan in zip(hosts, self._matcher.plans(step, numbers), strict=True)
+            if plan
         }
 
     def is_behind(self, session: RecordedSession) -> bool:

@@ -1,0 +1,245 @@
+"""Runs a task beside the play, in a worker with a queue of its own: no recap, handler or callback hears of it."""
+
+from __future__ import annotations
+
+import contextlib
+import inspect
+import os
+import signal
+import time
+from typing import Any
+
+from ansible import context
+from ansible.executor.process.worker import WorkerProcess
+from ansible.executor.task_queue_manager import FinalQueue
+from ansible.playbook.block import Block
+from ansible.playbook.task import Task
+from ansible.plugins import loader as plugin_loader
+
+from .. import compat
+from ..describe import modules, steps
+from ..engines.rehearse import policy
+from ..secrets import learning, no_log, values
+from ..transport import READING, is_ours, link, looking, no_side_effects
+from . import evaluation, overrides
+from .state import Refusal, here, request
+
+#: Seconds. pbdebug waits a little longer for an answer.
+_LONGEST = 100
+#: These steer the play, or ask, instead of doing something on a host.
+_STEERING = (
+    "add_host",
+    "group_by",
+    "meta",
+    "pause",
+    "set_stats",
+    "include_tasks",
+    "include_role",
+    "import_tasks",
+    "import_role",
+)
+#: Actions of ansible-core that only read in check mode, whatever module they would use.
+_PREVIEWABLE = ("copy", "template", "package", "debug", "assert", "set_fact", "fail")
+_AS_THE_TASK = (
+    "become",
+    "become_user",
+    "become_method",
+    "become_flags",
+    "become_exe",
+    "connection",
+    "delegate_to",
+    "environment",
+    "port",
+    "remote_user",
+    "check_mode",
+)
+
+
+def carry_out(run: Any, executor: Any) -> Any:
+    """In the errand's worker."""
+    with no_side_effects(READING) if here.side_task == "preview" else contextlib.nullcontext():
+        result = run(executor)
+        refused = here.side_task == "preview" and looking.lookup
+    data = compat.as_dict(result)
+    kept = {k: v for k, v in data.items() if not str(k).startswith("_ansible")}
+    hidden = data.get("_ansible_no_log") or executor._task.no_log is True
+    shown = no_log.censor(data, kept=True) if hidden else values.plain(_tidy(kept))
+    raw = values.plain(kept, reveal=True) if here.side_task == "rerun" else None
+    link.tell("side_task", compat.outcome(data), shown, raw, refused)
+    compat.flush(link.queue)
+    os._exit(0)
+
+
+def _tidy(result: dict[str, Any]) -> dict[str, Any]:
+    left_out = ("invocation", "stdout_lines", "stderr_lines")
+    kept = {
+        k: v for k, v in result.items() if k not in left_out and not str(k).startswith("_ansible")
+    }
+    if isinstance(kept.get("results"), list):
+        kept["results"] = [
+            _tidy(each) if isinstance(each, dict) else each for each in kept["results"]
+        ]
+    return kept
+
+
+def _run(kind: str, host: Any, task: Any, variables: Any) -> tuple[str, Any, Any]:
+    strategy, queue = here.strategy, FinalQueue()
+    offered = {
+        "final_q": queue,
+        "task_vars": variables,
+        "host": host,
+        "task": task,
+        "play_context": here.context,
+        "loader": strategy._loader,
+        "variable_manager": strategy._variable_manager,
+        "shared_loader_obj": getattr(
+            plugin_loader, "get_plugin_loader_namespace", lambda: plugin_loader
+        )(),
+        "worker_id": 0,
+        "cliargs": context.CLIARGS,
+    }
+    wanted = inspect.signature(WorkerProcess.__init__).parameters
+    worker = WorkerProcess(**{name: value for name, value in offered.items() if name in wanted})
+    here.side_task, deadline = kind, time.monotonic() + _LONGEST
+    try:
+        worker.start()
+        while time.monotonic() < deadline:
+            alive = worker.is_alive()
+            if not queue._reader.poll(0.05):
+                if not alive:
+                    raise Refusal(f"Its worker died with status {worker.exitcode}.")
+            elif is_ours(item := inspect.unwrap(FinalQueue.get)(queue)):
+                if item[1] != "side_task":
+                    link.listeners[item[1]](*item[2])
+                    continue
+                status, shown, raw, refused = item[2]
+                if refused:
+                    raise Refusal(
+                        f"It runs lookup('{refused}'), which could have an effect. `preview --lookups` allows that."
+                    )
+                return status, shown, raw
+        raise Refusal(f"It had not ended after {_LONGEST} s, and was interrupted.")
+    finally:
+        here.side_task = ""
+        if worker.is_alive():
+            os.kill(worker.pid, signal.SIGKILL)
+        worker.join()
+
+
+def _prepare(host: str, key: str) -> tuple[Any, Any, Any]:
+    """The host, a copy of the step's task as it now stands, and its variables."""
+    if link.queue is not None:
+        raise Refusal("That cannot be done in the middle of a loop. `finish` first.")
+    play, task = here.visited[key]
+    if play is not here.iterator._play or here.context is None:
+        raise Refusal("That task is of an earlier play.")
+    found = here.host(host)
+    mended = overrides.task_for(key, found.name, task)
+    copy = mended.copy(exclude_parent=True, exclude_tasks=True)
+    copy._parent = mended._parent
+    with no_side_effects(READING):
+        return found, copy, compat.variables_for(here.strategy, play, found, copy, delegated=True)
+
+
+def _refuse_steering(task: Any) -> None:
+    if (name := modules.short_name(task)) in _STEERING:
+        raise Refusal(f"{name} steers the play, so it cannot be run beside it.")
+
+
+@request
+def preview(host: str, key: str, lookups: bool) -> tuple[str, Any]:
+    found, task, variables = _prepare(host, key)
+    _refuse_steering(task)
+    module, name = modules.find(task.action, task), modules.short_name(task)
+    if module is None or not (
+        (module.core and name in _PREVIEWABLE) or policy.level(module, task.args) == "check"
+    ):
+        if name in ("command", "shell", "raw", "script"):
+            raise Refusal(
+                f"What {name} would change is unknown: it has no check mode. `args` shows the command."
+            )
+        raise Refusal(
+            f'The check mode of {name} is not known to be harmless. To trust it, put "{module.name if module else name}" = "check" under [rehearse] in pbdebug.toml.'
+        )
+    task.check_mode, task.diff, task.async_val, task.until, task.retries = True, True, 0, [], 0
+    # In a fork, or it would leave its mark on Mitogen's interpreter.
+    variables.update(ansible_check_mode=True, ansible_diff_mode=True, mitogen_task_isolation="fork")
+    return _run("preview with lookups" if lookups else "preview", found, task, variables)[:2]
+
+
+@request
+def adhoc(host: str, key: str, module: str, arguments: str) -> tuple[str, Any]:
+    found, held, variables = _prepare(host, key)
+    learning.learn_passwords(arguments)
+    manager, loader = here.strategy._variable_manager, here.strategy._loader
+    with steps.reloading():
+        task = Task.load(
+            compat.trust({module: arguments or None}),
+            block=held._parent,
+            role=held._role,
+            variable_manager=manager,
+            loader=loader,
+        )
+    _refuse_steering(task)
+    for name in _AS_THE_TASK:
+        setattr(task, name, getattr(held, name))
+    # In a block of its own, or it would inherit a `when`.
+    task._parent, task._role = Block(play=here.iterator._play), None
+    task._parent.set_loader(loader)
+    return _run("adhoc", found, task, variables)[:2]
+
+
+@request
+def rerun(host: str, key: str) -> tuple[str, Any]:
+    """Run an earlier task now, and keep what it registers and the facts that it sets."""
+    found, task, variables = _prepare(host, key)
+    _refuse_steering(task)
+    status, shown, raw = _run("rerun", found, task, variables)
+    manager, result = here.strategy._variable_manager, compat.untrusted(raw)
+    manager.set_nonpersistent_facts(found.name, dict.fromkeys(compat.registered(task), result))
+    for each in result.get("results") or [result] if status in ("ok", "changed") else ():
+        facts = each.get("ansible_facts") or {}
+        if modules.short_name(task) == "include_vars":
+            for name, value in compat.trust(
+                raw["ansible_facts"] if each is result else facts
+            ).items():
+                manager.set_host_variable(found.name, name, value)
+        elif modules.short_name(task) == "set_fact":
+            manager.set_nonpersistent_facts(found.name, facts)
+        elif facts:
+            manager.set_host_facts(found.name, facts)
+    overrides.note_change()
+    return status, shown
+
+
+@request
+def render(host: str, key: str, file: str) -> str:
+    with here.at(key):
+        task, variables = here.latest(here.task), evaluation.variables_at(host)
+    if task.no_log:
+        raise Refusal("This task has no_log.")
+    if not (file or (modules.short_name(task) == "template" and task.args.get("src"))):
+        raise Refusal("This task has no template. Name one: `render FILE`.")
+    items = evaluation.loop_items(task, variables)[:1]
+    scope = {**variables, **{steps.loop_var(task): item for item in items}}
+    loader = here.strategy._loader
+    with no_side_effects(READING):
+        try:
+            name = file or compat.render(
+                loader,
+                scope,
+                {**task.args, **overrides.arguments_for(key, here.host(host).name)}["src"],
+            )
+            options = "" if compat.TAGGED else ", convert_data=false"
+            text = compat.evaluate(
+                loader,
+                {**scope, "_file": name},
+                f"lookup('ansible.builtin.template', _file{options})",
+            )
+        except Exception:
+            if looking.lookup:
+                raise Refusal(
+                    f"It runs lookup('{looking.lookup}'). `preview --lookups` allows that."
+                ) from None
+            raise
+    return values.text(text)

@@ -1,0 +1,277 @@
+"""One engine's visit to the host: its process's state, and a call that changes nothing.
+
+It runs in a child of the worker, on a connection of its own.
+"""
+
+from __future__ import annotations
+
+import base64
+import contextlib
+import copy
+import functools
+import json
+import os
+import shlex
+import zlib
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+from ansible.executor import interpreter_discovery, module_common
+from ansible.plugins.loader import module_loader
+
+from ... import compat
+from ...protocol import Fault, Trial
+from ...secrets import values
+from ...transport import looking
+from .. import choice
+from ..observe import tracing
+from ..observe.faults import note_fault
+from ..observe.tracing import Trace
+from ..predict import hazards, predictor
+from . import lifetime
+
+_MARK = "pbdebug-state:"
+_LARGEST_FETCH = 1 << 24
+
+
+class Call(NamedTuple):
+    how: Any  # as in `Trial`
+    #: The module's name; or, to load, its stand-in's path; or the file to fetch.
+    subject: str
+    module: str
+    arguments: dict[str, Any]
+    task: Any
+    #: What the action has chosen, where it picks its own.
+    python: Any = None
+
+
+@dataclass
+class Seen:
+    #: What `on_target.look` returned.
+    looked: dict[str, Any] | None = None
+    trial: Trial | None = None
+    fault: Fault | None = None
+    temp_dir: str | None = None
+    stack: Any = None
+    #: Why something that was asked for is missing.
+    problem: str = ""
+    hung: bool = False
+
+
+@functools.cache
+def source() -> str:
+    with open(os.path.join(os.path.dirname(__file__), "on_target.py"), encoding="utf-8") as file:
+        return file.read()
+
+
+def visit(
+    live: Trace, engine: str, ask: dict[str, Any] | None, call: Call | None, change: str = ""
+) -> Seen:
+    """`change` is an experiment's: fresh, fork or environment."""
+    trace, seen = Trace(engine, live.executor, predicted=True), Seen()
+    trace.looking, tracing.current = True, trace
+    try:
+        with contextlib.ExitStack() as stack:
+            _use(engine)
+            action, variables = predictor.bare_action(live, trace, stack, lambda *_: None)
+            _prepare(live, action, variables, change, stack)
+            action.work = lambda: _work(action, variables, seen, ask, call)
+            action.run(task_vars=variables)
+    except Exception as error:
+        said = values.text(" ".join(str(error).split())[:300])
+        seen.problem = f"{type(error).__name__}: {said}"
+    if looking.lookup:
+        return Seen(problem=f"it would run lookup('{looking.lookup}')")
+    seen.fault, seen.temp_dir = trace.fault, trace.temp_dir
+    return seen
+
+
+def _use(engine: str) -> None:
+    if engine == "mitogen":
+        lifetime.use_mitogen()
+    if engine != choice.live:
+        from ansible_mitogen.strategy import AnsibleWrappers
+
+        AnsibleWrappers().install() if engine == "mitogen" else AnsibleWrappers().remove()
+
+
+def _is_mitogen(connection: Any) -> bool:
+    return hasattr(connection, "get_chain")
+
+
+def _prepare(
+    live: Trace, action: Any, variables: Any, change: str, stack: contextlib.ExitStack
+) -> None:
+    connection = action._connection
+    connection.become = connection.become if live.connection.become else None
+    if hasattr(connection, "_bare_run") and choice.live == "mitogen":
+        # A master of our own, so that it can be ended with the run.
+        settings = [connection.get_option(name) for name in ("host", "port", "remote_user")]
+        path = lifetime.control_path(
+            live.executor._task.delegate_to or live.executor._host.name, settings
+        )
+        own = shlex.join(["-o", f'ControlPath="{path}"'])
+        connection.set_option("ssh_args", f"{own} {connection.get_option('ssh_args') or ''}")
+    if change == "fork":
+        variables["mitogen_task_isolation"] = "fork"
+    elif change:
+        start_up = hazards.start_up(action._task) if change == "environment" else {}
+        _connect_anew(connection, start_up, stack)
+
+
+def _connect_anew(
+    connection: Any, environment: dict[str, str], stack: contextlib.ExitStack
+) -> None:
+    connect, used = connection._connect_stack, []
+
+    def apart(hops: Any) -> Any:
+        hops = [dict(hop) for hop in hops]
+        lifetime.login_of(hops)[-1]["pbdebug"] = os.getpid()  # Mitogen shares only equal stacks
+        if environment:
+            python = hops[-1]["kwargs"]["python_path"]
+            words = ["env", *map("=".join, environment.items()), *python]
+            hops[-1]["kwargs"] = {**hops[-1]["kwargs"], "python_path": words}
+        used.append(lifetime.login_of(hops))
+        return connect(hops)
+
+    def end() -> None:
+        connection._put_connection()
+        for hops in used:
+            lifetime.reset(connection.binding, hops)
+
+    connection._connect_stack = apart
+    stack.callback(end)
+
+
+def _work(
+    action: Any, variables: Any, seen: Seen, ask: dict[str, Any] | None, call: Call | None
+) -> None:
+    connection, trace = action._connection, tracing.current
+    assert trace
+    if _is_mitogen(connection):
+        try:
+            connection._connect()
+        except Exception as error:
+            note_fault(trace, error, {})
+            raise
+        seen.stack = connection._build_stack()[1]
+    if ask:
+        look = _look_as_mitogen if _is_mitogen(connection) else _look_as_vanilla
+        seen.looked = json.loads(look(action, variables, ask))
+    if call:
+        seen.trial = _try(action, variables, call)
+
+
+def _look_as_mitogen(action: Any, variables: Any, ask: dict[str, Any]) -> str:
+    connection = action._connection
+    own = {
+        "mitogen": True,
+        "cwd": connection.get_default_cwd(),
+        "temp": connection.get_good_temp_dir(),
+        "environment": {**(connection.get_default_env() or {}), **ask["environment"]},
+    }
+    text = json.dumps({**ask, **own})
+    code = f"(lambda names: (exec({source()!r}, names), names['look']({text!r}))[1])({{}})"
+    tracing.current, trace = None, tracing.current  # our call is no payload to examine
+    try:
+        if not hazards.forks(action._task, variables):
+            return str(connection.context.call(eval, code))
+        child = connection.spawn_isolated_child()
+        try:
+            return str(child.call(eval, code))
+        finally:
+            child.shutdown()
+    finally:
+        tracing.current = trace
+
+
+def _look_as_vanilla(action: Any, variables: Any, ask: dict[str, Any]) -> str:
+    temp = action.get_shell_option("remote_tmp", default="")
+    text = json.dumps({**ask, "mitogen": False, "cwd": None, "temp": str(temp), "environment": {}})
+    packed = base64.b64encode(
+        zlib.compress(f"{source()}\nprint({_MARK!r} + look({text!r}))".encode())
+    )
+    # Without the working folder on sys.path, as for a module.
+    code = f'import sys; sys.path[:] = filter(None, sys.path); import base64, zlib; exec(zlib.decompress(base64.b64decode("{packed.decode()}")))'
+    prefix = action._compute_environment_string() if ask["environment"] else ""
+    done = action._low_level_execute_command(
+        f"{prefix} {_python(action, variables)} -c {shlex.quote(code)}"
+    )
+    if _MARK not in done["stdout"]:
+        last = (done["stderr"] + done["stdout"]).strip().splitlines()[-1:]
+        raise RuntimeError(f"Python did not start: {' '.join(last)}")
+    return str(done["stdout"].partition(_MARK)[2].splitlines()[0])
+
+
+def _python(action: Any, variables: Any) -> str:
+    own = variables.get("ansible_delegated_vars", {}).get(action._task.delegate_to, variables)
+    local = bool(getattr(action._connection, "_remote_is_local", False))
+    try:
+        return str(
+            module_common._get_shebang("/usr/bin/python", own, action._templar, (), local)[1]
+        )
+    except interpreter_discovery.InterpreterDiscoveryRequiredError as needed:
+        found = interpreter_discovery.discover_interpreter(
+            action, "python", needed.discovery_mode, own
+        )
+        own["ansible_facts"]["discovered_interpreter_python"] = found
+        return str(found)
+
+
+def _try(action: Any, variables: Any, call: Call) -> Trial:
+    try:
+        result = (
+            _fetch(action._connection, call.subject)
+            if call.how == "fetch"
+            else _check(action, variables, call)
+        )
+    except Exception as error:
+        result = {"failed": True, "msg": f"{type(error).__name__}: {error}"}
+    return trial_of(call.module, call.how, result)
+
+
+def trial_of(module: str, how: Any, result: Any) -> Trial:
+    data = compat.as_dict(result)
+    left_out = ("invocation", "warnings", "deprecations", "diff", "stdout_lines", "stderr_lines")
+    kept = {
+        k: v for k, v in data.items() if not str(k).startswith("_ansible") and k not in left_out
+    }
+    plain = values.plain(kept, reveal=True)
+    facts = plain.pop("ansible_facts", None) or {}
+    facts.pop("discovered_interpreter_python", None)
+    return Trial(
+        module, how, compat.outcome(data), {**plain, **({"ansible_facts": facts} if facts else {})}
+    )
+
+
+def _check(action: Any, variables: Any, call: Call) -> Any:
+    task = action._task = copy.copy(call.task)
+    task.check_mode, task.diff, task.async_val, action._supports_check_mode = True, False, 0, True
+    name, update = call.subject, action._update_module_args
+
+    def in_check_mode(module: Any, arguments: Any, *args: Any, **kwargs: Any) -> None:
+        update(module, arguments, *args, **kwargs)
+        if arguments.get("_ansible_check_mode") is not True:
+            raise SystemExit("This Ansible would not run the module in check mode.")
+        arguments["_ansible_no_log"] = True  # or the host's syslog would say that it was run twice
+
+    action._update_module_args = in_check_mode
+    if call.how == "load":
+        module_loader.add_directory(os.path.dirname(name))
+        name, task.collections = os.path.basename(name)[:-3], None
+    if call.python is not None:
+        variables["ansible_python_interpreter"] = call.python
+    try:
+        return action._execute_module(name, dict(call.arguments), task_vars=variables)
+    finally:
+        with contextlib.suppress(Exception):
+            action.cleanup(force=True)
+
+
+def _fetch(connection: Any, path: str) -> dict[str, Any]:
+    if connection.context.call(os.path.getsize, path) > _LARGEST_FETCH:
+        return {"skipped": True}
+    scratch = os.path.join(lifetime.folder(), f"fetched-{os.getpid()}")
+    connection.fetch_file(path, scratch)
+    os.remove(scratch)
+    return {}

@@ -1,1 +1,0 @@
-"""Takes each value where the engine uses it. The same hooks watch a live task and a replay."""
