@@ -27,6 +27,7 @@ vscode: .cache/node/installed
 
 reference: .venv/installed-dev
 	$(BIN)/python docs/reference.py > docs/reference.md
+	$(BIN)/python docs/patches.py > docs/patches.md
 
 lint: .venv/installed-dev
 	$(BIN)/ruff check .

@@ -45,7 +45,7 @@ def page() -> Iterator[str]:
         ("Command", "Does"),
         (
             (
-                f"`{' '.join(filter(None, ('pbdebug', name * (name != 'debug'), usage.replace('[options]', '').strip()))).replace('  ', ' ')}`",
+                f"`{' '.join(filter(None, ('pbdebug', (name if name != 'debug' else ''), usage.replace('[options]', '').strip()))).replace('  ', ' ')}`",
                 what,
             )
             for name, (usage, what) in arguments.COMMANDS.items()

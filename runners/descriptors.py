@@ -49,7 +49,7 @@ def _tee(source: int, ends: list[int]) -> None:
         os.set_blocking(end, False)
     over = False
     while owed:
-        wanted = [source] * (not over and not all(owed.values()))
+        wanted = [source] if not over and not all(owed.values()) else []
         readable, writable, _ = select.select(wanted, [end for end in owed if owed[end]], [])
         if readable:
             data = b""

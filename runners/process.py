@@ -12,6 +12,7 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
+from pbdebug.probe import log
 from pbdebug.probe.protocol import Printed
 from pbdebug.runners.messages import Exited
 
@@ -51,6 +52,7 @@ class Process:
         try:
             runner.run()
         except Exception as error:
+            log.fault("running ansible-runner", error)
             problem = f"ansible-runner failed: {error}"
         self._exit({"t": "exit", "rc": None, "problem": problem})
 

@@ -206,12 +206,12 @@ def test_with_no_parent_no_fault_stops_the_play_and_a_kill_leaves_what_it_had(pr
     project.play("- debug:")
     done = project.call(*PLAY, **ON, PBDEBUG_INTO="/dev/null/x")
     assert (done.code, "ok=1" in done.out, "does not record" in done.err) == (0, True, True)
-    gates = project.dir / "pbdebug_bundle/probe/control/gates.py"
-    sound = gates.read_text()
-    gates.write_text(sound.replace("    steps.study_new_tasks()", "    1 / 0"))
+    broken = project.dir / "pbdebug_bundle/probe/describe/run_report.py"
+    sound = broken.read_text()
+    broken.write_text(sound.replace("    steps.study_new_tasks()", "    1 / 0"))
     assert project.call(*PLAY, **ON, PBDEBUG_INTO="../broken").code == 0
     assert "ZeroDivisionError" in str(imported(project, "../broken").report["notices"])
-    gates.write_text(sound)
+    broken.write_text(sound)
     project.play(SLOW)
     with subprocess.Popen(
         PLAY,

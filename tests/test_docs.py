@@ -16,17 +16,12 @@ def test_the_reference_is_current():
     assert page("reference.md") == printed, "run `make reference`"
 
 
-def test_every_patch_is_listed(project):
-    code = (
-        "import pbdebug.probe.start, pbdebug.probe.engines.predict.templates, pbdebug.probe.engines.observe.live_output; from pbdebug.probe.patching import HOOKS;"
-        "print(*{hook.target.partition(':')[2] for hook in HOOKS})"
+def test_the_table_of_patches_is_current():
+    printed = subprocess.check_output(
+        [sys.executable, lab.ROOT / "docs/patches.py"], stdin=subprocess.DEVNULL, text=True
     )
-    patched = project.call(sys.executable, "-c", code).out.split()
-    assert len(patched) > 40
-    text = page("how-it-works.md")
-    assert [
-        name for name in patched if not re.search(rf"[`.]{name.rpartition('.')[2]}`", text)
-    ] == []
+    assert page("patches.md") == printed, "run `make reference`"
+    assert "`_queue_task`" in printed
 
 
 def test_links_lead_somewhere():

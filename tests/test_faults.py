@@ -12,18 +12,32 @@ SABOTAGE = """
     import itertools, os, sys
     from ansible.plugins.callback import CallbackBase
 
-    def broken(calls):
+    def broken(calls, skipped):
         def around(original, *args, **kwargs):
             if next(calls) % 2:
-                original(*args, **kwargs)
+                original(*args[skipped:], **kwargs)
             raise RuntimeError("injected")
         return around
 
-    hooks = sys.modules["_pbdebug_probe.patching"].HOOKS
+    hooks = sys.modules["_pbdebug_probe.hooks.patching"].HOOKS.values()
     wanted = os.environ["BREAK"]
     for hook in hooks:
-        if wanted in (hook.feature, "any") and not hook.vital or hook.target.endswith(wanted):
-            hook.around = broken(itertools.count())
+        if wanted in (hook.need, "any") and not hook.vital or hook.target.endswith(wanted):
+            hook.around = broken(itertools.count(), int(hook.kind == "instance"))
+
+    def broken_feature(calls, proceeds):
+        def event(*args):
+            if proceeds and next(calls) % 2:
+                args[-1]()
+            raise RuntimeError("injected")
+        return event
+
+    for name, told in vars(sys.modules["_pbdebug_probe.dispatch"].tell).items():
+        listeners = told.args[0]
+        for at, (culprit, _) in enumerate(listeners):
+            vital = culprit.vital or culprit.name.startswith(("RunReport.", "TaskReport.task_began"))
+            if wanted == "features" and not vital or wanted == culprit.name:
+                listeners[at] = (culprit, broken_feature(itertools.count(), "around_" in name))
 
     class CallbackModule(CallbackBase):
         CALLBACK_VERSION, CALLBACK_TYPE, CALLBACK_NAME = 2.0, "aggregate", "sabotage"
@@ -53,7 +67,7 @@ def run(project, broken, *arguments):
 
 
 @pytest.mark.parametrize("engine", ["vanilla", "mitogen"])
-@pytest.mark.parametrize("broken", ["any", lab.rest("connection"), lab.rest("payload")])
+@pytest.mark.parametrize("broken", ["any", "features", lab.rest("connection"), lab.rest("payload")])
 def test_the_recap_is_the_same_whatever_hook_fails(sabotaged, broken, engine):
     done = run(
         sabotaged,
@@ -63,6 +77,7 @@ def test_the_recap_is_the_same_whatever_hook_fails(sabotaged, broken, engine):
         "--compare",
         "rehearse" if broken == "payload" else "shadow",
     )
+    assert done.report["error"] is None, done.err
     assert sabotaged.lines("ran") == ["a", "b"]
     assert done.recap["web1"] == {
         "ok": 6,
@@ -86,6 +101,8 @@ def test_the_recap_is_the_same_whatever_hook_fails(sabotaged, broken, engine):
         ".send_callback",
         "PlayIterator.__init__",
         "StrategyBase.__init__",
+        "Gates.at_gate",
+        "RunReport.step_reached",
     ],
 )
 def test_when_pausing_fails_the_play_stops_and_pbdebug_takes_the_blame(sabotaged, target):

@@ -291,7 +291,11 @@ def test_literal_become_settings_and_flags_that_mitogen_knows(remote, accounts):
 def test_a_missing_key_file_is_no_difference(remote):
     remote.play("- raw: 'true'")
     remote.ssh_hosts("web1", ansible_ssh_private_key_file="@DIR@/missing")
-    assert remote.run().problems == []
+    done = remote.run()
+    assert (done.code, done.problems, done.recap["web1"]["unreachable"]) == (4, [], 1)
+    with remote.recorded() as session:
+        lines = [session.cell(0, 0, side).items[0].trace.connection.argv for side in (0, 1)]
+    assert all("/missing" in " ".join(line) for line in lines), "both engines were given the file"
 
 
 @pytest.mark.matrix

@@ -19,8 +19,8 @@ from pbdebug.compare.noise import Noise
 from pbdebug.compare.rules.async_jobs import could_be_equal
 from pbdebug.compare.values import differences
 from pbdebug.model import Frame, HostSet, Step, printable
+from pbdebug.probe import jinja
 from pbdebug.probe.channel import Channel
-from pbdebug.probe.describe import conditions
 from pbdebug.probe.engines.observe.live_output import Frames
 from pbdebug.probe.protocol import encode
 from pbdebug.probe.secrets import values
@@ -230,7 +230,7 @@ def test_a_conditions_parts_come_to_what_it_does(text):
     def value(expression):
         return bool(jinja2.Environment().compile_expression(expression)())
 
-    operator, parts = conditions.split(text)
+    operator, parts = jinja.split(text)
     assert (any if operator == "or" else all)(map(value, parts)) == value(text)
 
 

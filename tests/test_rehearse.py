@@ -63,7 +63,9 @@ def test_each_effect_and_lookup_happens_as_often_as_without_us(
     """
     handlers = [{"name": "Handle", "shell": "echo handler >> @SCRATCH@/count"}]
     chosen = (
-        {} if strategy == "linear" else {"strategy": "mitogen_" * (engine == "mitogen") + strategy}
+        {}
+        if strategy == "linear"
+        else {"strategy": ("mitogen_" if engine == "mitogen" else "") + strategy}
     )
     remote.play(tasks, handlers=handlers, serial=1 if strategy == "linear" else 2, **chosen)
     plain = remote.plain(engine=engine)
@@ -139,7 +141,7 @@ def _paste(project, finding):
     before = "Put this before" in sentence
     lines.insert(
         at - before,
-        textwrap.indent(yaml + "\n", " " * (lines[at - 1].index("-") + 2 * (not before))),
+        textwrap.indent(yaml + "\n", " " * (lines[at - 1].index("-") + (0 if before else 2))),
     )
     site.write_text("".join(lines))
 

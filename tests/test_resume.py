@@ -147,7 +147,9 @@ def test_a_resumed_run_ends_as_one_clean_run(project, seed, count, first, second
     if ending != "failure":
         stopped = resume(project, "--engine", second[1])
         assert stopped.code == 12 and "may or may not have taken effect" in stopped.err
-    done = resume(project, "--engine", second[1], *["--on-change", "run"] * (ending != "failure"))
+    done = resume(
+        project, "--engine", second[1], *(["--on-change", "run"] if ending != "failure" else [])
+    )
     assert (done.code, final()) == (0, expected), done.err
     assert "cannot be replayed" not in done.err.replace("'Stop' (", "\0").partition("\0")[0]
     assert {step["replayed"] for step in done.report["steps"]} == {True, False}
@@ -397,3 +399,24 @@ def test_what_an_action_does_past_its_result_comes_back(project):
     fail(project, "- aside:\n" + GATE + last, "--limit", "a")
     done = resume(project, "--limit", "a")
     assert (done.code, done.report["steps"][0]["replayed"]) == (0, True), done.err
+
+
+@pytest.mark.parametrize(
+    "reader",
+    ["{{ probe.stdout | default('') }}", lab.rest("{{ hostvars.a.probe.stdout | default('') }}")],
+)
+def test_a_template_that_reads_an_unknown_result_is_not_compared(project, reader):
+    project.write("out.j2", "{% include 'inner.j2' %}")
+    project.write("inner.j2", reader + "{{ '' if true else other }}")
+    tasks = """
+        - {name: Probe, command: "%s", register: probe}
+        - {name: Write, template: {src: out.j2, dest: "@SCRATCH@/{{ inventory_hostname }}"}}
+        - {name: Apart, debug: {msg: "{{ 1 if true else probe.stdout }}"}}
+    """
+    project.play(tasks % "true")
+    assert project.run("--record", "../first.pbd").code == 0
+    project.play(tasks % "true now")
+    gaps = project.run("--replay", "../first.pbd").report["coverage"]["gaps"]
+    reasons = {gap["task"]: gap["reason"] for gap in gaps}
+    assert reasons.keys() == {"Probe", "Write"}
+    assert "depends on 'Probe'" in reasons["Write"]

@@ -310,3 +310,26 @@ def test_another_user_is_turned_away_even_through_an_open_folder(project, accoun
     )
     listener.close()
     assert (done.stdout, heard) == (b"b''\n", [])
+
+
+@pytest.mark.parametrize("stack", [lab.rest(lab.OLDEST), lab.DEFAULT, lab.rest(lab.NEWEST)])
+def test_a_short_vault_value_is_masked_however_it_is_reached(project, stack):
+    project.stack = stack
+    project.local_hosts("a", "b")
+    project.write("host_vars/a.yml", project.encrypt('pin: "7391"\n'))
+    project.write("pin.j2", "{{ hostvars.a.pin }}")
+    ways = (
+        "hostvars['a'].pin",
+        "lookup('vars', 'pin', default='none')",
+        "['a'] | map('extract', hostvars, 'pin') | first",
+        "vars['p' ~ 'in'] | default('none')",
+        "lookup('template', 'pin.j2')",
+        "hostvars.a | dict2items | selectattr('key', 'eq', 'pin') | list",
+    )
+    project.play("".join(f'- debug: {{msg: "it is {{{{ {way} }}}}"}}\n' for way in ways))
+    done = project.run("--vault-password-file", "../vault-pass.txt", "--format", "text", "-v")
+    with project.recorded() as session:
+        said = [session.cell(step, 0, 0).result["msg"] for step in range(len(ways))]
+        printed = "\n".join(session.output(0, 0, 1000))
+    assert all("<secret:" in each for each in said), said
+    assert not re.search(r"is .*7391", done.out + done.err + printed + str(said))

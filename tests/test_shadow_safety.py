@@ -60,7 +60,12 @@ def test_random_settings_agree(remote):
         "web1", ansible_ssh_extra_args="-o ConnectionAttempts={{ 1 + 100000 | random }}"
     )
     remote.play("- ping:")
-    assert remote.run().problems == []
+    done = remote.run()
+    assert (done.code, done.problems, done.report["coverage"]["gaps"]) == (0, [], [])
+    with remote.recorded() as session:
+        lines = [session.cell(0, 0, side).items[0].trace.connection.argv for side in (0, 1)]
+    drawn = [[word for word in line if word.startswith("ConnectionAttempts=")] for line in lines]
+    assert drawn[0] == drawn[1] != []
 
 
 SABOTAGE = """
@@ -105,7 +110,7 @@ REASONS = {
     "spawn": "subprocess.Popen",
     "fork": "os.fork",
     "connect": "socket.connect",
-    "swallow": "replay",
+    "swallow": "stopped short",
 }
 
 

@@ -39,7 +39,10 @@ def _refusals(trace):
 
 @pytest.mark.parametrize(
     "name",
-    [pytest.param(n, marks=[pytest.mark.matrix] * (not n.startswith(QUICK))) for n in SHADOWED],
+    [
+        pytest.param(n, marks=([pytest.mark.matrix] if not n.startswith(QUICK) else []))
+        for n in SHADOWED
+    ],
 )
 def test_prediction_is_the_truth(remote, accounts, name):
     spec = known_cases.load(remote, name)

@@ -83,7 +83,7 @@ def test_a_vault_script_that_asks_on_the_terminal(project, tui):
     script = "#!/bin/sh\nprintf 'Unlock: ' >/dev/tty; stty -echo </dev/tty; head -n1 /dev/tty; stty echo </dev/tty\n"
     project.write("../ask", script).chmod(0o755)
     project.play(SECRET)
-    arguments = ["run"] * (not tui) + [
+    arguments = (["run"] if not tui else []) + [
         "site.yml",
         "-i",
         "inventory.yml",

@@ -78,7 +78,10 @@ def _trials():
         for name in ("SIGINT", "SIGTERM", "SIGHUP", "SIGKILL"):
             for engine in ("vanilla", "mitogen"):
                 yield pytest.param(
-                    stack, name, engine, marks=[pytest.mark.matrix] * ((stack, name) not in quick)
+                    stack,
+                    name,
+                    engine,
+                    marks=([pytest.mark.matrix] if (stack, name) not in quick else []),
                 )
 
 

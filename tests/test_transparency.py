@@ -17,7 +17,7 @@ def _trials():
         for engine in ("vanilla", "mitogen"):
             for variant in VARIANTS:
                 quick = (stack, engine) in ((lab.OLDEST, "vanilla"), (lab.DEFAULT, "mitogen"))
-                marks = [pytest.mark.matrix] * (not quick or variant != "whole")
+                marks = [pytest.mark.matrix] if not quick or variant != "whole" else []
                 yield pytest.param(stack, engine, variant, marks=marks)
 
 

@@ -14,6 +14,7 @@ from textual.binding import Binding, BindingType
 
 from pbdebug.console import Console
 from pbdebug.model import UsageError
+from pbdebug.probe import log
 from pbdebug.session.api import Session
 from pbdebug.tui import theme
 from pbdebug.tui.console import Typed
@@ -108,6 +109,7 @@ class DebuggerApp(App[str]):
             try:
                 self._editor(path, line)
             except Exception as error:
+                log.fault("drawing", error)
                 return error
             return None
 

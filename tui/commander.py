@@ -81,7 +81,7 @@ class Commander:
         for part in text.split("\n") if is_diff else [text]:
             self._log.write(part, marks.diff_tone(part) if is_diff else tone)
         first, more, _ = text.partition("\n")
-        self.said = Span(f" {first}{'  … (: shows the rest)' * bool(more)}", tone)
+        self.said = Span(f" {first}{('  … (: shows the rest)' if more else '')}", tone)
 
     def catch_up(self) -> None:
         """Show the session's new messages, and go on with the script if the play is at rest."""

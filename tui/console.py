@@ -122,7 +122,7 @@ class CommandLine(Typed):
             return
         shared = os.path.commonprefix(self.offers)  # noqa: RUF071
         if len(self.offers) == 1:
-            self.put(shared + " " * (" " not in shared))
+            self.put(shared + (" " if " " not in shared else ""))
         elif len(shared) > len(self.value):
             self.put(shared)
         else:

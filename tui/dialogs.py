@@ -144,7 +144,7 @@ class Definitions(Body):
         column = min(max(layers, default=0), width // 3) + 2
         for origin in self._origins:
             indent = "  " * origin.depth
-            uses = Span(indent + "uses " * bool(origin.depth), "dim")
+            uses = Span(indent + ("uses " if origin.depth else ""), "dim")
             missing = Span("" if origin.definitions else " is not defined", "bad")
             entries.append(Entry([uses, Span(origin.name, "title"), missing]))
             for each in origin.definitions:

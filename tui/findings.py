@@ -109,7 +109,7 @@ class Findings(Listing):
         summary = self.view.summary
         finding = summary.findings[number]
         steps = finding.steps or (finding.step,)
-        tasks = f"task {steps[0] + 1}" + f" +{len(steps) - 1}" * (len(steps) > 1)
+        tasks = f"task {steps[0] + 1}" + (f" +{len(steps) - 1}" if len(steps) > 1 else "")
         where = f"  {tasks}  {clip(marks.host_names(summary, finding.hosts), width // 5)}"
         right = [Span(where if width >= 100 else f"  {tasks}", "dim"), Span(" ")]
         if finding.predicted and width >= 100:
@@ -127,7 +127,10 @@ class Findings(Listing):
     def _details(self, finding: Finding, width: int) -> Iterator[Line]:
         summary = self.view.summary
         labels = [side.label for side in summary.run.sides]
-        parts = [("Evidence" * (n == 0), text, "cyan") for n, text in enumerate(finding.evidence)]
+        parts = [
+            (("Evidence" if n == 0 else ""), text, "cyan")
+            for n, text in enumerate(finding.evidence)
+        ]
         if finding.defined_at:
             setting = f"  ({finding.setting})" if finding.setting else ""
             parts.append(("Defined at", finding.defined_at + setting, ""))
@@ -140,10 +143,10 @@ class Findings(Listing):
             both = (f"{labels[0]}: {_value(first)}", f"{labels[1]}: {_value(second)}")
             text = "   ".join((path, *both))
             text = text if len(text) < width - 18 else "\n  ".join((path, *both))
-            parts.append(("Differs" * (number == 0), text, ""))
+            parts.append((("Differs" if number == 0 else ""), text, ""))
         if len(pairs) > _MOST:
             parts.append(("", f"… and {len(pairs) - _MOST:,} more", "dim"))
-        basis = "; predicted, not run" * finding.predicted
+        basis = "; predicted, not run" if finding.predicted else ""
         hosts = marks.host_names(summary, finding.hosts, 8)
         parts += [("Hosts", hosts, "dim"), ("Rule", finding.rule + basis, "dim")]
         if len(finding.title) > width * 2 // 3:

@@ -12,7 +12,7 @@ from pbdebug.tui.view import View
 def _state(view: View) -> list[Span]:
     session, summary = view.session, view.summary
     pause, done = view.status.pause, len(summary.steps)
-    total = f"{done + len(view.status.upcoming)}{'+' * bool(view.status.later)}"
+    total = f"{done + len(view.status.upcoming)}{('+' if view.status.later else '')}"
     if session.debugger is None and view.status.state == "ended":
         kind = "diff" if summary.run.compare == "diff" else "recording"
         early = {"running": "cut short", "stopped": "stopped early"}.get(summary.run.state, "")
@@ -29,7 +29,7 @@ def _state(view: View) -> list[Span]:
     else:
         text = f"running {done}/{total}" if view.status.state == "running" else view.status.state
         tone, reason = "accent", ""
-    return [Span(f" {text} ", f"{tone} bold reverse"), Span(f" {reason}" * bool(reason), tone)]
+    return [Span(f" {text} ", f"{tone} bold reverse"), Span((f" {reason}" if reason else ""), tone)]
 
 
 def _sides(run: Run) -> str:
@@ -45,7 +45,7 @@ def _sides(run: Run) -> str:
 def _versions(run: Run) -> str:
     cores = dict.fromkeys(side.ansible_core for side in run.sides if side.ansible_core)
     mitogens = dict.fromkeys(
-        f"{side.mitogen}{' lent' * side.lent}" for side in run.sides if side.mitogen
+        f"{side.mitogen}{(' lent' if side.lent else '')}" for side in run.sides if side.mitogen
     )
     named = (("core", cores), ("mitogen", mitogens))
     return "  ".join(f"{name} {'/'.join(found)}" for name, found in named if found)
@@ -57,7 +57,7 @@ def header(view: View, width: int) -> Line:
     left = [Span(f" {tail(playbooks, width // 4)} ", "title"), *_state(view)]
     name, sides = Span(" pbdebug", "key"), Span(f"  {_sides(run)} ")
     versions = Span(f"  {_versions(run)} ", "dim")
-    lent = Span("(lent) " * any(side.lent for side in run.sides), "dim")
+    lent = Span(("(lent) " if any(side.lent for side in run.sides) else ""), "dim")
     choices: tuple[tuple[Line, Line], ...] = (
         ([name], [sides, versions]),
         ([], [sides, versions]),

@@ -103,7 +103,7 @@ class Palette(Provider):
     async def search(self, query: str) -> Hits:
         matcher = self.matcher(query)
         for name, text, action in _offers():
-            score = matcher.match(name) or 0.1 * (query.lower() in text.lower())
+            score = matcher.match(name) or (0.1 if query.lower() in text.lower() else 0)
             if score:
                 run = partial(self.screen.run_action, action)
                 yield Hit(score, Content(name), run, name, _plain(text))

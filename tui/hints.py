@@ -71,10 +71,11 @@ def urgent(view: View, width: int) -> Line:
             if place and place.path
             else "`e` edits"
         )
-        whom = f" all {len(pause.hosts):,} hosts" * (len(pause.hosts) > 1)
+        whom = f" all {len(pause.hosts):,} hosts" if len(pause.hosts) > 1 else ""
         text = f" Held. {opens}; once a file is saved, `r` retries{whom}. `:why VAR`"
         return hint(
-            text + " finds a value. Or `:set`, `:skip`, `:ignore`." * (width >= len(text) + 36),
+            text
+            + (" finds a value. Or `:set`, `:skip`, `:ignore`." if width >= len(text) + 36 else ""),
             "bad",
         )
     return []
@@ -88,7 +89,7 @@ def advice(view: View) -> Line:
         return hint(" Ansible is evaluating a condition or a watch. `Ctrl-C` pauses here.")
     if view.status.state == "running":
         phase = hosts.activity(view, view.cursor.host) if view.step else ""
-        doing = Span(f"  {view.host}: {phase}" * bool(phase), "accent")
+        doing = Span((f"  {view.host}: {phase}" if phase else ""), "accent")
         if wrote := next(
             (each for each in reversed(session.notices()[-1:]) if isinstance(each, Wrote)), None
         ):
@@ -102,7 +103,7 @@ def advice(view: View) -> Line:
         said = verdict(summary)
         if summary.roots(Severity.PROBLEM):
             return hint(f" {said.headline} `d` goes to each problem, `q` quits.")
-        over = "The play is over. " * bool(session.debugger)
+        over = "The play is over. " if session.debugger else ""
         more = (
             "`--compare rehearse` also looks at the hosts."
             if summary.run.compare == "shadow" and said.unseen

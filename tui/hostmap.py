@@ -54,7 +54,7 @@ class HostMap(Rows):
 
     def _layout(self, width: int) -> tuple[int, range]:
         """The width of the names, and the columns in sight."""
-        width -= _TIMES * bool(self._totals)
+        width -= _TIMES if self._totals else 0
         names = min(max(width - _COLUMN * len(self._alike), width // 3), 56)
         room = max((width - names) // _COLUMN, 1)
         self._left = min(max(self._left, self._column - room + 1), self._column)
@@ -69,7 +69,7 @@ class HostMap(Rows):
             line.append(Span(f"{first:>7}{second:>8}  speed ", "dim"))
         for column in columns:
             hosts = self._alike[column]
-            more = f" +{len(hosts) - 1}" * (len(hosts) > 1)
+            more = f" +{len(hosts) - 1}" if len(hosts) > 1 else ""
             name = tail(summary.hosts[hosts.first], _COLUMN - 3 - len(more)) + more
             title = Span(f" {name} ", "key" if column == self._column else "title")
             line += fit([Span("┬", "rule"), title], _COLUMN, "─", "rule")

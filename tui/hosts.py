@@ -57,17 +57,21 @@ def strip(view: View, width: int) -> Line:
     for group in _groups(view):
         chosen = view.cursor.host in group.hosts
         host = view.cursor.host if chosen else group.hosts.first
-        more = f" +{len(group.hosts) - 1:,}" * (len(group.hosts) > 1)
+        more = f" +{len(group.hosts) - 1:,}" if len(group.hosts) > 1 else ""
         spans = [
             marks.severity(summary, [group]),
-            Span(f"{'▶' * chosen}{summary.hosts[host]}{more} ", "bold" if chosen else ""),
+            Span(
+                f"{('▶' if chosen else '')}{summary.hosts[host]}{more} ", "bold" if chosen else ""
+            ),
             *(Span(f"{s.text.strip()} ", s.tone) for s in marks.statuses(summary, [group])),
         ]
         ground = " here" if chosen else ""
         line += [*(Span(s.text, s.tone + ground, f"host({host})") for s in spans), Span(" ")]
         if measure(line) > width:
             break
-    return spread(line, [Span(" [ ] ", "key", "cycle(1)")] * (len(summary.hosts) > 1), width)
+    return spread(
+        line, ([Span(" [ ] ", "key", "cycle(1)")] if len(summary.hosts) > 1 else []), width
+    )
 
 
 class Hosts(Listing):

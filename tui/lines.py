@@ -125,4 +125,4 @@ def tab(name: str, chosen: bool, tone: str, action: str) -> Span:
 
 
 def plural(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'s' * (count != 1)}"
+    return f"{count:,} {noun}{('s' if count != 1 else '')}"

@@ -97,8 +97,8 @@ class Panels(Vertical):
             if panel is self.findings:
                 count = sum(root.severity == "problem" for root in self.findings.roots)
                 notes = len(self.findings.roots) - count
-                line.append(Span(f"!{count} " * bool(count), "problem", action))
-                line.append(Span(f"~{notes} " * bool(notes), "warn", action))
+                line.append(Span((f"!{count} " if count else ""), "problem", action))
+                line.append(Span((f"~{notes} " if notes else ""), "warn", action))
             line.append(Span("─", "rule"))
         side = self.view.summary.run.sides[self.output.side].label
         return rule(line, [Span(f" {side} ", "dim")] if self.tab is self.output else [], width)

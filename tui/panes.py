@@ -62,7 +62,10 @@ class PaneView(Listing):
 
     def _names(self) -> list[Line]:
         return [
-            [Span(f" {side.label} ", "title"), Span("(predicted) " * predicted, "violet italic")]
+            [
+                Span(f" {side.label} ", "title"),
+                Span(("(predicted) " if predicted else ""), "violet italic"),
+            ]
             for side, predicted in zip(
                 self.view.summary.run.sides, self.pane.predicted, strict=True
             )
@@ -83,7 +86,7 @@ class PaneView(Listing):
         items = next((cell.items for cell in view.cells if cell and cell.items), ())
         item = f" item {view.shown.item + 1}" if len(items) > 1 else ""
         behind = view.shown != view.cursor
-        task = f"{'previous ' * behind}task {view.shown.step + 1}{item}"
+        task = f"{('previous ' if behind else '')}task {view.shown.step + 1}{item}"
         return [Span(f" {task}, {view.host} ", "warn" if behind else "dim")]
 
     def heading(self, width: int) -> Line:

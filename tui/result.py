@@ -104,7 +104,9 @@ class Result(Listing):
             if label is not None:
                 yield [Span("    item ", "violet"), Span(label)]
             for each in arguments:
-                name = Span(f"{'  ' * (label is not None)}    {each.name[:40]}: ", "accent")
+                name = Span(
+                    f"{('  ' if label is not None else '')}    {each.name[:40]}: ", "accent"
+                )
                 text = "\n".join(outline(each.rendered, width - len(name.text), self._limit))
                 yield from labelled(name, text, width)
                 indent = Span(" " * len(name.text))
@@ -197,7 +199,9 @@ class Result(Listing):
             ]
             mark = Span("~" if differs else " ", "warn")
             failure = name == "msg" and any(marks.failed(cell.status) for cell in cells.values())
-            lines = table.lines(mark, wrap(name, table.label - 3), values, "bad" * failure)
+            lines = table.lines(
+                mark, wrap(name, table.label - 3), values, ("bad" if failure else "")
+            )
             yield from (Entry(line, [each.get(name) for each in fields]) for line in lines)
         if len(names) > _MOST_KEYS:
             yield Entry([Span(f"  … {len(names) - _MOST_KEYS:,} more keys", "dim")])

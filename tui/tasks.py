@@ -162,7 +162,7 @@ class Tasks(Rows):
         label = next((item.label for item in items if item and item.label is not None), "")
         shown = [items[side] for side in marks.sides(self.view.summary)]
         right = [Span(" "), *(marks.word(item.status if item else None) for item in shown)]
-        right.append(Span(" " * 13 * self._timed(width)))
+        right.append(Span(" " * 13 if self._timed(width) else ""))
         branch = "└" if node.number == self._item_count - 1 else "├"
         return spread([Span(f"    {' ' * node.depth}{branch} ", "dim"), Span(label)], right, width)
 

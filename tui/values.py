@@ -27,9 +27,9 @@ def _tokens(value: Any, limit: int, depth: int) -> Iterator[str]:
         mapping = isinstance(value, dict)
         yield "{" if mapping else "["
         for number, each in enumerate(value if depth < _DEEPEST else ()):
-            yield ", " * bool(number) + (f"{str(each)[:limit]}: " if mapping else "")
+            yield (", " if number else "") + (f"{str(each)[:limit]}: " if mapping else "")
             yield from _tokens(value[each] if mapping else each, limit, depth + 1)
-        yield "…" * (depth >= _DEEPEST) + ("}" if mapping else "]")
+        yield ("…" if depth >= _DEEPEST else "") + ("}" if mapping else "]")
     else:
         cut = value[:limit] if isinstance(value, str) else value
         yield json.dumps(cut, ensure_ascii=False, default=str)

@@ -10,6 +10,7 @@ from typing import Any, Generic, TypeVar
 from textual.message_pump import MessagePump
 
 from pbdebug.model import Failure, UsageError
+from pbdebug.probe import log
 
 T = TypeVar("T")
 #: The errors whose text is for the user.
@@ -38,6 +39,7 @@ class Worker:
             try:
                 outcome = call()
             except Exception as error:
+                log.fault("working for the TUI", error)
                 outcome = error
             try:
                 self._owner.call_later(self._deliver, done, outcome)

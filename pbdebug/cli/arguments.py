@@ -61,7 +61,7 @@ def parser(command: str) -> argparse.ArgumentParser:
     own = _Parser(
         prog="pbdebug" if command == "debug" else f"pbdebug {command}",
         usage=f"%(prog)s {usage}",
-        description=f"{what[0].upper()}{what[1:]}." + passes * (command in _PASS_THROUGH),
+        description=f"{what[0].upper()}{what[1:]}." + (passes if command in _PASS_THROUGH else ""),
         epilog=_overview() if command == "debug" else None,
         formatter_class=argparse.RawDescriptionHelpFormatter,
         allow_abbrev=False,

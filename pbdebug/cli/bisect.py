@@ -11,7 +11,7 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from pbdebug.cli import say
+from pbdebug.cli.messages import say
 from pbdebug.model import Engine, Failure, UsageError, printable
 from pbdebug.model.exits import STOPPED
 

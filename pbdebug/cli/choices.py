@@ -9,7 +9,8 @@ from argparse import Namespace
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from pbdebug.cli import config, say
+from pbdebug.cli import config
+from pbdebug.cli.messages import say
 from pbdebug.model.errors import UsageError
 from pbdebug.model.kinds import Depth, Engine, Mode
 from pbdebug.runners import terminal

@@ -7,8 +7,9 @@ import time
 from argparse import Namespace
 from typing import TYPE_CHECKING
 
-from pbdebug.cli import config, resuming, say
+from pbdebug.cli import config, resuming
 from pbdebug.cli.choices import on_terminal, options_from_outside, options_of, required
+from pbdebug.cli.messages import say
 from pbdebug.cli.playing import debug, only_lists, run
 from pbdebug.cli.showing import browse, print_report
 from pbdebug.model.errors import UsageError

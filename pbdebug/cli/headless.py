@@ -11,7 +11,8 @@ import time
 from collections.abc import Callable, Iterator, Sequence
 from typing import TYPE_CHECKING
 
-from pbdebug.cli import resuming, say
+from pbdebug.cli import resuming
+from pbdebug.cli.messages import say
 from pbdebug.model.errors import UsageError
 from pbdebug.runners.launch import Launch
 from pbdebug.runners.options import Options

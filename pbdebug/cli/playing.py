@@ -11,8 +11,9 @@ from argparse import Namespace
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from pbdebug.cli import resuming, say
+from pbdebug.cli import resuming
 from pbdebug.cli.choices import on_terminal, required, script_of
+from pbdebug.cli.messages import say
 from pbdebug.cli.showing import print_report
 from pbdebug.model.errors import UsageError
 from pbdebug.model.exits import FAILED, NOT_REPLAYED, STOPPED

@@ -12,7 +12,7 @@ import textwrap
 import time
 from collections.abc import Iterator
 
-from pbdebug.cli import say
+from pbdebug.cli.messages import say
 from pbdebug.console import Console, wording
 from pbdebug.model import diffs, failed, failures, outcome, printable
 from pbdebug.session.api import Pause, Planned, Scope, State, Wrote
@@ -68,7 +68,7 @@ class Progress:
     def _show_output(self, shown: list[int]) -> None:
         sides = self._session.summary.run.sides
         for side in (0, 1):
-            label = f"{sides[side].label}: " * (self._session.summary.run.compare == "twin")
+            label = f"{sides[side].label}: " if self._session.summary.run.compare == "twin" else ""
             for line in self._session.output(side, shown[side], self._session.output_length(side)):
                 say(label + line)
                 shown[side] += 1
@@ -113,7 +113,7 @@ class Progress:
         activity = session.activity(Scope(step, hosts[0])) if hosts else None
         if activity is None:
             return ""
-        more = f" and {len(hosts) - 1} more" * (len(hosts) > 1)
+        more = f" and {len(hosts) - 1} more" if len(hosts) > 1 else ""
         seconds = time.monotonic() - activity.since
         return f"  {step + 1:>3} {session.summary.steps[step].name}: {session.summary.hosts[hosts[0]]}{more} {activity.phase}, {seconds:.0f} s"
 
@@ -159,7 +159,7 @@ class Progress:
         ]
         say(
             f"Paused {place} '{step.name}' ({step.where}) on {session.summary.hosts[host]}"
-            + f": {reason}" * bool(reason)
+            + (f": {reason}" if reason else "")
         )
         for cell in session.cells(pause.step, host) if pause.kind == "failed" else ():
             if cell and failed(cell.status):

@@ -61,9 +61,9 @@ def own_words(args: Namespace) -> list[str]:
     ]
     return [
         "pbdebug",
-        *["run"] * (args.command == "run"),
+        *(["run"] if args.command == "run" else []),
         *options,
-        *["--live-output"] * args.live_output,
+        *(["--live-output"] if args.live_output else []),
     ]
 
 

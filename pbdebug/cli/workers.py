@@ -11,7 +11,7 @@ from argparse import Namespace
 from functools import partial
 from pathlib import Path
 
-from pbdebug.cli import say
+from pbdebug.cli.messages import say
 from pbdebug.model import Failure, UsageError
 from pbdebug.model.exits import FAILED, STOPPED
 from pbdebug.recorder.merging import Part
@@ -48,9 +48,11 @@ def _shares(args: Namespace, options: Options, project: Path) -> list[list[str]]
         [*executable.ansible_playbook(None, os.environ), *options.arguments]
     )
     reasons = splitting.hazards(project, job.arguments_for(project, options.arguments, None))
-    reasons += [
-        "a play on localhost would run on one worker, and the others would not see what it sets"
-    ] * listing.on_localhost
+    reasons += (
+        ["a play on localhost would run on one worker, and the others would not see what it sets"]
+        if listing.on_localhost
+        else []
+    )
     if reasons and not args.split_anyway:
         listed = "".join(f"\n  {reason}" for reason in reasons)
         raise UsageError(
@@ -84,7 +86,7 @@ def record(args: Namespace, options: Options) -> tuple[Path, int]:
         ]
         passwords = {rf"^{prompt}.*:\s*$": getpass.getpass(f"{prompt}: ") for prompt in asked}
         job.pack(project, workspace.path / "sent", options, shares)
-        say(f"Sending {project} to {len(shares) or 1} worker{'s' * (len(shares) > 1)}.")
+        say(f"Sending {project} to {len(shares) or 1} worker{('s' if len(shares) > 1 else '')}.")
         jobs = {}
         for number, command in enumerate(args.worker[: len(shares) or 1]):
             name = f"worker {number + 1}"

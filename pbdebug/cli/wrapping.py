@@ -12,7 +12,7 @@ import time
 from collections.abc import Sequence
 from pathlib import Path
 
-from pbdebug.cli import say
+from pbdebug.cli.messages import say
 from pbdebug.model import UsageError
 from pbdebug.runners.messages import Knock
 from pbdebug.runners.options import Options

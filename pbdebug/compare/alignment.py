@@ -5,16 +5,19 @@ from __future__ import annotations
 import difflib
 from collections.abc import Hashable, Iterator, Sequence
 
-from pbdebug.compare.noise import without_tokens
 from pbdebug.model import Step
+from pbdebug.model.text import without_tokens
 
 Pairing = tuple[int | None, int | None]
 
 
 def _identity(step: Step, items: bool) -> Hashable:
-    """Everything but its place in a file."""
-    frames = [(f.kind, f.name.rpartition("/")[2], f.item if items else "") for f in step.stack[1:]]
-    return without_tokens(repr((step.name, step.module, frames)))
+    """Looser than `Step.identity`: the play may be renamed, a file moved, or the arguments changed."""
+    place = step.identity.place[1:]
+    frames = tuple(
+        (kind, name.rpartition("/")[2], item if items else "") for kind, name, item in place
+    )
+    return without_tokens(step.name), step.module, frames
 
 
 def align(first: Sequence[Step], second: Sequence[Step]) -> list[Pairing]:

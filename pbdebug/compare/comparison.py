@@ -14,7 +14,8 @@ from typing import Any, NamedTuple
 from pbdebug.compare.history import History
 from pbdebug.compare.ledger import Ledger, Place
 from pbdebug.compare.lineage import Lineage, first_cause
-from pbdebug.compare.noise import Noise, without_tokens
+from pbdebug.compare.noise import Noise
+from pbdebug.compare.reads import HostNumber
 from pbdebug.compare.rules import (
     async_jobs,
     become,
@@ -41,6 +42,8 @@ from pbdebug.model import (
     outcome,
 )
 from pbdebug.model.steps import COMPARED
+from pbdebug.model.text import without_tokens
+from pbdebug.probe import log
 
 Cells = tuple[Cell | None, Cell | None]
 _NO_ITEM = Item(None, None, None, None)
@@ -68,6 +71,7 @@ class _Task:
     explaining: dict[str, int] = field(default_factory=dict)
     inputs: dict[str, int] = field(default_factory=dict)
     earlier: list[tuple[Trace | None, Trace | None]] = field(default_factory=list)
+    cells: Cells = (None, None)
 
 
 class Comparison:
@@ -78,6 +82,7 @@ class Comparison:
         mode: Mode,
         same_core: bool = True,
         complain: Callable[[str], None] = lambda text: None,
+        host_number: HostNumber = lambda name: None,
     ) -> None:
         """`complain` is told of a rule that fails."""
         self.ledger = Ledger(findings)
@@ -85,7 +90,7 @@ class Comparison:
         self._labels, self._mode, self._same_core = labels, mode, same_core
         self._complain = complain
         self._starts: tuple[dict[str, async_jobs.Start], ...] = ({}, {})
-        self._lineage = Lineage(self.noise)
+        self._lineage = Lineage(self.noise, host_number)
         self._history: dict[int, History] = collections.defaultdict(History)
         self._last_one_sided: dict[int, tuple[int, Any]] = {}
         #: Host to what the connection rules last read, and what they made of it.
@@ -95,7 +100,7 @@ class Comparison:
         self, number: int, step: Step, host: int, cells: Cells, given: Iterable[Hit] = ()
     ) -> Judged:
         """`given` is what has been found in the task's input. Results that differ follow from it."""
-        task = _Task(step, Place(number, host))
+        task = _Task(step, Place(number, host), cells=cells)
         task.found += [self.ledger.enter(hit, task.place) for hit in given]
         task.inputs = {EVERYTHING: task.found[0]} if task.found else {}
         both_ran = all(cell and cell.status for cell in cells)
@@ -118,6 +123,7 @@ class Comparison:
         try:
             return list(rule())
         except Exception as error:
+            log.fault("applying a rule", error)
             task.gaps.append(f"one of pbdebug's rules failed ({type(error).__name__})")
             self._complain(
                 f"A rule failed ({type(error).__name__}: {error}); the play is unaffected."
@@ -202,7 +208,7 @@ class Comparison:
         step, host = task.step, task.place.host
         predicted = any(trace and trace.predicted for trace in traces)
         if pair and (apart := connection.other_delegates(pair)):
-            cause = self._lineage.through_variables(step, host)
+            cause = self._lineage.through_variables(host, task.cells)
             self._enter(task, apart, follows=cause)
             pair = None
         if pair:
@@ -307,7 +313,7 @@ class Comparison:
         self, task: _Task, items: tuple[Item, ...], pair: Pair | None
     ) -> int | None:
         """Reading a variable that differs explains a difference only if it changed the task."""
-        cause = self._lineage.through_variables(task.step, task.place.host)
+        cause = self._lineage.through_variables(task.place.host, task.cells)
         if cause is None or pair is None or self._mode is not Mode.TWIN:
             return cause
         broken = [item for item in items if failed(item.status)]
@@ -333,7 +339,7 @@ class Comparison:
 
     def _one_sided(self, task: _Task, side: int, cell: Cell) -> list[int]:
         step, (number, host, _) = task.step, task.place
-        follows = self._lineage.of_one_sided(step, host)
+        follows = self._lineage.of_one_sided(step, host, cell)
         # A stretch of tasks that one side lacks has one cause.
         before = self._last_one_sided.get(host)
         key = before[1] if before and before[0] == number - 1 else (step.site, side)

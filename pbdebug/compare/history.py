@@ -21,7 +21,7 @@ class History:
         if trace.engine != Engine.MITOGEN or trace.delegate or trace.fault:
             return
         if trace.become and trace.become.method and trace.become.user:
-            self.accounts.setdefault(trace.become.user, step)
+            self.accounts.setdefault(str(trace.become.user), step)
         given = {node.path.rpartition(".")[2] for call in trace.arguments for node in call.nodes}
         if "umask" in given:
             self.umask = step
@@ -35,6 +35,7 @@ class History:
 
     def notifier(self, side: int, handler: Step) -> Step | None:
         """The latest task that notified this handler on that side."""
-        names = {handler.name, *handler.listens}
         earlier = reversed(self.notifiers[side])
-        return next((step for step in earlier if names.intersection(step.notifies or ())), None)
+        return next(
+            (step for step in earlier if any(map(handler.answers, step.notifies or ()))), None
+        )

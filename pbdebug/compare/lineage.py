@@ -2,10 +2,11 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from typing import Any
 
 from pbdebug.compare.noise import Noise
+from pbdebug.compare.reads import HostNumber, read_among
 from pbdebug.compare.values import differences
 from pbdebug.model import Cell, Step
 
@@ -20,8 +21,8 @@ def first_cause(*causes: int | None) -> int | None:
 class Lineage:
     """A cause is a finding's id."""
 
-    def __init__(self, noise: Noise) -> None:
-        self._noise = noise
+    def __init__(self, noise: Noise, host_number: HostNumber) -> None:
+        self._noise, self._host_number = noise, host_number
         #: Variable name, then host, to the finding through which it differs (None: it does not).
         self._tainted: dict[str, dict[int, int | None]] = {}
         #: Host to the finding at which one side failed, and so left the common path.
@@ -59,22 +60,22 @@ class Lineage:
         names = [step.register] if step.module not in _SET_FACTS else self._tainted
         return any(self._tainted.get(name or "", {}).get(host) is not None for name in names)
 
-    def through_variables(self, step: Step, host: int) -> int | None:
-        """Why something that the step reads differs."""
-        for name in step.uses:
-            hosts = self._tainted.get(name, {})
+    def through_variables(self, host: int, cells: Iterable[Cell | None]) -> int | None:
+        """Why something that the task has read differs."""
+        for name, whose in read_among(self._tainted, cells, host, self._host_number):
+            hosts = self._tainted[name]
             # run_once registers for every host.
-            cause = hosts[host] if host in hosts else _any(hosts)
+            cause = hosts[whose] if whose in hosts else _any(hosts)
             if cause is not None:
                 return cause
         return None
 
-    def of_one_sided(self, step: Step, host: int) -> int | None:
+    def of_one_sided(self, step: Step, host: int, cell: Cell) -> int | None:
         """Why only one side came to the step."""
         return first_cause(
             self._changed_alone.get(host) if step.handler and host not in self._parted else None,
             self._parted.get(host),
-            self.through_variables(step, host),
+            self.through_variables(host, [cell]),
             _any(self._changed_alone) if step.handler else None,
             # any_errors_fatal, or a batch that failed whole, ends the play for other hosts too.
             _any(self._parted),

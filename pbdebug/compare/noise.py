@@ -8,6 +8,7 @@ from collections.abc import Mapping
 from typing import Any, NamedTuple
 
 from pbdebug.model import Run
+from pbdebug.model.text import without_tokens
 
 _RANDOM = re.compile(
     r"ansible-tmp-[\d.-]+|ansible_mitogen_(?:action|runner)_\w+|ansible-local-\w+(?:/tmp\w{8})?"
@@ -65,11 +66,6 @@ class Window(NamedTuple):
     @classmethod
     def of(cls, run: Run) -> Window:
         return cls(run.started, run.ended or run.started + 3600)
-
-
-def without_tokens(text: str) -> str:
-    """Each run masks under its own key, so across runs a secret can only be there or not."""
-    return _TOKEN.sub("<secret>", text)
 
 
 class Noise:

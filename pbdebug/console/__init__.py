@@ -45,7 +45,7 @@ def complete(console: Console, line: str, variables: list[str]) -> list[str]:
         words, typed = list(COMMANDS), name
     elif name in ("host", "retry", "skip", "ignore"):
         words, typed = ["all", *console.summary.hosts], rest
-        words += ["--fresh", "--fork", "--engine vanilla"] * (name == "retry")
+        words += ["--fresh", "--fork", "--engine vanilla"] if name == "retry" else []
     elif name == "rewind":
         words, typed = [step.name for step in console.summary.steps], rest
     elif name in ("break", "until") and " if " not in rest:

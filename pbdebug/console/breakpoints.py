@@ -35,7 +35,7 @@ def _add_breakpoint(console: Console, spec: str) -> str:
     known = _known_tasks(console)
     count = len({step.where for step in known if added.matches(step)})
     if count:
-        return f"Breakpoint {added.number}: {added} ({count} task{'s' * (count > 1)})"
+        return f"Breakpoint {added.number}: {added} ({count} task{('s' if count > 1 else '')})"
     return f"Breakpoint {added.number}: {added} matches no task loaded so far; a dynamic include may yet."
 
 

@@ -72,8 +72,10 @@ def _reload(console: Console, _: str) -> str:
 def _rerun(console: Console, _: str) -> str:
     read = wording.reloaded(console.debugger.reload())
     done = console.debugger.rerun(console.cursor)
-    unheard = ["Its handlers were not notified."] * bool(
-        console.step.notifies and done.status == "changed"
+    unheard = (
+        ["Its handlers were not notified."]
+        if console.step.notifies and done.status == "changed"
+        else []
     )
     return "\n".join([*read, f"{console.step.name}: {wording.outcome(done)}", *unheard])
 

@@ -76,8 +76,8 @@ def _args(console: Console, _: str) -> str:
         raise UsageError("A recording holds a task's arguments only in its result.")
     lines = []
     for label, arguments in console.session.arguments(console.cursor):
-        lines += [f"item {label}:"] * (label is not None)
-        lines += ["  " * (label is not None) + line for line in _listing(arguments)]
+        lines += [f"item {label}:"] if label is not None else []
+        lines += [("  " if label is not None else "") + line for line in _listing(arguments)]
     return "\n".join(lines) or "No arguments."
 
 

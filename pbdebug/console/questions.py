@@ -18,10 +18,10 @@ _SLOWEST = 10
 def _clauses(clauses: list[Clause]) -> Iterator[str]:
     for each in clauses:
         indent = "  " * each.depth
-        place = ", ".join(filter(None, (each.where, "inherited" * each.inherited)))
-        lead = f"{each.keyword}: " * (each.depth == 0)
-        yield f"{indent}{lead}{each.text}  -> {each.outcome}" + f"  ({place})" * bool(
-            place and not each.depth
+        place = ", ".join(filter(None, (each.where, ("inherited" if each.inherited else ""))))
+        lead = f"{each.keyword}: " if each.depth == 0 else ""
+        yield f"{indent}{lead}{each.text}  -> {each.outcome}" + (
+            f"  ({place})" if place and not each.depth else ""
         )
         yield from (f"{indent}    {value}" for value in each.values)
 
@@ -35,8 +35,8 @@ def _clauses(clauses: list[Clause]) -> Iterator[str]:
 def _explain(console: Console, _: str) -> str:
     lines: list[str] = []
     for label, clauses in console.debugger.explain(console.cursor):
-        lines += [f"item {label}:"] * bool(label is not None and clauses)
-        lines += ["  " * (label is not None) + line for line in _clauses(clauses)]
+        lines += [f"item {label}:"] if label is not None and clauses else []
+        lines += [("  " if label is not None else "") + line for line in _clauses(clauses)]
     pause = console.session.status().pause
     if lines and pause and console.cursor.step < pause.step:
         lines.append("These are the values as they are now. `rerun` runs the task with them.")
@@ -77,8 +77,8 @@ def _handlers(console: Console, _: str) -> str:
     summary = console.summary
 
     def names(hosts: HostSet) -> str:
-        return ", ".join(summary.names(hosts)[:5]) + f" and {len(hosts) - 5:,} more" * (
-            len(hosts) > 5
+        return ", ".join(summary.names(hosts)[:5]) + (
+            f" and {len(hosts) - 5:,} more" if len(hosts) > 5 else ""
         )
 
     lines = [
@@ -104,10 +104,14 @@ def _time(console: Console, _: str) -> str:
     lines = []
     for title, counts in (("task", tasks), ("role", roles), ("host", hosts)):
         slowest = [each for each in counts.most_common(_SLOWEST) if each[1]]
-        lines += [
-            f"By {title}"
-            + f", the {_SLOWEST} slowest of {len(counts):,}" * (len(counts) > _SLOWEST)
-        ] * bool(slowest)
+        lines += (
+            [
+                f"By {title}"
+                + (f", the {_SLOWEST} slowest of {len(counts):,}" if len(counts) > _SLOWEST else "")
+            ]
+            if slowest
+            else []
+        )
         lines += [
             f"{ms / 1000:8.2f} s {'█' * round(12 * ms / slowest[0][1]):12} {name}"
             for name, ms in slowest

@@ -57,7 +57,7 @@ class Console:
             number = self.session.debugger.find_host(name)
         if number is None:
             near = ", ".join(difflib.get_close_matches(name, self.summary.hosts, 5, 0.3))
-            raise UsageError(f"There is no host {name!r}." + f" Near: {near}." * bool(near))
+            raise UsageError(f"There is no host {name!r}." + (f" Near: {near}." if near else ""))
         return number
 
     @property

@@ -34,7 +34,7 @@ def reason(why: api.Reason) -> str:
         case api.WatchChanged(expression):
             return f"watch {expression} changed"
         case api.HostsFailed(hosts):
-            more = f" and {len(hosts) - 3} more" * (len(hosts) > 3)
+            more = f" and {len(hosts) - 3} more" if len(hosts) > 3 else ""
             return f"failed on {', '.join(hosts[:3])}{more}"
         case api.NewProblem():
             return "new problem"
@@ -76,19 +76,19 @@ def failure(cell: Cell, lines: int = 20) -> str:
     found = []
     if why := cell.explanation:
         found.append(
-            f"{why.where}: " * bool(why.where)
+            (f"{why.where}: " if why.where else "")
             + why.problem
-            + f" in {why.expression}" * bool(why.expression)
+            + (f" in {why.expression}" if why.expression else "")
         )
         found += [f"  {value}" for value in why.values]
-        found += [f"Did you mean {', '.join(why.near)}?"] * bool(why.near)
+        found += [f"Did you mean {', '.join(why.near)}?"] if why.near else []
     return "\n".join([*found, failures.ending(failures.of_cell(cell) or "failed", lines)])
 
 
 def handlers_at_risk(summary: Summary) -> str:
     names = list(dict.fromkeys(each.name for each in handlers.lost(summary)))
     return (
-        f"If it fails, the pending handler{'s' * (len(names) > 1)} {', '.join(names)} will not run without force_handlers."
+        f"If it fails, the pending handler{('s' if len(names) > 1 else '')} {', '.join(names)} will not run without force_handlers."
         if names
         else ""
     )
@@ -108,5 +108,5 @@ def outcome(done: api.Outcome) -> str:
 
 
 def reloaded(done: api.Reloaded) -> list[str]:
-    lines = [f"Read again: {', '.join(done.read)}."] * bool(done.read)
+    lines = [f"Read again: {', '.join(done.read)}."] if done.read else []
     return lines + [f"No effect in this run: {each}." for each in done.ineffective]

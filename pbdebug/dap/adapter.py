@@ -255,7 +255,7 @@ class Adapter:
             [each.name for each in target.session.variables(self._frame(given))] if paused else []
         )
         lines = complete(target.console, typed, names)
-        lines += [name for name in names if name.startswith(typed)] * (" " not in typed)
+        lines += [name for name in names if name.startswith(typed)] if " " not in typed else []
         start = len(typed) - len(re.split(r"\W", typed)[-1])
         return {
             "targets": [

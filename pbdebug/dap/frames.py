@@ -44,7 +44,7 @@ def stack(session: Session, cursor: Scope, host: int) -> Iterator[tuple[str, str
     for frame in reversed(step.stack):
         where = frame.where or where  # a role has no line of its own
         name = frame.name if frame.kind == "handlers" else f"{frame.kind} {frame.name}"
-        yield name + f" (item {frame.item})" * bool(frame.item), where, at
+        yield name + (f" (item {frame.item})" if frame.item else ""), where, at
 
 
 def _variables(found: list[Variable]) -> Rows:
@@ -95,10 +95,10 @@ def _result(session: Session, at: Scope) -> Rows:
 
 def _pane(pane: Pane, labels: list[str]) -> Rows:
     names = [
-        label + " (predicted)" * predicted
+        label + (" (predicted)" if predicted else "")
         for label, predicted in zip(labels, pane.predicted, strict=True)
     ]
-    rows: Rows = [("note", Shown(pane.note))] * bool(pane.note)
+    rows: Rows = [("note", Shown(pane.note))] if pane.note else []
     for row in pane.rows:
         both = dict(zip(names, row.values, strict=True))
         text = (
@@ -136,5 +136,5 @@ def scopes(session: Session, at: Scope) -> Iterator[tuple[str, Container]]:
     yield "Result" + of, Container(partial(_result, session, shown))
     labels = [side.label for side in summary.run.sides]
     for pane in panes(session, *shown) if summary.run.compare != "off" else ():
-        mark = " !" * any(row.mark == "problem" for row in pane.rows)
+        mark = " !" if any(row.mark == "problem" for row in pane.rows) else ""
         yield pane.title + of + mark, Container(partial(_pane, pane, labels))

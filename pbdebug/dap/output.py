@@ -63,7 +63,7 @@ class Output:
         lines = [
             f"{finding.severity}: {finding.title} [{finding.rule}]",
             f"  In '{step.name}' on {', '.join(hosts[:_MOST_HOSTS])}"
-            + " and more" * (len(hosts) > _MOST_HOSTS),
+            + (" and more" if len(hosts) > _MOST_HOSTS else ""),
             *(f"  {line}" for line in finding.evidence[:4]),
             f"  {'Likely cause' if finding.certainty == 'likely' else 'Cause'}: {finding.cause}",
             f"  Fix: {finding.fix}",

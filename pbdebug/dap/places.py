@@ -31,7 +31,7 @@ class Places:
         }
         kept = (step.source for step in session.summary.steps if step.path == path)
         if session.debugger is None and (name := next(kept, None)):
-            self._names += [name] * (name not in self._names)
+            self._names += [name] if name not in self._names else []
             source["sourceReference"] = self._names.index(name) + 1
         return {"source": source, "line": self.theirs(int(line)), "column": self.first_column}
 

@@ -12,6 +12,7 @@ from pbdebug.dap.adapter import Adapter
 from pbdebug.dap.launching import Launcher
 from pbdebug.dap.wire import Request
 from pbdebug.model import Failure, UsageError
+from pbdebug.probe import log
 
 _CHANGED, _GONE = Request(-1, "changed", {}), Request(-1, "gone", {})
 #: Seconds between looks at a play that only runs on.
@@ -51,7 +52,7 @@ class _Server:
         try:
             while (request := self._inbox.get()) is not _GONE:
                 if request is _CHANGED:
-                    self.over.wait(_PACE * self._inbox.empty())
+                    self.over.wait(_PACE if self._inbox.empty() else 0)
                     self._pending.clear()
                 else:
                     self._answer(request)
@@ -71,6 +72,7 @@ class _Server:
         except KeyError as error:
             self._writer.respond(request, error=f"The {request.command} request lacks {error}.")
         except Exception as error:
+            log.fault("answering an editor", error)
             self._writer.respond(
                 request, error=f"The {request.command} request cannot be met: {error}"
             )

@@ -26,7 +26,7 @@ else:
 
     def __getattr__(name: str) -> object:
         # On demand: making the dataclasses takes 30 ms, and Ansible is started before they are needed.
-        for part in _PARTS * (name in __all__):
+        for part in _PARTS if name in __all__ else ():
             if found := vars(importlib.import_module(f"{__name__}.{part}")).get(name):
                 globals()[name] = found
                 return found

@@ -2,12 +2,10 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
 
 from pbdebug.model.kinds import Certainty, Severity
-from pbdebug.model.reading import with_tuples
 from pbdebug.model.steps import HostSet
 
 
@@ -41,13 +39,3 @@ class Finding:
     item: int = 0
     steps: tuple[int, ...] = ()
     hosts: HostSet = HostSet(0)  # noqa: RUF009
-
-    @classmethod
-    def from_json(cls, data: Mapping[str, Any]) -> Finding:
-        fields = with_tuples(data)
-        fields["differences"] = tuple(map(tuple, data["differences"]))
-        fields["hosts"] = HostSet(int(data["hosts"], 16))
-        fields["severity"] = Severity(data["severity"])
-        # Format 1 has no certainty, and its causes were not checked against their evidence.
-        fields["certainty"] = Certainty(data.get("certainty", "unknown"))
-        return cls(**fields)

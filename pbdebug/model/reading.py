@@ -1,9 +1,16 @@
-"""What every `from_json` shares."""
+"""Reads the model's classes from JSON, and checks each field's type."""
 
-from collections.abc import Mapping
-from typing import Any
+from typing import Any, TypeVar
+
+import msgspec
+
+T = TypeVar("T")
 
 
-def with_tuples(data: Mapping[str, Any]) -> dict[str, Any]:
-    """JSON has only lists, and a frozen dataclass holds tuples."""
-    return {name: tuple(value) if type(value) is list else value for name, value in data.items()}
+def _set_of_hosts(kind: type, digits: str) -> Any:
+    return kind(digits, 16)
+
+
+def read(kind: type[T], data: Any) -> T:
+    """Raises a ValueError. A field that an older format lacks gets its default."""
+    return msgspec.convert(data, kind, dec_hook=_set_of_hosts)

@@ -4,10 +4,9 @@ from __future__ import annotations
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from pbdebug.model.kinds import Engine, Mode, RunState
-from pbdebug.model.reading import with_tuples
 from pbdebug.probe.protocol import Inventory
 
 
@@ -76,16 +75,6 @@ class Run:
     source: Source | None = None
     #: pbdebug's own command and options, for the command that resumes it.
     options: tuple[str, ...] = ()
-
-    @classmethod
-    def from_json(cls, data: Mapping[str, Any]) -> Run:
-        fields = with_tuples(data)
-        fields["sides"] = tuple(Side(**{**s, "engine": Engine(s["engine"])}) for s in data["sides"])
-        fields["compare"], fields["state"] = Mode(data["compare"]), RunState(data["state"])
-        fields["settings"] = tuple(map(tuple, data["settings"]))
-        for name, kind in (("inventory", Inventory), ("source", Source)):
-            fields[name] = kind._make(data[name]) if data.get(name) else None
-        return cls(**fields)
 
 
 class LogEntry(NamedTuple):

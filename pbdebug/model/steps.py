@@ -2,14 +2,14 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 from pbdebug.model.kinds import Depth
-from pbdebug.model.reading import with_tuples
+from pbdebug.model.text import without_tokens
 from pbdebug.model.traces import Trace
-from pbdebug.probe.protocol import Explanation, Frame, TaskFingerprint, Trial
+from pbdebug.probe.protocol import Explanation, Flow, Frame, TaskFingerprint, Trial
 
 
 def outcome(status: str | None) -> str | None:
@@ -19,6 +19,16 @@ def outcome(status: str | None) -> str | None:
 
 def failed(status: str | None) -> bool:
     return outcome(status) in ("failed", "unreachable")
+
+
+class Identity(NamedTuple):
+    """What a task is known by in another run. It holds no line number."""
+
+    #: The kind, name and loop item of its play, and of each role and include above it.
+    place: tuple[tuple[str, str, str], ...]
+    #: As in `TaskFingerprint`.
+    name: str
+    shape: str
 
 
 @dataclass(frozen=True, slots=True)
@@ -42,8 +52,6 @@ class Step:
     tags: tuple[str, ...] = ()
     loop_var: str | None = None
     register: str | None = None
-    #: The variables that it reads, directly or through other variables.
-    uses: tuple[str, ...] = ()
     #: What it notifies, as written. None in format 1, which does not know.
     notifies: tuple[str, ...] | None = None
     #: For a handler, the names that it answers to.
@@ -65,13 +73,16 @@ class Step:
     def handler(self) -> bool:
         return any(frame.kind == "handlers" for frame in self.stack)
 
-    @classmethod
-    def from_json(cls, data: Mapping[str, Any]) -> Step:
-        fields = with_tuples(data)
-        fields["stack"] = tuple(map(Frame._make, data["stack"]))
-        fingerprint = fields.pop("mark", None) or data.get("fingerprint")  # format 2 calls it mark
-        fields["fingerprint"] = TaskFingerprint._make(fingerprint) if fingerprint else None
-        return cls(**fields)
+    @property
+    def identity(self) -> Identity:
+        place = tuple((f.kind, without_tokens(f.name), without_tokens(f.item)) for f in self.stack)
+        name, shape = self.fingerprint[:2] if self.fingerprint else ("", self.site)
+        return Identity(place, name, shape)
+
+    def answers(self, notice: str) -> bool:
+        """Whether it is a handler that `notify` reaches by that name, or by `role : name`."""
+        names = (self.name, *self.listens) if self.handler else ()
+        return notice in names or notice.rpartition(" : ")[2] in names
 
 
 @dataclass(frozen=True, slots=True)
@@ -94,6 +105,8 @@ class Cell:
     result: Any = None
     items: tuple[Item, ...] = ()
     explanation: Explanation | None = None
+    #: None if it has read no variable and named no path.
+    flow: Flow | None = None
 
 
 class HostSet(int):

@@ -7,6 +7,7 @@ import re
 _UNSAFE = re.compile(
     "[\x00-\x09\x0b-\x1f\x7f-\x9f\u061c\u200e\u200f\u2028-\u202e\u2066-\u2069\ud800-\udfff\ufffe\uffff]"
 )
+_TOKEN = re.compile(r"<secret:[0-9a-f]{6}>")
 _NAMED = {"\t": "    ", "\r": "\\r"}
 
 
@@ -25,3 +26,8 @@ def printable(text: str, one_line: bool = False) -> str:
 
 def count(number: int, noun: str) -> str:
     return f"{number:,} {noun}{'' if number == 1 else 's'}"
+
+
+def without_tokens(text: str) -> str:
+    """Each run masks under its own key, so across runs a secret can only be there or not."""
+    return _TOKEN.sub("<secret>", text)

@@ -2,11 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass, field
-from typing import Any
 
-from pbdebug.model.reading import with_tuples
 from pbdebug.probe.protocol import Experiment, Fault, Hazard, Job, Node, Trial
 
 
@@ -37,7 +35,7 @@ class Become:
     """With no `method`, the engine was seen to run the task without become."""
 
     method: str | None = None
-    user: str | None = None
+    user: str | int | None = None
     #: The command line up to the command that it wraps.
     argv: tuple[str, ...] = ()
     password: str | None = None
@@ -126,41 +124,3 @@ class Trace:
     def connected(self) -> bool:
         """Whether this side really tried to reach the host."""
         return self.rehearsed or not self.predicted
-
-    @staticmethod
-    def fields_from_json(data: Mapping[str, Any]) -> dict[str, Any]:
-        """Any of the fields, so that those which many traces share are read once."""
-        return {
-            name: _READERS[name](value) if name in _READERS and value is not None else value
-            for name, value in data.items()
-        }
-
-
-def _calls(calls: list[Any]) -> tuple[Call, ...]:
-    return tuple(Call(**{**call, "nodes": tuple(map(Node._make, call["nodes"]))}) for call in calls)
-
-
-def _connection(data: Mapping[str, Any]) -> Connection:
-    fields = with_tuples(data)
-    fields.pop("plugin", None)  # format 1
-    return Connection(**fields)
-
-
-def _jobs(jobs: list[Any]) -> tuple[Job, ...]:
-    return tuple(Job(*job) for job in jobs)
-
-
-_READERS: dict[str, Callable[[Any], Any]] = {
-    "connection": _connection,
-    "become": lambda data: Become(**with_tuples(data)),
-    "interpreter": lambda data: Interpreter(**with_tuples(data)),
-    "calls": _calls,
-    "arguments": _calls,
-    "started": _jobs,
-    "looked": _jobs,
-    "fault": Fault._make,
-    "target": lambda data: Target(**with_tuples(data)),
-    "trials": lambda rows: tuple(map(Trial._make, rows)),
-    "experiments": lambda rows: tuple(map(Experiment._make, rows)),
-    "hazards": lambda rows: tuple(map(Hazard._make, rows)),
-}

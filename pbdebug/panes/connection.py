@@ -39,7 +39,7 @@ def _settings(trace: Trace, options: dict[str, str]) -> dict[str, str]:
     if escalation := trace.become:
         found["become"] = escalation.method or "none"
         if escalation.method:
-            found["become user"] = escalation.user or "root"
+            found["become user"] = str(escalation.user or "root")
             found["become flags"] = " ".join(become.flags(escalation)) or "none"
             found["become password"] = escalation.password or "none"
             found["become command"] = shlex.join(escalation.argv)

@@ -11,6 +11,17 @@ from jinja2 import Undefined
 
 TAGGED = hasattr(template, "trust_as_template")  # 2.19 rewrote templating around data tags
 _VAULT_CLASSES = ("AnsibleVaultEncryptedUnicode", "EncryptedString")
+NEW_RENDERERS = (
+    "ansible._internal._templating._engine:TemplateEngine.template",
+    "ansible._internal._templating._engine:TemplateEngine.evaluate_expression",
+)
+OLD_RENDERERS = ("ansible.template:Templar.template", "ansible.template:Templar.do_template")
+FINAL_CALLBACKS = (
+    "v2_runner_on_ok",
+    "v2_runner_on_failed",
+    "v2_runner_on_skipped",
+    "v2_runner_on_unreachable",
+)
 
 
 def trust(value: Any) -> Any:
@@ -143,6 +154,7 @@ class Result:
         self.raw = raw
         self.host = raw.host if hasattr(raw, "host") else raw._host
         self.task = raw.task if hasattr(raw, "task") else raw._task
+        self.identity: tuple[str, str] = (self.host.name, self.task._uuid)
         self._unified = getattr(raw, "utr", None)
 
     @property
@@ -167,6 +179,12 @@ class Result:
         for holder in filter(None, (self.task, self._unified)):
             holder.ignore_errors = holder.ignore_unreachable = True
 
+    def included_files(self) -> list[str]:
+        """What `include_vars` has read, in any of its loop items."""
+        results = [self.data, *(result for _, result in self.items())]
+        listed = (as_dict(each).get("ansible_included_var_files") or () for each in results)
+        return [str(path) for paths in listed for path in paths]
+
     def items(self) -> list[tuple[Any, Any]]:
         """Each loop item with its result."""
         if self._unified is not None:
@@ -187,16 +205,9 @@ def will_be_rescued(iterator: Any, host: Any) -> bool:
     return state is not None and bool(iterator.is_any_block_rescuing(state))
 
 
-def keep_facts_in_memory(manager: Any, hosts: list[str]) -> None:
-    """Start from what the user's fact cache holds, but never write to it."""
-    from ansible.plugins.loader import cache_loader
-
-    holder, name = (manager, "_fact_cache") if TAGGED else (manager._fact_cache, "_plugin")
-    shared, private = getattr(holder, name), cache_loader.get("memory")
-    for host in hosts:
-        if shared.contains(host):
-            private.set(host, shared.get(host))
-    setattr(holder, name, private)
+def fact_cache(manager: Any) -> tuple[Any, str]:
+    """The object and attribute that hold the fact cache's plugin."""
+    return (manager, "_fact_cache") if TAGGED else (manager._fact_cache, "_plugin")
 
 
 def built_module(style: str, shebang: str | None) -> Any:
@@ -217,10 +228,54 @@ def style_and_shebang(configured: Any) -> tuple[str, str | None]:
     return configured[0], configured[1]
 
 
-def template_method() -> str:
-    if TAGGED:
-        return "ansible._internal._templating._engine:TemplateEngine.template"
-    return "ansible.template:Templar.template"
+def may_be_template(text: str, kwargs: dict[str, Any]) -> bool:
+    """For a call of Ansible's `template`. A .j2 file can choose other delimiters than braces."""
+    if "{" in text or kwargs.get("convert_bare") or text.startswith("#jinja2:"):
+        return True
+    chosen = getattr(kwargs.get("options"), "overrides", None)
+    return chosen is not None and (
+        (chosen.variable_start_string, chosen.block_start_string) != ("{{", "{%")
+    )
+
+
+def raw_variable(variables: Any, name: str) -> Any:
+    """Not rendered: from 2.19, reading from a mapping can render. None if it is not defined."""
+    for each in getattr(variables, "maps", None) or [variables]:
+        if name in each:
+            value: Any = dict.get(each, name) if isinstance(each, dict) else each[name]
+            return value.value if type(value).__name__ == "_LazyValue" else value
+    return None
+
+
+def template_file(variables: Any) -> str:
+    """The .j2 file that these variables were put together for, or ""."""
+    return str(raw_variable(variables, "template_fullpath") or "")
+
+
+def added_host(given: Any) -> tuple[str, Any, list[str]]:
+    """The name, variables and groups in what `add_dynamic_host` is given."""
+    if isinstance(given, dict):
+        return str(given.get("host_name")), given.get("host_vars"), given.get("groups") or []
+    return given.host_name, given.host_vars, given.parent_group_names or []
+
+
+def added_groups(host: Any, given: Any) -> tuple[str, list[str]]:
+    """The host and groups in what `add_dynamic_group` is given."""
+    if isinstance(given, dict):
+        return host.name, [given["add_group"], *given.get("parent_groups", ())]
+    return str(host), [given.group_name, *(given.parent_group_names or ())]
+
+
+def is_alive(worker: Any) -> bool:
+    try:
+        return bool(worker and worker.is_alive())
+    except ValueError:  # closed already
+        return False
+
+
+def serve_workers(strategy: Any) -> None:
+    """From 2.21, a worker may be waiting for the strategy's own thread to answer it."""
+    getattr(strategy, "_process_rpc_queue", lambda: None)()
 
 
 def action_templar(executor_templar: Any) -> Any:
@@ -246,3 +301,10 @@ def repeat_side_effect(action: Any, method: str, args: list[Any], kwargs: dict[s
         given = dict(zip(("variables", "layer"), args), **kwargs)
         args, kwargs = [], {k: VariableLayer[v] if k == "layer" else v for k, v in given.items()}
     getattr(action, method)(*args, **kwargs)
+
+
+def copy_task(task: Any) -> Any:
+    """A copy that can be changed, under the same blocks."""
+    copy = task.copy(exclude_parent=True, exclude_tasks=True)
+    copy._parent = task._parent
+    return copy

@@ -10,7 +10,7 @@ import json
 from collections.abc import Sequence
 from typing import Any, Literal, NamedTuple, NewType, TypedDict, Union
 
-VERSION = 2
+VERSION = 3
 
 Json = Any
 EngineName = Literal["vanilla", "mitogen"]
@@ -38,7 +38,8 @@ class Node(NamedTuple):
 
 
 class Job(NamedTuple):
-    id: str
+    #: Whatever the task has given as `jid`.
+    id: Json
     #: Starts with ~ where the home folder is unknown.
     folder: str
     #: The become user, or "" for the login user.
@@ -189,10 +190,8 @@ class Checked(NamedTuple):
 
 
 class TaskFingerprint(NamedTuple):
-    """What a task is known by in another run. It holds no line number."""
+    """With its place in the play, what a task is known by in another run."""
 
-    #: A digest of its play, roles and includes.
-    place: str
     #: Digests of its name as written ("" if it has none), and of its module and raw arguments.
     name: str
     shape: str
@@ -244,6 +243,76 @@ class ReplayPlan(NamedTuple):
     once: bool = False
 
 
+class Read(NamedTuple):
+    """A variable that a template or a condition has really used."""
+
+    #: * stands for every variable, as in `{{ hostvars[h] | to_json }}`.
+    name: str
+    #: The keys and indexes that were followed into it.
+    path: list[Json]
+    #: Whose it is, if it came through `hostvars` or is a delegate's. "" for the task's own.
+    host: str
+    #: Whether there was a value at the end of the path.
+    defined: bool
+    #: The file:line of the Jinja that has read it, or "".
+    where: str
+    #: The loop items that have, from 0. Empty outside a loop's items.
+    items: list[int]
+
+    @property
+    def subject(self) -> str:
+        """The name under which its definitions are listed. Each fact and group has its own."""
+        apart = self.name in ("ansible_facts", "groups") and self.path
+        return f"{self.name}.{self.path[0]}" if apart else self.name
+
+
+class DefinedAt(NamedTuple):
+    layer: str
+    where: str  # file:line, or ""
+    #: The key of the step that has set it, or "".
+    step: str
+    #: The host on which that step ran, if it is not the reader's.
+    host: str
+
+
+class Defined(NamedTuple):
+    subject: str
+    host: str  # as in `Read`
+    #: The one that wins, and then those that it beats.
+    places: list[DefinedAt]
+
+
+class HostPath(NamedTuple):
+    path: str
+    #: write or read, for a module's argument; command, for a word of a command line.
+    how: str
+    #: The delegate, or "".
+    host: str
+    items: list[int]
+
+
+class Flow(NamedTuple):
+    """What one task depends on, on one host."""
+
+    reads: list[Read]
+    definitions: list[Defined]
+    paths: list[HostPath]
+
+
+class Absence(NamedTuple):
+    """Something that the run has left out."""
+
+    kind: Literal["tags", "limit", "pattern", "run_once", "handler", "file"]
+    #: The name of the task, play, handler or file, and its file:line.
+    subject: str
+    where: str
+    #: What has left it out: an option, a pattern, the host that ran it, the handler that wins, or why.
+    by: str
+    #: The first of the hosts that are left out, and how many there are.
+    hosts: list[str]
+    host_count: int
+
+
 class Inventory(NamedTuple):
     sources: list[str]
     #: The first of its hosts by name, to tell it from another.
@@ -266,7 +335,6 @@ class StepData(TypedDict):
     tags: list[str]
     loop_var: str | None
     register: str | None
-    uses: list[str]
     notifies: list[str]
     listens: list[str]
     resets: bool
@@ -443,6 +511,7 @@ class ItemKept(OnHost):
 
     t: Literal["kept"]
     label: str
+    item: int
 
 
 class ItemRecorded(OnHost):
@@ -450,6 +519,18 @@ class ItemRecorded(OnHost):
 
     t: Literal["take"]
     take: RecordedItem
+
+
+class FlowRecorded(OnHost):
+    """A second one for the same task and host adds to the first."""
+
+    t: Literal["flow"]
+    flow: Flow
+
+
+class LeftOut(TypedDict):
+    t: Literal["absences"]
+    absences: list[Absence]
 
 
 class Withdrawn(OnHost):
@@ -582,7 +663,7 @@ class Go(TypedDict):
     by_item: list[str]
     #: At a failure, host to a `Way` of retrying, skip, ignore or hold. With none, every failure stands.
     verdicts: dict[str, str]
-    #: By host. One without a cue is live.
+    #: By host. One without a plan is live.
     plans: dict[str, ReplayPlan]
 
 
@@ -635,6 +716,7 @@ TaskEvent = Union[
     ItemEnded,
     ItemKept,
     ItemRecorded,
+    FlowRecorded,
     Withdrawn,
     ResultMade,
     TaskEnded,
@@ -649,6 +731,7 @@ Event = Union[
     Printed,
     SourceRead,
     SshResolved,
+    LeftOut,
 ]
 Wait = Union[AtGate, Ask, AtMismatch]
 FromProbe = Union[Event, Wait, Redact, Reply]

@@ -12,6 +12,7 @@ import threading
 import time
 from typing import Any
 
+from .feature import Feature
 from .protocol import Order, encode
 from .secrets.string_search import StringSearch
 
@@ -119,3 +120,11 @@ class Spool:
         if self._file:
             self._file.close()
         self._file = None
+
+
+class Artifact(Feature):
+    def __init__(self, spool: Spool) -> None:
+        self._spool = spool
+
+    def stats_ready(self, stats: Any) -> None:
+        self._spool.attach_to(stats)

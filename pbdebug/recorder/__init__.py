@@ -27,13 +27,16 @@ class Recorder:
         match event["t"]:
             case "value" | "start" | "job" | "item" | "kept" | "result" | "status" | "ssh":
                 self.tasks.take(process, side, event)
-            case "take" | "withdrawn":
+            case "take" | "withdrawn" | "flow":
                 self.tasks.take(process, side, event)
             case "hello" | "hooks" | "mitogen" | "run" | "arguments" | "recap" | "end" | "broke":
                 self.processes.take(process, event)
             case "step":
                 self.processes.runs_as(process, Engine(event["engine"]))
                 journal.expect(event["step"], event["hosts"])
+            case "absences":
+                for absence in event["absences"]:
+                    journal.recording.flows.put_absence(absence)
             case "source":
                 journal.recording.put_source(event["name"], event["text"])
             case "output":

@@ -16,7 +16,7 @@ _EFFECTS = {
     "connection": "the Connection pane",
     "payload": "the Payload types pane",
     "async": "the Async paths pane",
-    "shadow": "prediction",
+    "data flow": "recording what tasks read",
     "prompts": "prompts",
     "variables": "the files of variables",
     "tape": "resume and replay",
@@ -53,7 +53,7 @@ def refusal(missing: Mapping[str, Sequence[str]], core: str | None, replays: boo
     essential = unavailable(
         {
             name: missing[name]
-            for name in ("stepping", "masking", *["tape"] * replays)
+            for name in ("stepping", "masking", *(["tape"] if replays else []))
             if name in missing
         }
     )

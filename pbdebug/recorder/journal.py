@@ -4,13 +4,16 @@ from __future__ import annotations
 
 import dataclasses
 import enum
+import typing
 from collections.abc import Iterable, Mapping
 from typing import Any
 
 from pbdebug import model
 from pbdebug.compare.rules import RULES
 from pbdebug.model import Behaviour, Depth, Group, HostSet, LogEntry, Run, Step
+from pbdebug.model.reading import read
 from pbdebug.model.steps import COMPARED
+from pbdebug.probe import protocol
 from pbdebug.probe.protocol import Clear, StepData
 from pbdebug.store import Recording
 from pbdebug.store.erasing import Eraser
@@ -35,12 +38,16 @@ def _own_words() -> set[str]:
         "block",
         "rescue",
         "always",
+        "command",
     }
     for each in (getattr(model, name) for name in model.__all__):
         if dataclasses.is_dataclass(each):
             words |= {field.name for field in dataclasses.fields(each)}
         elif isinstance(each, enum.EnumType):
             words |= set(map(str, each.__members__.values()))
+    for row in (protocol.Hazard, protocol.Trial, protocol.Experiment, protocol.Absence):
+        for kind in typing.get_type_hints(row).values():
+            words.update(typing.get_args(kind) if typing.get_origin(kind) is typing.Literal else ())
     return words
 
 
@@ -91,7 +98,7 @@ class Journal:
     def expect(self, step: StepData, hosts: Iterable[str]) -> None:
         """It gets its number only when its turn comes: twin sides can wait at different steps."""
         if step["key"] not in self._numbers:
-            self._expected[step["key"]] = Step.from_json(step)
+            self._expected[step["key"]] = read(Step, step)
         for host in hosts:
             self.host(host)
 

@@ -142,7 +142,9 @@ class Processes:
             process = self._all[min(engine.side, len(self._all) - 1)]
             live = engine in process.engines if process.engines else engine.side == process.side
             predicted = self._mode.predicts and (not live or len(process.engines) == 2)
-            hidden = ("mitogen", "lent") * (engine is Engine.VANILLA) + ("rc", "recap") * (not live)
+            hidden = (("mitogen", "lent") if engine is Engine.VANILLA else ()) + (
+                ("rc", "recap") if not live else ()
+            )
             facts = {name: value for name, value in process.facts.items() if name not in hidden}
             sides.append(Side(engine.value, engine, live, predicted, **facts))
         self._journal.amend_run(sides=(sides[0], sides[1]))

@@ -8,11 +8,12 @@ from typing import Any, assert_never
 from pbdebug.compare.comparison import Comparison, Judged
 from pbdebug.compare.noise import Window
 from pbdebug.model import Behaviour, Cell, Depth, Engine, Job, Mode, failed
+from pbdebug.model.reading import read
 from pbdebug.model.steps import depth_of
 from pbdebug.probe import protocol
-from pbdebug.probe.protocol import ItemEnded, OnHost, ResultMade
+from pbdebug.probe.protocol import Flow, ItemEnded, OnHost, ResultMade
 from pbdebug.recorder.journal import Journal
-from pbdebug.store.cells import Address
+from pbdebug.store.flows import Address
 from pbdebug.store.tape import MAIN
 
 Observed = (
@@ -23,6 +24,7 @@ Observed = (
     | ResultMade
     | protocol.TaskEnded
     | protocol.ItemRecorded
+    | protocol.FlowRecorded
     | protocol.Withdrawn
     | protocol.SharedValue
     | protocol.SshResolved
@@ -37,6 +39,23 @@ class _Running:
     result: ResultMade | None = None
     #: For each call, whether a recording answered it.
     replayed: set[bool] = dataclasses.field(default_factory=set)
+    flow: Flow | None = None
+    #: For a retry: the numbers of the loop items that did not run again.
+    kept: set[int] = dataclasses.field(default_factory=set)
+
+
+def _joined(first: Flow | None, second: Flow | None) -> Flow | None:
+    if not (first and second):
+        return first or second
+    definitions = {each[:2]: each for each in (*first.definitions, *second.definitions)}
+    reads = first.reads + [each for each in second.reads if each not in first.reads]
+    return Flow(reads, list(definitions.values()), first.paths + second.paths)
+
+
+def _of_items(flow: Flow, items: set[int]) -> Flow:
+    reads = (each._replace(items=sorted(items.intersection(each.items))) for each in flow.reads)
+    paths = (each._replace(items=sorted(items.intersection(each.items))) for each in flow.paths)
+    return Flow([r for r in reads if r.items], flow.definitions, [p for p in paths if p.items])
 
 
 class Tasks:
@@ -44,7 +63,11 @@ class Tasks:
         self._journal, self._summary = journal, journal.summary
         self._recording, self._mode = journal.recording, journal.summary.run.compare
         self.comparison = Comparison(
-            self._summary.findings, _ENGINES, self._mode, complain=journal.notice
+            self._summary.findings,
+            _ENGINES,
+            self._mode,
+            complain=journal.notice,
+            host_number=self._summary.host_number,
         )
         self.comparison.ledger.changed = journal.changed_findings
         #: Job id to its host and file.
@@ -84,6 +107,8 @@ class Tasks:
                 self._item(self._address(side, event), event)
             case "take":
                 self._take(side, event, protocol.RecordedItem._make(event["take"]))
+            case "flow":
+                self._flow(self._address(side, event), event["flow"])
             case "withdrawn":
                 address = self._address(side, event)
                 del self._running[address]
@@ -136,7 +161,27 @@ class Tasks:
             return
         step, host, _ = address = self._address(side, on)
         self._recording.tape.put(step, host, take)
-        self._running[address].replayed.update([take.replayed] * (take.sent is not None))
+        self._running[address].replayed.update([take.replayed] if take.sent is not None else [])
+
+    def _flow(self, address: Address, flow: Flow) -> None:
+        """What the main process renders, for a meta task or an include, comes outside the task."""
+        if running := self._running.get(address):
+            running.flow = (
+                flow
+                if running.flow is None
+                else _joined(*read(tuple[Flow, Flow], (running.flow, flow)))
+            )
+        else:
+            self._recording.add_flow(
+                address, _joined(self._recording.flows.get(address), read(Flow, flow))
+            )
+
+    def _store_flow(self, address: Address, running: _Running, is_retry: bool) -> None:
+        flows, flow = self._recording.flows, running.flow
+        if running.kept and (earlier := flows.get(address)):
+            flow = _joined(_of_items(earlier, running.kept), flow and read(Flow, flow))
+        if flow or is_retry:
+            flows.put(address, flow)
 
     def _date_changes(self, address: Address, trace: protocol.TraceData) -> None:
         """Note, for each value of a process's state, the task after which it last changed."""
@@ -151,6 +196,7 @@ class Tasks:
         trace["target"]["changed_by"] = changed
 
     def _kept(self, address: Address, kept: protocol.ItemKept) -> None:
+        self._running[address].kept.add(kept["item"])
         for item in self._failed_items.get(address, ()):
             if item["label"] == kept["label"] and item["status"] in ("ok", "changed"):
                 self._running[address].items.append(item)
@@ -168,6 +214,8 @@ class Tasks:
             cells = [self._recording.cell(step, host, each) for each in (0, 1)]
         else:
             items = running.items if running else []
+            if running:
+                self._store_flow(address, running, is_retry=address in self._failed_items)
             self._failed_items.pop(address, None)
             if failed(status):
                 self._failed_items[address] = items

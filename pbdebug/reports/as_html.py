@@ -104,7 +104,7 @@ def _square(report: Report, step: int, host: int) -> Square:
         name = outcome(status) or ""
         halves.append(("handled" if ":" in status else name, _SYMBOLS.get(name, "")))
         hints.append(f"{label}: {context.status(statuses[side])}")
-    hints += ["replayed from a recording"] * (depth == "replayed")
+    hints += ["replayed from a recording"] if depth == "replayed" else []
     mark = summary.severity(numbers) or ""
     shown = [summary.findings[n] for n in numbers if summary.severity([n]) == mark]
     hints += [report.clean(finding.title) for finding in shown]

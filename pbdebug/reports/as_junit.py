@@ -112,7 +112,7 @@ def _tasks(report: Report) -> Iterator[Case]:
         lines += [
             f"{wording.hosts(report.names(hosts))}: "
             + ", ".join(f"{label} {status}" for label, status in entry["status"].items() if status)
-            + " (replayed)" * entry["replayed"]
+            + (" (replayed)" if entry["replayed"] else "")
             for hosts, entry in report.statuses(step)
         ]
         if all(summary.seconds[step]):

@@ -164,7 +164,7 @@ def cautions(document: Json) -> list[str]:
     lines = ending(document) + [
         f"Unavailable on this stack: {what}: {why}" for what, why in missing
     ]
-    return lines + [f"To go on from here: {document['resume']}"] * bool(document["resume"])
+    return lines + ([f"To go on from here: {document['resume']}"] if document["resume"] else [])
 
 
 def failure(entry: Json) -> str:

@@ -176,7 +176,7 @@ class LiveDebugger:
             readings = self._read(waiting[paused], watches)
             with self._event_loop.changing() as play:
                 play.notices += play.scheduler.note_readings(watches, readings)
-        scope = f"for {self._name(host) or 'all hosts'}" + f" under {engine}" * bool(engine)
+        scope = f"for {self._name(host) or 'all hosts'}" + (f" under {engine}" if engine else "")
         value = json.dumps(shown[0], ensure_ascii=False)
         return self._record(f"{what} {name}={value} {scope}", paused, engine)
 

@@ -14,11 +14,12 @@ from pbdebug.compare.alignment import Pairing, align
 from pbdebug.compare.comparison import Cells, Comparison, Judged
 from pbdebug.compare.dependents import Dependents
 from pbdebug.compare.ledger import Place
-from pbdebug.compare.noise import Noise, Window, without_tokens
+from pbdebug.compare.noise import Noise, Window
 from pbdebug.compare.rules import calls
 from pbdebug.compare.rules.base import Hit
 from pbdebug.model import Behaviour, Cell, Depth, HostSet, LogEntry, Mode, RunState, Side, outcome
 from pbdebug.model.steps import COMPARED, depth_of
+from pbdebug.model.text import without_tokens
 from pbdebug.probe.protocol import Json
 from pbdebug.session.api import Scope, Session, Variable
 from pbdebug.session.recorded import RecordedSession
@@ -61,7 +62,7 @@ class DiffSession(Session):
         labels = _labels(sides, (first, second))
         source = runs[1].source
         self._replay = bool(source and source.offline and source.started == runs[0].started)
-        self._dependents = Dependents()
+        self._dependents = Dependents(lambda name: self.summary.host_number(without_tokens(name)))
         if self._replay and sides[0].ansible_core == sides[1].ansible_core:
             labels = ["recorded", "replayed"]
         self._labels = (labels[0], labels[1])
@@ -94,6 +95,7 @@ class DiffSession(Session):
             Mode.DIFF,
             sides[0].ansible_core == sides[1].ansible_core,
             lambda text: self.summary.events.append(LogEntry("notice", -1, None, text)),
+            lambda name: self.summary.host_number(without_tokens(name)),
         )
         self._comparison.noise.windows = (Window.of(runs[0]), Window.of(runs[1]))
         if self._replay:  # what an action says past its result is not replayed
@@ -114,7 +116,7 @@ class DiffSession(Session):
         found, seen = {}, Counter[str]()
         for own, name in enumerate(names):
             seen[name := without_tokens(name)] += 1
-            found[self.summary.add_host(name + f" #{seen[name]}" * (seen[name] > 1))] = own
+            found[self.summary.add_host(name + (f" #{seen[name]}" if seen[name] > 1 else ""))] = own
         return found
 
     def _noise(self) -> Noise:
@@ -178,7 +180,7 @@ class DiffSession(Session):
         step, own = self.summary.steps[row], self._own(row, host, 1)
         recorded_items = self._recordings[1].recording.tape.recorded_items(*own) if own else []
         mismatches = [take.mismatch for take in recorded_items if take.mismatch]
-        earlier, found = self._dependents.cause(step, host), []
+        earlier, found = self._dependents.cause(step, host, cells), []
         self._dependents.note(step, host, cells, earlier or (step.name if mismatches else None))
         if not (earlier or mismatches) or not any(cells):
             return False

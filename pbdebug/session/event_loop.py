@@ -12,6 +12,7 @@ import traceback
 from collections.abc import Callable, Iterator
 
 from pbdebug.model import UsageError
+from pbdebug.probe import log
 from pbdebug.runners.link import Arrival, Link
 from pbdebug.session.api import Change, State, Status
 from pbdebug.session.play import Play
@@ -74,6 +75,7 @@ class EventLoop:
             fail(f"Cannot write the recording {path}: {error}. The play was stopped.")
             self._play.stop()
         except Exception as error:
+            log.fault("taking in an event", error)
             if os.environ.get("PBDEBUG_TRACEBACK"):
                 traceback.print_exc()
             fail(f"pbdebug failed ({type(error).__name__}: {error}). The play was stopped.")

@@ -6,6 +6,7 @@ import time
 from typing import assert_never
 
 from pbdebug.model import Step
+from pbdebug.model.reading import read
 from pbdebug.probe.protocol import OutlineEvent, PhaseChanged, Play
 from pbdebug.session.api import Activity
 
@@ -23,9 +24,9 @@ class Outline:
     def take(self, event: OutlineEvent) -> None:
         match event["t"]:
             case "known":
-                self.known = [*self.known, *map(Step.from_json, event["steps"])]
+                self.known = [*self.known, *read(list[Step], event["steps"])]
             case "plan":
-                steps = (*self.upcoming, *map(Step.from_json, event["steps"]))
+                steps = (*self.upcoming, *read(list[Step], event["steps"]))
                 planned = {step.order: step for step in steps}
                 self.upcoming = sorted(planned.values(), key=lambda step: step.order)
             case "plays":
@@ -34,7 +35,7 @@ class Outline:
                 places = [play.where for play in self._plays]
                 if event["where"] in places:
                     later = self._plays[places.index(event["where"]) + 1 :]
-                    self.later = [Step.from_json(step) for play in later for step in play.steps]
+                    self.later = [read(Step, step) for play in later for step in play.steps]
             case _:
                 assert_never(event)
 

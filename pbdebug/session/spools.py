@@ -111,7 +111,7 @@ def _file(path: Path, may_be_cut: bool) -> Spool:
     if not opening.lstrip().startswith(b"{"):
         raise UsageError(
             f"{path} is not what a bundle writes."
-            + " It is a recording already." * opening.startswith(b"SQLite")
+            + (" It is a recording already." if opening.startswith(b"SQLite") else "")
         )
     if size > limit:
         raise UsageError(f"{path} is too large: the limit is {limit >> 20:,} MB.")

@@ -8,11 +8,10 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 from pbdebug.model import Cell, Explanation, Item, Trace
+from pbdebug.model.reading import read
 from pbdebug.store.blobs import Blobs, dumps
 from pbdebug.store.database import Database
-
-#: Step, host and side.
-Address = tuple[int, int, int]
+from pbdebug.store.flows import Address, Flows
 
 # A connection repeats over a host's tasks and a payload over a task's hosts, so each is a blob.
 _TRACE_PARTS = (("connection", "origins", "temp_dir"), ("calls", "arguments"))
@@ -22,8 +21,8 @@ _AT = " WHERE step = ? AND host = ? AND side = ?"
 
 
 class Cells:
-    def __init__(self, database: Database, blobs: Blobs) -> None:
-        self._execute, self._blobs = database.execute, blobs
+    def __init__(self, database: Database, blobs: Blobs, flows: Flows) -> None:
+        self._execute, self._blobs, self._flows = database.execute, blobs, flows
         #: A front end asks for the same cells again and again, and a long loop is slow to read.
         self.get = functools.lru_cache(8)(self._read)
         self._part = functools.lru_cache(_PARTS_KEPT)(self._read_part)
@@ -47,7 +46,9 @@ class Cells:
             (*address, status, seconds, put(cell["result"]), put(explanation), dumps(rows)),
         )
         explained = Explanation(*explanation) if explanation else None
-        return Cell(status, seconds, cell["result"], tuple(items), explained)
+        return Cell(
+            status, seconds, cell["result"], tuple(items), explained, self._flows.get(address)
+        )
 
     def put_status(self, address: Address, status: str) -> None:
         self.get.cache_clear()
@@ -57,6 +58,7 @@ class Cells:
         """The blobs have been rewritten."""
         self.get.cache_clear()
         self._part.cache_clear()
+        self._flows.forget()
 
     def _put_trace(self, trace: Mapping[str, Any]) -> list[int | None]:
         rest = dict(trace)
@@ -69,9 +71,8 @@ class Cells:
         if row is None:
             return None
         items = tuple(self._item(*each) for each in json.loads(row[4]))
-        return Cell(
-            row[0], row[1], get(row[2]), items, Explanation(*get(row[3])) if row[3] else None
-        )
+        explained = Explanation(*get(row[3])) if row[3] else None
+        return Cell(row[0], row[1], get(row[2]), items, explained, self._flows.get(address))
 
     def _item(self, label: str | None, status: str | None, result: int, *rest: int) -> Item:
         get, has_value = self._blobs.get, len(rest) in (1, 4)
@@ -85,4 +86,7 @@ class Cells:
         return Trace(**fields) if parts else None
 
     def _read_part(self, number: int) -> dict[str, Any]:
-        return Trace.fields_from_json(self._blobs.get(number))
+        """Only the fields that it has, so that those which many traces share are read once."""
+        data = self._blobs.get(number)
+        part = read(Trace, {"engine": "", **data})
+        return {name: getattr(part, name) for name in data}

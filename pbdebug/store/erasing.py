@@ -101,7 +101,7 @@ class Eraser:
             for name, kind, _ in columns:
                 if kind in ("TEXT", "BLOB") and name != "digest":
                     # A digest would let anyone test a guess at what was there.
-                    also = ", digest = NULL" * any(each[0] == "digest" for each in columns)
+                    also = ", digest = NULL" if any(each[0] == "digest" for each in columns) else ""
                     self._scrub_column(database, table, keys, name, also)
 
     def _scrub_column(

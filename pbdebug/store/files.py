@@ -11,7 +11,7 @@ from pathlib import Path
 from pbdebug.model import UsageError
 from pbdebug.store.database import Database, Writer
 
-FORMAT = 2
+FORMAT = 3
 APPLICATION_ID = int.from_bytes(b"pbdb")
 
 #: Checking every page of a larger file would delay browsing it. A report always checks.
@@ -38,6 +38,10 @@ CREATE TABLE variables (
 CREATE TABLE tape (
     step INTEGER, host INTEGER, item INTEGER, sent INTEGER, take INTEGER NOT NULL, PRIMARY KEY (step, host, item)
 ) WITHOUT ROWID;
+CREATE TABLE flows (
+    step INTEGER, host INTEGER, side INTEGER, flow INTEGER NOT NULL, PRIMARY KEY (step, host, side)
+) WITHOUT ROWID;
+CREATE TABLE absences (id INTEGER PRIMARY KEY, body TEXT NOT NULL UNIQUE);
 COMMIT;
 """
 

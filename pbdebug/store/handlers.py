@@ -27,9 +27,9 @@ def notifications(summary: Summary) -> list[Notified]:
     pending: list[Notified] = []
     for number, step in enumerate(list(summary.steps)):
         if step.handler:
-            names, ran = {step.name, *step.listens}, _hosts(summary, number)
+            ran = _hosts(summary, number)
             for index, each in enumerate(pending):
-                if each.hosts & ran and {each.name, each.name.rpartition(" : ")[2]} & names:
+                if each.hosts & ran and step.answers(each.name):
                     done.append(each._replace(hosts=HostSet(each.hosts & ran), ran=number))
                     pending[index] = each._replace(hosts=HostSet(each.hosts & ~ran))
             pending = [each for each in pending if each.hosts]

@@ -22,12 +22,15 @@ from pbdebug.model import (
     Step,
     UsageError,
 )
+from pbdebug.model.reading import read
 from pbdebug.model.steps import depth_of
+from pbdebug.probe.protocol import Flow
 from pbdebug.store import files, sameness
 from pbdebug.store.blobs import Blobs, dumps
-from pbdebug.store.cells import Address, Cells
+from pbdebug.store.cells import Cells
 from pbdebug.store.database import Database
 from pbdebug.store.erasing import Eraser
+from pbdebug.store.flows import Address, Flows
 from pbdebug.store.summary import Summary
 from pbdebug.store.tape import Tape
 
@@ -49,7 +52,9 @@ class Recording:
         self._database = database
         self._execute = database.execute
         self._blobs = Blobs(database)
-        self._cells = Cells(database, self._blobs)
+        (self.format,) = self._execute("PRAGMA user_version").fetchone()
+        self.flows = Flows(database, self._blobs, older=self.format < 3)
+        self._cells = Cells(database, self._blobs, self.flows)
         #: Only for a run that is `taped`.
         self.tape = Tape(database, self._blobs)
         self._steps = sameness.Steps(database)
@@ -123,6 +128,11 @@ class Recording:
     def put_cell(self, address: Address, cell: Json) -> Cell:
         return self._cells.put(address, cell)
 
+    def add_flow(self, address: Address, flow: Flow | None) -> None:
+        """For a cell that may have been stored already."""
+        self.flows.put(address, flow)
+        self._cells.get.cache_clear()
+
     def put_status(self, address: Address, status: str) -> None:
         self._cells.put_status(address, status)
 
@@ -144,19 +154,24 @@ class Recording:
     def summary(self, thoroughly: bool = False) -> Summary:
         """Raises UsageError for a file that is damaged, as half a run could pass for a clean one."""
         with _readable(self.path), self.many_reads():
-            run = next(Run.from_json(body) for (body,) in self._rows("run", "body"))
+            run = next(read(Run, body) for (body,) in self._rows("run", "body"))
             files.check_pages(self.path, self._database, thoroughly or run.ended is None)
             summary = Summary(run)
             for (name,) in self._rows("hosts", "name"):
                 summary.add_host(name)
             steps = self._rows("steps", "body, groups, seconds")
             for number, (body, groups, seconds) in enumerate(steps):
-                read = [self._group(run, number, *row) for row in groups]
-                summary.add_step(Step.from_json(body), read, seconds)
-            summary.findings = [Finding.from_json(b) for (b,) in self._rows("findings", "body")]
+                step = read(Step, body if self.format >= 3 else self._older_step(number, body))
+                summary.add_step(step, [self._group(run, number, *row) for row in groups], seconds)
+            summary.findings = [read(Finding, b) for (b,) in self._rows("findings", "body")]
             summary.events = [LogEntry(*body) for (body,) in self._rows("events", "body")]
             summary.check()
             return summary
+
+    def _older_step(self, number: int, body: Json) -> Json:
+        self.flows.note_names(number, body.get("uses", ()))
+        mark = body.get("mark")  # it starts with a digest of the step's `stack`
+        return {**body, "fingerprint": mark[1:] if mark else None}
 
     def _group(
         self,

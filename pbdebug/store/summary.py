@@ -35,7 +35,9 @@ class Coverage(NamedTuple):
 
     def short_of(self, depth: Depth) -> int:
         """How many steps used a connection and were not compared to that depth."""
-        return self.depths[Depth.UNSEEN] + self.depths[Depth.SETTINGS] * (depth is Depth.RESULTS)
+        return self.depths[Depth.UNSEEN] + (
+            self.depths[Depth.SETTINGS] if depth is Depth.RESULTS else 0
+        )
 
 
 class Summary:

@@ -38,7 +38,7 @@ def verdict(summary: Summary) -> Verdict:
         lead = "The play failed"
     elif run.source and run.source.offline and run.compare is Mode.DIFF:
         lead = "The playbook does as it did in the recording"
-        lead += ", as far as that could be replayed" * bool(coverage.gaps)
+        lead += ", as far as that could be replayed" if coverage.gaps else ""
         clean = not (coverage.gaps or broken)
     elif not (coverage.depths[Depth.SETTINGS] or coverage.depths[Depth.RESULTS]):
         lead = _nothing_compared(summary, coverage)
@@ -75,7 +75,7 @@ def _nothing_compared(summary: Summary, coverage: Coverage) -> str:
 
 def _checked(summary: Summary, coverage: Coverage) -> str:
     if summary.run.compare is Mode.OFF:
-        replayed = f"; {count(coverage.replayed, 'task')} replayed" * bool(coverage.replayed)
+        replayed = f"; {count(coverage.replayed, 'task')} replayed" if coverage.replayed else ""
         return f"Nothing was compared (--compare off){replayed}."
     if not summary.steps:
         return "Nothing was compared."

@@ -98,7 +98,11 @@ def _install(home: Path, python: Path, wanted: Sequence[str], lock: int) -> None
     try:
         uv.run("venv", "--no-project", "--python", python, home, lock=lock)
         # The collections in `ansible` take minutes to compile, and few of them are ever used.
-        options = [*["--compile-bytecode"] * (len(wanted) == 2), "--python", f"{home}/bin/python"]
+        options = [
+            *(["--compile-bytecode"] if len(wanted) == 2 else []),
+            "--python",
+            f"{home}/bin/python",
+        ]
         uv.run("pip", "install", *options, *wanted, lock=lock)
     except uv.UvError as error:
         kind = Unfit if isinstance(error, uv.Unsatisfiable) else UsageError

@@ -16,6 +16,7 @@ from pathlib import Path
 from typing import Any
 
 from pbdebug.model import UsageError
+from pbdebug.probe import log
 from pbdebug.runners import bundle, executable
 from pbdebug.runners.options import Options
 
@@ -147,6 +148,7 @@ class Job:
             )
             self.rc = int((self.results / "artifacts/rc").read_text())
         except Exception as error:
+            log.fault("running on a worker", error)
             self._said += [] if isinstance(error, FileNotFoundError) else [str(error)]
         with contextlib.suppress(subprocess.TimeoutExpired):
             self._process.wait(10)

@@ -82,9 +82,11 @@ def _named(word: str, file: Path, project: Path) -> Iterator[Path]:
     namespace, _, role = word.rpartition(".")
     holders = [file.parent / "roles", project / "roles", file.parent.parent.parent]
     folders = [each / word for each in holders if each.name == "roles"]
-    folders += [
-        project / "collections/ansible_collections" / namespace.replace(".", "/") / "roles" / role
-    ] * bool(namespace)
+    folders += (
+        [project / "collections/ansible_collections" / namespace.replace(".", "/") / "roles" / role]
+        if namespace
+        else []
+    )
     for folder in filter(Path.is_dir, folders if "{" not in word and len(word) < 200 else ()):
         for part in ("tasks", "handlers", "vars", "defaults", "meta"):
             yield from (folder / part).rglob("*")

@@ -1,7 +1,7 @@
 """Real things for tests to run against: Ansible stacks, an sshd on loopback, and projects."""
 
 from lab.basics import INDEX, PBDEBUG, ROOT, lacking, rest, until
-from lab.projects import Done, Project, contents, leaks
+from lab.projects import Done, Project, contents, leaks, opened
 from lab.server import BOB, CAROL, CAROLS_PASSWORD, free_ports, has_accounts, sshd
 from lab.stacks import DEFAULT, NEWEST, OLDEST, stack
 
@@ -22,6 +22,7 @@ __all__ = [
     "has_accounts",
     "lacking",
     "leaks",
+    "opened",
     "rest",
     "sshd",
     "stack",

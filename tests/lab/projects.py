@@ -18,6 +18,7 @@ from pathlib import Path
 from lab.basics import PBDEBUG
 from lab.server import SPARE
 from lab.stacks import stack
+from pbdebug.session.recorded import RecordedSession
 
 
 @dataclass
@@ -182,6 +183,11 @@ class Project:
         assert not re.search(r"(?m)^Traceback|The probe failed|A rule failed", done.err), done.err
         return done
 
+    def recorded(self):
+        """The recording of the latest run that was given no --record."""
+        kept = (self.home / ".local/state/pbdebug/recordings").glob("*.pbd")
+        return opened(max(kept, key=lambda path: path.stat().st_mtime_ns))
+
     def plain(self, *arguments, engine="vanilla", playbook="site.yml", **env):
         """ansible-playbook alone."""
         env.update(self.mitogen_settings if engine == "mitogen" else {})
@@ -214,6 +220,10 @@ class Project:
         """What tasks have appended to a file in the scratch folder."""
         path = self.scratch / name
         return path.read_text().split() if path.exists() else []
+
+
+def opened(path):
+    return RecordedSession.open(path)
 
 
 def contents(path):

@@ -18,6 +18,7 @@ from pbdebug.model import (
     Target,
     Trace,
 )
+from pbdebug.probe.protocol import Flow, Read
 
 PLAY = Frame("play", "Site", "site.yml:1", "play")
 
@@ -81,9 +82,11 @@ class Judge:
         self.findings, self.complaints, self.steps = [], [], 0
         self.comparison = Comparison(self.findings, labels, mode, same_core, self.complaints.append)
 
-    def __call__(self, first, second, host=0, **fields):
+    def __call__(self, first, second, host=0, reads=(), **fields):
         """Return this step's findings. Either side may be a trace, a cell or None."""
         cells = [cell(each) if isinstance(each, Trace) else each for each in (first, second)]
+        flow = Flow([Read(name, [], "", True, "", []) for name in reads], [], [])
+        cells = [each and dataclasses.replace(each, flow=flow) for each in cells]
         own = dataclasses.replace(step(self.steps), **fields)
         if None in cells:
             side = cells.index(None) ^ 1

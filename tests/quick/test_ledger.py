@@ -28,7 +28,7 @@ def test_a_guess_does_not_outrank_an_experiment_that_disproved_it():
 def test_what_reads_a_differing_result_follows_from_it():
     judge = Judge()
     (root,) = judge(cell(vanilla(), stdout="a"), cell(mitogen(), stdout="b"), register="r")
-    (reader,) = judge(cell(msg="a"), cell(msg="b"), uses=("r",))
+    (reader,) = judge(cell(msg="a"), cell(msg="b"), reads=("r",))
     (other,) = judge(cell(vanilla(), stdout="c"), cell(mitogen(), stdout="d"))
     assert (reader.parent, other.parent) == (root.id, None)
 
@@ -37,7 +37,7 @@ def test_a_variable_that_agrees_again_explains_nothing():
     judge = Judge()
     judge(cell(vanilla(), stdout="a"), cell(mitogen(), stdout="b"), register="r")
     judge(vanilla(), mitogen(), register="r")
-    assert judge(cell(msg="a"), cell(msg="b"), uses=("r",))[0].parent is None
+    assert judge(cell(msg="a"), cell(msg="b"), reads=("r",))[0].parent is None
 
 
 def test_tasks_after_a_one_sided_failure_follow_from_it():
@@ -49,7 +49,7 @@ def test_tasks_after_a_one_sided_failure_follow_from_it():
 def _after_the_first_side_changed(first, second):
     judge = Judge()
     judge(cell(vanilla(), "changed"), mitogen(), register="r")
-    (finding,) = judge(first, second, uses=("r",))
+    (finding,) = judge(first, second, reads=("r",))
     return finding.severity, judge.coverage
 
 

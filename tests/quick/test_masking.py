@@ -142,7 +142,7 @@ ENCODINGS = (
 @given(secrets, st.text(max_size=9), st.booleans(), st.binary(max_size=3))
 def test_no_learned_secret_survives_in_any_encoding(secret, before, crowded, padding):
     masker = Masker(b"key")
-    for each in (secret, *CROWD * crowded):
+    for each in (secret, *(CROWD if crowded else [])):
         masker.add(each)
     for encode in ENCODINGS:
         written = encode(secret)

@@ -17,7 +17,7 @@ A, B = 0, 1
 def task(shape, name="", once=False, guards=(), **more):
     return made.step(
         name=name or shape,
-        fingerprint=TaskFingerprint("play", name, shape, once, list(guards)),
+        fingerprint=TaskFingerprint(name, shape, once, list(guards)),
         **more,
     )
 

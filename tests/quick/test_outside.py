@@ -53,7 +53,7 @@ def test_what_a_split_would_change_is_found_where_the_playbook_leads(tmp_path, n
         (tmp_path / path).parent.mkdir(exist_ok=True)
         (tmp_path / path).write_text("\ufeff" + content)
     found = splitting.hazards(tmp_path, ["site.yml"])
-    assert [word in each for each in found] == [True] * bool(word)
+    assert [word in each for each in found] == ([True] if word else [])
 
 
 def test_a_stack_takes_any_requirement():

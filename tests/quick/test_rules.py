@@ -579,9 +579,9 @@ def test_a_rule_claims_what_its_evidence_bears(rule, mode, steps, verdict, words
     (finding,) = [each for each in judged(mode, steps)[1] if each.rule == rule]
     assert f"{finding.severity} {finding.certainty}" == verdict
     assert words in finding.cause
-    assert (
-        finding.evidence and finding.fix and "mitogen_task_isolation" not in finding.fix
-    ) or words == "umask"
+    assert finding.evidence and finding.fix
+    # A fork mends only what an earlier task has left in the interpreter.
+    assert ("mitogen_task_isolation" in finding.fix) == (words == "umask")
 
 
 def test_every_rule_is_tried():

@@ -162,7 +162,7 @@ def _settings(pair: Pair, first: Become, second: Become, evidence: list[str]) ->
         return
     settings: dict[str, list[str | None]] = {
         "method": [short_name(first.method), short_name(second.method)],
-        "user": [first.user, second.user],
+        "user": [None if each.user is None else str(each.user) for each in (first, second)],
         "executable": [*programs],
         "password": [first.password, second.password],
     }
@@ -180,8 +180,11 @@ def _settings(pair: Pair, first: Become, second: Become, evidence: list[str]) ->
             else "The cause is not known.",
             certainty=SHOWN if raw else UNKNOWN,
             fix=f"Set {VARIABLES[field]} to a literal value."
-            + f" Or upgrade Mitogen: it renders the become user and executable from {_TEMPLATED_SINCE}."
-            * (raw and pair.mitogen is not None),
+            + (
+                f" Or upgrade Mitogen: it renders the become user and executable from {_TEMPLATED_SINCE}."
+                if raw and pair.mitogen is not None
+                else ""
+            ),
             **pair.setting(VARIABLES[field]),
         )
     used = [flags(first), flags(second)]
@@ -231,5 +234,5 @@ def unexplained_failure(pair: Pair) -> Iterator[Hit]:
             ],
             cause=cause,
             certainty=LIKELY if by_rule else UNKNOWN,
-            fix=fix + f" {vanilla_for_this_play()}" * ours,
+            fix=fix + (f" {vanilla_for_this_play()}" if ours else ""),
         )

@@ -7,10 +7,10 @@ import itertools
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Any
 
-from pbdebug.compare.noise import without_tokens
 from pbdebug.compare.rules.base import SHOWN, UNKNOWN, Hit, hit
 from pbdebug.compare.values import around_difference
 from pbdebug.model import Step
+from pbdebug.model.text import without_tokens
 from pbdebug.probe.protocol import Mismatch
 
 #: Module to the arguments that end up in a file. Those in brackets are the probe's.

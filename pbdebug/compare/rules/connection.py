@@ -149,8 +149,10 @@ def _options(pair: Pair, first: Connection, second: Connection) -> Iterator[Hit]
         for n in each.configured
         if n not in stated[side]
     }
-    idle = set(_KNOWN_HOSTS * all(each.get("stricthostkeychecking") == "no" for each in options))
-    idle.update(_PASSWORDS * (not (first.password or second.password)), ("loglevel",))
+    idle = set(
+        _KNOWN_HOSTS if all(each.get("stricthostkeychecking") == "no" for each in options) else ()
+    )
+    idle.update((_PASSWORDS if not (first.password or second.password) else ()), ("loglevel",))
     harmless: dict[str, list[str | None]] = {}
     for name in {**options[0], **options[1]}:
         values = [each.get(name) for each in options]
@@ -231,8 +233,11 @@ def _untemplated(pair: Pair, name: str, values: list[str | None]) -> Hit:
         evidence=_command_lines(pair),
         cause=f"{subject} is a template. {pair.title(1 - side)} renders it, but {pair.name(side)} hands ssh the raw text.",
         fix=f"Give {subject} a literal value"
-        + f", or upgrade Mitogen: it renders this from {setting.templated_since}"
-        * (pair.mitogen == side)
+        + (
+            f", or upgrade Mitogen: it renders this from {setting.templated_since}"
+            if pair.mitogen == side
+            else ""
+        )
         + ".",
         certainty=SHOWN,
         **where,
@@ -389,5 +394,5 @@ def unexplained_failure(pair: Pair) -> Iterator[Hit]:
         cause=f"Only {pair.name(side)} fails, and no setting that you chose differs. The cause is not known; its error is in the evidence.",
         certainty=UNKNOWN,
         fix="If a second run fails too, try the command line in the evidence by hand. "
-        + vanilla_for_this_play("To get past it, run") * (pair.mitogen == side),
+        + (vanilla_for_this_play("To get past it, run") if pair.mitogen == side else ""),
     )

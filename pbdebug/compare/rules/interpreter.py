@@ -51,7 +51,7 @@ def _one_python(pair: Pair, first: Interpreter, second: Interpreter) -> bool:
     found = [_SYSTEM.fullmatch(each.argv[0]) for each in (first, second)]
     versions = sorted(each[1] or "" for each in found if each)
     return len(versions) == 2 and f"{versions[1]}.".startswith(
-        f"{versions[0]}." * bool(versions[0])
+        f"{versions[0]}." if versions[0] else ""
     )
 
 
@@ -113,8 +113,11 @@ def _compare(pair: Pair, first: Interpreter, second: Interpreter) -> Iterator[Hi
             cause=f"{both[1 - side].source} names an interpreter, but {pair.name(side)} discovers its own.",
             certainty=SHOWN if pair.mitogen == side else LIKELY,
             fix="Set the variable ansible_python_interpreter."
-            + " Or upgrade Mitogen: it reads the configuration from 0.3.20."
-            * (pair.mitogen == side),
+            + (
+                " Or upgrade Mitogen: it reads the configuration from 0.3.20."
+                if pair.mitogen == side
+                else ""
+            ),
             note=not both[side].argv,  # discovery may yet find the same one
             **where,
         )

@@ -180,7 +180,7 @@ def _values(results: Results, rule: str, found: list[Difference]) -> Hit:
         f"{path}: {json.dumps(one, ensure_ascii=False)} under {results.labels[0]}, {json.dumps(other, ensure_ascii=False)} under {results.labels[1]}"
         for path, one, other in shown[:5]
     ]
-    evidence += [f"and {len(found) - 5} more values"] * (len(found) > 5)
+    evidence += [f"and {len(found) - 5} more values"] if len(found) > 5 else []
     keys: tuple[Hashable, ...]
     certainty = UNKNOWN
     if rule in _NOTES:

@@ -44,7 +44,9 @@ def _explained(pair: Pair, failure: str, differences: list[Difference]) -> Cause
 
 def _unknown(pair: Pair, title: str) -> Cause:
     tried = any(trace.experiments for trace in pair.traces)
-    cause = "The cause is not known." + " It stays on a fresh connection and in a fork." * tried
+    cause = "The cause is not known." + (
+        " It stays on a fresh connection and in a fork." if tried else ""
+    )
     return Cause(title, cause, fixes.vanilla(pair.step), UNKNOWN)
 
 
@@ -61,7 +63,7 @@ def _trial(pair: Pair, side: int, both: tuple[Trial, ...], differ: Differ) -> Hi
     how = {"load": "as it loads", "fetch": "reading the file"}.get(both[0].how, "in check mode")
     shown = tuple((path, *around_difference(one, other)) for path, one, other in found[:50])
     evidence = [
-        f"{label}: {trial.module} {how}: {trial.status}" + f": {brief(text)}" * bool(text)
+        f"{label}: {trial.module} {how}: {trial.status}" + (f": {brief(text)}" if text else "")
         for label, trial, text in zip(pair.labels, both, said, strict=True)
     ]
     evidence += [

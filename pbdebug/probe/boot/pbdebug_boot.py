@@ -95,7 +95,7 @@ def start_under_exec(before: dict[str, str]) -> None:
         wanted = bool(fnmatch.filter(names, before.get(ONLY, "*")))
         knock = {
             "t": "knock",
-            "pid": os.getpid() * wanted,
+            "pid": (os.getpid() if wanted else 0),
             "cwd": os.getcwd(),
             "playbook": playbooks[0],
         }
@@ -121,7 +121,7 @@ def start_bundled(worker: bool = False) -> None:
         )
         folder = next(filter(None, named), os.path.join(bundle, "recordings"))
         lent = os.path.join(bundle, "lent")
-        settings = {**given["settings"], "lend": lent * os.path.isdir(lent)}
+        settings = {**given["settings"], "lend": (lent if os.path.isdir(lent) else "")}
         if worker:
             _as_without_runner(given["checks_host_keys_by_environment"])
         _probe().start_spooling(folder, settings, given["version"])
@@ -166,6 +166,7 @@ class _AfterCliImport:
         execute, prepare = cli.cli_executor.__func__, vars(cli)["_play_prereqs"]
 
         def cli_executor(cls: Any, *args: Any, **kwargs: Any) -> Any:
+            sys.setrecursionlimit(sys.getrecursionlimit() + 1)  # for this frame
             if self._word:
                 start(self._word)
             elif getattr(cls, "name", "") != "ansible-pull":

@@ -10,48 +10,48 @@ from ansible.playbook.task_include import TaskInclude
 from ansible.vars.manager import preprocess_vars
 
 from .. import compat
+from ..context import run
 from ..describe import sources, steps
-from .state import here
 
 _LISTS = ("pre_tasks", "tasks", "post_tasks", "handlers", "block", "rescue", "always")
 _STRUCTURAL = ("meta", "include_tasks", "include_role", "import_tasks", "import_role")
 _FOLLOWED = ("when", "vars")
 
-#: By task id.
-_edited: dict[str, Any] = {}
-#: The place of a play, block or import as it was loaded, to what its file has now.
-_above: dict[tuple[str, int], Any] = {}
-#: The same place, to the line on which it stands now.
-_lines: dict[tuple[str, int], int] = {}
+
+class _Edits:
+    def __init__(self) -> None:
+        #: By task id.
+        self.tasks: dict[str, Any] = {}
+        #: The place of a play, block or import as it was loaded, to what its file has now.
+        self.above: dict[tuple[str, int], Any] = {}
+        #: The same place, to the line on which it stands now.
+        self.lines: dict[tuple[str, int], int] = {}
 
 
 def is_edited(task: Any) -> bool:
-    return bool(_above) or task._uuid in _edited
+    return bool(run[_Edits].above) or task._uuid in run[_Edits].tasks
 
 
 def latest(task: Any) -> Any:
-    if task is None or not (_edited or _above):
+    if task is None or not (run[_Edits].tasks or run[_Edits].above):
         return task
     node = task
     while (node := node._parent) is not None:
-        if now := _above.get(_place(getattr(node, "_ds", None))):
+        if now := run[_Edits].above.get(_place(getattr(node, "_ds", None))):
             when = now.get("when", [])
             node.when, node.vars = (
                 list(when) if isinstance(when, list) else [when],
                 dict(now.get("vars") or {}),
             )
-    found = _edited.get(task._uuid, task)
+    found = run[_Edits].tasks.get(task._uuid, task)
     if found is not task:  # one task may be included under several parents
         found = found.copy(exclude_parent=True, exclude_tasks=True)
         found._parent = task._parent
     return found
 
 
-here.latest = latest
-
-
 def mend_play(play: Any) -> None:
-    if now := _above.get(_place(play._ds)):
+    if now := run[_Edits].above.get(_place(play._ds)):
         play.vars = {
             k: v for each in preprocess_vars(now.get("vars") or {}) for k, v in each.items()
         }
@@ -106,20 +106,20 @@ class Edit:
         before, after = list(_entries(old)), list(_entries(new))
         pairs = _pair(before, after)
         now = {_place(before[a][1])[1]: after[b][1] for a, b in pairs.items()}
-        loaded = steps.loaded.get(path, [])
+        loaded = run[steps.Loaded].by_file.get(path, [])
         # Each is known by the line that it had when it was loaded.
         known = (
-            {_place(e) for _, e in before if _place(e) not in _lines}
+            {_place(e) for _, e in before if _place(e) not in run[_Edits].lines}
             if not sources.revision(path)
             else set()
         )
-        known |= {place for place in _lines if place[0] == path} | {
+        known |= {place for place in run[_Edits].lines if place[0] == path} | {
             _place(task._ds) for task in loaded
         }
-        self._now = {place: now.get(_lines.get(place, place[1])) for place in known}
+        self._now = {place: now.get(run[_Edits].lines.get(place, place[1])) for place in known}
         was = {_place(entry)[1]: entry for _, entry in before}
         for place, entry in self._now.items():
-            previous = was.get(_lines.get(place, place[1]))
+            previous = was.get(run[_Edits].lines.get(place, place[1]))
             if entry is not None and previous is not None:
                 self._follow_above(place, previous, entry)
         for task in loaded:
@@ -151,7 +151,7 @@ class Edit:
         if entry is None:
             self._gone.append(task)
         elif not getattr(task, "statically_loaded", False):
-            strategy = here.strategy
+            strategy = run.strategy
             new = type(task).load(
                 entry,
                 block=task._parent,
@@ -173,11 +173,13 @@ class Edit:
     def apply(self) -> None:
         for task in self._gone:
             steps.keep_as_shown(task)
-            skipped = _edited[task._uuid] = task.copy(exclude_parent=True, exclude_tasks=True)
+            skipped = run[_Edits].tasks[task._uuid] = task.copy(
+                exclude_parent=True, exclude_tasks=True
+            )
             skipped.when, skipped.loop, skipped.loop_with = [False], None, None
-        _edited.update(self._tasks)
-        _above.update(self._above)
-        _lines.update(
+        run[_Edits].tasks.update(self._tasks)
+        run[_Edits].above.update(self._above)
+        run[_Edits].lines.update(
             {place: _place(entry)[1] if entry else 0 for place, entry in self._now.items()}
         )
-        steps.shown_as.update(self._tasks)
+        run[steps.Loaded].shown_as.update(self._tasks)

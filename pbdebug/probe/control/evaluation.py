@@ -2,35 +2,36 @@
 
 from __future__ import annotations
 
+import contextlib
 import re
-from typing import Any
+from typing import Any, Callable
 
 from .. import compat, jinja
+from ..context import looking, no_side_effects, run
 from ..describe import conditions, steps
 from ..describe.variables import changed_since_last_task, has_run, learn_secrets, visible
 from ..jinja import is_template
 from ..protocol import Arguments, Checked, Clause, Match, Reading, Variable
-from ..secrets import learning, no_log, values
+from ..secrets import learning, no_log, short_secrets, values
 from ..secrets.masking import masker
 from ..secrets.walking import leaves
-from ..transport import link, looking, no_side_effects
-from . import overrides
-from .state import Refusal, here, request
+from . import edits, overrides
+from .pause import Pause, Refusal
 
 _ITEMS_SHOWN = 20
 
 
 def variables_at(host: str) -> Any:
-    variables = here.variables_of(host)
-    name = here.host(host).name
+    variables = run[Pause].variables_of(host)
+    name = run[Pause].host(host).name
     learn_secrets(name, variables)
-    failure = here.failures.get(name)
+    failure = run[Pause].failures.get(name)
     if failure is None:
         return variables
     result = compat.as_dict(failure.data)
-    if here.task.no_log:
+    if run[Pause].task.no_log:
         result = no_log.censor(result, kept=False)
-    register = here.step["register"]
+    register = run[Pause].step["register"]
     return {
         **variables,
         "ansible_failed_result": result,
@@ -38,62 +39,44 @@ def variables_at(host: str) -> Any:
     }
 
 
-def _secret_names(names: set[str], variables: Any) -> set[str]:
-    """The secret ones among `names` and all that they are templated from."""
-    found = set()
-    for name in learning.closure(names, variables):
-        if masker.hides(name) or compat.ciphertext(variables[name]):
-            found.add(name)
-    return found
-
-
-def _shown(value: Any, names: set[str], variables: Any) -> Any:
-    """`value`, worked out from `names`, with even the short secrets among them masked."""
-    secret = _secret_names(names, variables)
-    try:
-        for name in secret:
-            for _, leaf in leaves(variables[name]):
-                if leaf == value and not isinstance(leaf, type(None)):
-                    return masker.token(str(leaf).strip())
-                masker.add_nearby(str(leaf))
+def _shown(compute: Callable[[], Any]) -> Any:
+    """A value, masked, with even the short secrets that computing it has read."""
+    with short_secrets.apart() as secrets:
+        value = compute()
+        if value is not None and any(value == each for each in secrets):
+            return masker.token(str(value).strip())
         return values.plain(value)
-    finally:
-        masker.nearby = ()
 
 
-@request
 def evaluate(
     host: str, expression: str, key: str | None = None, lookups: bool = True, reveal: bool = False
 ) -> Any:
-    with here.at(key):
-        variables, loader = variables_at(host), here.strategy._loader
-    if lookups:
-        value = compat.evaluate(loader, variables, expression)
-    else:
-        with no_side_effects():
-            try:
-                value = compat.evaluate(loader, variables, expression)
-            except Exception:
-                if looking.lookup:
-                    raise Refusal(f"not evaluated: it runs lookup('{looking.lookup}')") from None
-                raise
+    with run[Pause].at(key):
+        variables, loader = variables_at(host), run.strategy._loader
+
+    def compute() -> Any:
+        try:
+            with contextlib.nullcontext() if lookups else no_side_effects():
+                return compat.evaluate(loader, variables, expression)
+        except Exception:
+            if looking.lookup and not lookups:
+                raise Refusal(f"not evaluated: it runs lookup('{looking.lookup}')") from None
+            raise
+
     if reveal:
-        return values.plain(value, reveal=True)
-    path = re.fullmatch(
-        r"""(\w+)(?:\.\w+|\[[^\]]*\])*?(?:\.(\w+)|\[["'](\w+)["']\])?""", expression
-    )
-    if path and any(masker.hides(name) for name in path.groups() if name):
-        return masker.token(str(value).strip())
-    return _shown(value, set(jinja.names_in_condition(expression)), variables)
+        return values.plain(compute(), reveal=True)
+    path = jinja.path_of(expression)
+    if any(map(masker.hides, path[:1] + path[-1:])):
+        return masker.token(str(compute()).strip())
+    return _shown(compute)
 
 
-@request
 def explain(host: str, key: str) -> list[tuple[str | None, list[Clause]]]:
     """Each loop item's label with its clauses; with no loop, None with the task's."""
-    with here.at(key):
-        task, everything = here.latest(here.task), variables_at(host)
-    loader, name = here.strategy._loader, steps.loop_var(task)
-    has_run = key != here.step["key"] or here.host(host).name in here.failures
+    with run[Pause].at(key):
+        task, everything = edits.latest(run[Pause].task), variables_at(host)
+    loader, name = run.strategy._loader, steps.loop_var(task)
+    has_run = key != run[Pause].step["key"] or run[Pause].host(host).name in run[Pause].failures
     keywords = () if has_run else ("when", "that")
     found = []
     for item in loop_items(task, everything):
@@ -106,12 +89,10 @@ def explain(host: str, key: str) -> list[tuple[str | None, list[Clause]]]:
     return [*found] or [(None, conditions.of(task, loader, everything, keywords))]
 
 
-@request
 def find_host(name: str) -> str:
-    return steps.host_name(here.host(name).name)
+    return steps.host_name(run[Pause].host(name).name)
 
 
-@request
 def check(hosts: list[str], conditions: list[str], watches: list[tuple[str, str]]) -> Checked:
     """Breakpoints' conditions on these hosts, and each watch on its own host."""
     return Checked([_match(hosts, each) for each in conditions], [_read(*each) for each in watches])
@@ -121,7 +102,7 @@ def _match(hosts: list[str], condition: str) -> Match:
     problem = None
     for host in hosts:
         try:
-            if compat.evaluate(here.strategy._loader, variables_at(host), condition):
+            if compat.evaluate(run.strategy._loader, variables_at(host), condition):
                 return Match(host, problem)
         except Exception as error:
             problem = problem or _brief(error)
@@ -147,21 +128,24 @@ def _row(name: str, raw: Any, variables: Any) -> Variable:
     shown = values.variable(name, raw)
     if not any(isinstance(leaf, str) and is_template(leaf) for _, leaf in leaves(raw)):
         return Variable(name, shown, shown)
-    with no_side_effects():
-        try:
-            rendered = compat.render(here.strategy._loader, variables, raw)
-        except Exception as error:
-            note = f"runs lookup('{looking.lookup}')" if looking.lookup else _brief(error)
-            return Variable(name, shown, shown, note)
+
+    def render() -> Any:
+        with no_side_effects():
+            return compat.render(run.strategy._loader, variables, raw)
+
+    try:
+        rendered = render() if masker.hides(name) else _shown(render)
+    except Exception as error:
+        note = f"runs lookup('{looking.lookup}')" if looking.lookup else _brief(error)
+        return Variable(name, shown, shown, note)
     if masker.hides(name):
         learning.learn(rendered, password=True)
-        return Variable(name, shown, masker.token(str(rendered).strip()))
-    return Variable(name, shown, _shown(rendered, learning.names_in(raw), variables))
+        rendered = masker.token(str(rendered).strip())
+    return Variable(name, shown, rendered)
 
 
-@request
 def variables(host: str) -> list[Variable]:
-    everything, name = variables_at(host), here.host(host).name
+    everything, name = variables_at(host), run[Pause].host(host).name
     now = visible(everything)
     changed = changed_since_last_task(name, now) if has_run(name) else {}
     return [
@@ -171,11 +155,11 @@ def variables(host: str) -> list[Variable]:
 
 
 def loop_items(task: Any, everything: Any) -> list[Any]:
-    if task.loop is None or link.queue is not None or task.loop_with not in (None, "items", "list"):
+    if task.loop is None or run.in_worker or task.loop_with not in (None, "items", "list"):
         return []
     with no_side_effects():
         try:
-            items = compat.render(here.strategy._loader, everything, task.loop)
+            items = compat.render(run.strategy._loader, everything, task.loop)
         except Exception:
             return []
     if not isinstance(items, list):
@@ -185,12 +169,11 @@ def loop_items(task: Any, everything: Any) -> list[Any]:
     return items[:_ITEMS_SHOWN]
 
 
-@request
 def arguments(host: str) -> list[Arguments]:
     everything = variables_at(host)
-    task = here.task
-    if link.queue is None:
-        task = overrides.task_for(here.step["key"], here.host(host).name, task)
+    task = run[Pause].task
+    if not run.in_worker:
+        task = overrides.task_for(run[Pause].step["key"], run[Pause].host(host).name, task)
     secret = no_log.secret_parameters(str(task.resolved_action or task.action))
 
     def rows(scope: Any) -> list[Variable]:
@@ -203,19 +186,18 @@ def arguments(host: str) -> list[Arguments]:
 
     items = [] if task.no_log else loop_items(task, everything)
     by_item = [
-        Arguments(steps.label(item), rows({**everything, here.step["loop_var"]: item}))
+        Arguments(steps.label(item), rows({**everything, run[Pause].step["loop_var"]: item}))
         for item in items
     ]
     return by_item or [Arguments(None, rows(everything))]
 
 
-@request
 def mask(text: str) -> str:
     """A typed command, fit to be echoed."""
     found = re.match(r"(\s*(set|arg)\s+(?:--\w+\s+)*(\w+)\s*=)", text)
     if found:
-        task, name = here.task, found[3]
-        secret = masker.hides(name) or name in learning.no_log_names
+        task, name = run[Pause].task, found[3]
+        secret = masker.hides(name) or name in run[learning.Watched].no_log
         if found[2] == "arg" and task is not None:
             parameters = no_log.secret_parameters(str(task.resolved_action or task.action))
             secret = secret or bool(task.no_log) or name in parameters

@@ -2,19 +2,22 @@
 
 from __future__ import annotations
 
-import os
 from typing import Any
 
 from ansible import errors
 from ansible.utils.display import Display
 
-from ..patching import hook, intended, replaced
+from ..context import run
+from ..events import Prompt
+from ..faults import intended
+from ..feature import Feature, Proceed
+from ..hooks import stand_ins
 from ..secrets import learning, values
 from ..transport import link
 
 
 def ask(text: str, private: bool) -> str:
-    side = link.settings["side"]
+    side = run.settings["side"]
     channel = link.dial({"t": "ask", "side": side, "text": values.text(text), "private": private})
     reply = channel.receive()
     channel.close()
@@ -27,71 +30,45 @@ def ask(text: str, private: bool) -> str:
     return str(reply["answer"])
 
 
-@hook("getpass:getpass", "prompts")
-def _getpass(original: Any, prompt: str = "Password: ", stream: Any = None) -> str:
-    if link.settings["tty"]:
-        return ask(prompt, private=True)
-    answer: str = original(prompt, stream)  # from standard input
-    learning.learn(answer, password=True)
-    return answer
-
-
-@hook("builtins:input", "prompts")
-def _input(original: Any, prompt: str = "") -> str:
-    return ask(prompt, private=False) if link.settings["terminal"] else str(original(prompt))
-
-
-@hook("ansible.utils.display:Display.do_var_prompt", "prompts")
-def _vars_prompt(original: Any, display: Any, name: str, private: bool = True, *args: Any) -> Any:
-    answer = original(display, name, private, *args)
-    if private:
-        learning.learn(answer, password=True)
-        learning.password_names.add(str(name))
-    return answer
-
-
-@hook("ansible.utils.display:Display.prompt_until", "prompts", optional=True)
-def _pause(
-    original: Any, display: Any, msg: str, private: bool = False, seconds: Any = None, **more: Any
-) -> bytes:
-    if link.settings["passive"]:
-        typed: bytes = original(display, msg, private=private, seconds=seconds, **more)
-        learning.learn(typed if private else None, password=True)
-        return typed
-    if seconds is not None or not link.settings["terminal"]:
+def _pause(prompt: Prompt) -> bytes:
+    if prompt.timed or not run.settings["terminal"]:
         raise intended(errors.AnsiblePromptNoninteractive("stdin is not interactive"))
     try:
-        return ask(msg, private).encode("utf-8", "surrogateescape")
+        return ask(prompt.text, prompt.private).encode("utf-8", "surrogateescape")
     except (KeyboardInterrupt, EOFError):
         raise intended(errors.AnsibleError("user requested abort!")) from None
 
 
-def answer_old_pause(action: Any) -> None:
-    """In 2.14 `pause` reads the terminal itself, so ask first and put the answer in its result."""
-    task = action._task
-    if hasattr(Display, "prompt_until") or not link.settings["terminal"]:
-        return
-    if task.action.rpartition(".")[2] != "pause" or {"seconds", "minutes"} & set(task.args):
-        return
-    run = action.run
+class Prompts(Feature):
+    def around_prompt(self, prompt: Prompt, proceed: Proceed) -> Any:
+        if prompt.kind == "pause" and not run.settings["passive"]:
+            return _pause(prompt)
+        if (prompt.kind == "password" and run.settings["tty"]) or (
+            prompt.kind == "input" and run.settings["terminal"]
+        ):
+            return ask(prompt.text, prompt.private)
+        answer = proceed()
+        if prompt.private:
+            learning.learn(answer, password=True)
+        return answer
 
-    def run_with_answer(*args: Any, **kwargs: Any) -> Any:
+    def around_action(self, action: Any, proceed: Proceed) -> Any:
+        """In 2.14 `pause` reads the terminal itself, so ask first and put the answer in its result."""
+        _skip_stackwalk = True
+        task = action._task
+        if hasattr(Display, "prompt_until") or not run.settings["terminal"]:
+            return proceed()
+        if task.action.rpartition(".")[2] != "pause" or {"seconds", "minutes"} & set(task.args):
+            return proceed()
         private = str(task.args.get("echo", True)).lower() in ("false", "no")
-        try:
-            answer = ask(f"{task.args.get('prompt', 'Press enter to continue')}:", private)
-        except (KeyboardInterrupt, EOFError):
-            raise errors.AnsibleError("user requested abort!") from None
-        with open(os.devnull) as nothing, replaced(Display, "warning", lambda *_, **__: None):
-            action._connection._new_stdin = nothing
-            return {**run(*args, **kwargs), "user_input": answer}
+        text = f"{task.args.get('prompt', 'Press enter to continue')}:"
+        answer = _pause(Prompt("pause", text, private)).decode("utf-8", "surrogateescape")
+        with stand_ins.no_terminal(action._connection):
+            return {**proceed(), "user_input": answer}
 
-    action.run = run_with_answer
-
-
-@hook("ansible.plugins.strategy:Debugger.cmdloop", "prompts", optional=True)
-def _built_in_debugger(original: Any, debugger: Any) -> None:
-    """It would wait on a terminal that nobody sees. pbdebug pauses on failures itself."""
-    if link.settings["passive"]:
-        original(debugger)
-        return
-    debugger.next_action.result = debugger.next_action.CONTINUE
+    def around_built_in_debugger(self, debugger: Any, proceed: Proceed) -> Any:
+        """It would wait on a terminal that nobody sees. pbdebug pauses on failures itself."""
+        if run.settings["passive"]:
+            return proceed()
+        debugger.next_action.result = debugger.next_action.CONTINUE
+        return None

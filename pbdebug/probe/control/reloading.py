@@ -13,34 +13,26 @@ from typing import Any
 from ansible import constants
 
 from .. import compat
+from ..context import QueuedTask, no_side_effects, run
 from ..describe import modules, positions, sources, steps
-from ..engines.observe import module_copies
-from ..patching import hook
+from ..events import Write
+from ..feature import Feature
 from ..protocol import Reloaded
-from ..transport import link, no_side_effects
+from ..transport import link
 from . import edits, overrides
-from .state import Refusal, here, request
-
-#: Path to how it stood, for what Ansible does not read through its loader.
-_watched: dict[str, Any] = {}
-_modules: set[str] = set()
-_included: set[str] = set()
-_roles: list[Any] = []
+from .pause import Pause, Refusal
 
 
-def _note_included(paths: list[str]) -> None:
-    _included.update(paths)
-    _watched.update({path: sources.stamp(path) for path in paths})
-
-
-link.listeners["included"] = _note_included
-
-
-@hook("ansible.playbook.role:Role._load_role_data", "variables")
-def _note_role(original: Any, role: Any, *args: Any, **kwargs: Any) -> Any:
-    if link.queue is None and link.settings["interactive"]:
-        _roles.append(role)
-    return original(role, *args, **kwargs)
+class _Watched:
+    def __init__(self) -> None:
+        #: Path to how it stood, for what Ansible does not read through its loader.
+        self.stamps: dict[str, Any] = {}
+        self.modules: set[str] = set()
+        self.included: set[str] = set()
+        self.roles: list[Any] = []
+        #: How each file that Ansible has parsed stood then, and what those that hold a list hold.
+        self.read: dict[str, Any] = {}
+        self.parsed: dict[str, Any] = {}
 
 
 def _under(folders: Any) -> Iterator[str]:
@@ -50,9 +42,9 @@ def _under(folders: Any) -> Iterator[str]:
 
 
 def _variable_files() -> set[str]:
-    bases = {here.strategy._loader.get_basedir()}
+    bases = {run.strategy._loader.get_basedir()}
     bases |= {
-        s if os.path.isdir(s) else os.path.dirname(s) for s in here.strategy._inventory._sources
+        s if os.path.isdir(s) else os.path.dirname(s) for s in run.strategy._inventory._sources
     }
     return set(
         _under(os.path.join(base, kind) for base in bases for kind in ("group_vars", "host_vars"))
@@ -63,10 +55,18 @@ def _utils() -> set[str]:
     return set(_under(modules.own_utils_folders()))
 
 
-def watch(task: Any) -> None:
+def _stamp(path: str) -> Any:
+    try:
+        status = os.stat(path)
+    except OSError:
+        return None
+    return status.st_mtime_ns, status.st_size
+
+
+def _watch(task: Any) -> None:
     """Note how the task's module stands before it first runs."""
     paths = set()
-    if not _watched:
+    if not run[_Watched].stamps:
         paths = {
             *_variable_files(),
             *_utils(),
@@ -74,14 +74,15 @@ def watch(task: Any) -> None:
             constants.CONFIG_FILE or "",
         }
     if (module := modules.find(task.action, task)) and not module.core:
-        _modules.add(module.path)
+        run[_Watched].modules.add(module.path)
         paths |= {module.path, *_utils()}
-    _watched.update({path: sources.stamp(path) for path in paths - _watched.keys()})
+    run[_Watched].stamps.update(
+        {path: _stamp(path) for path in paths - run[_Watched].stamps.keys()}
+    )
 
 
-@request
 def task_file(key: str) -> tuple[str, int]:
-    task = here.latest(here.visited[key][1])
+    task = edits.latest(run[Pause].visited[key][1])
     path, line = steps.position(task)
     if not sources.lines(path) or not task._ds:
         raise Refusal("This task has no plain file to edit: it is implicit, or encrypted.")
@@ -90,7 +91,7 @@ def task_file(key: str) -> tuple[str, int]:
 
 def _parse(path: str) -> Any:
     try:
-        return compat.load_file(here.strategy._loader, path) if os.path.exists(path) else None
+        return compat.load_file(run.strategy._loader, path) if os.path.exists(path) else None
     except Exception as error:
         cause: BaseException | None = error
         while cause is not None and not getattr(cause, "problem_mark", None):
@@ -102,34 +103,33 @@ def _parse(path: str) -> Any:
         ) from None
 
 
-@request
 def reload() -> Reloaded:
-    if link.queue is not None:
+    if run.in_worker:
         raise Refusal(
             "Files cannot be read again in the middle of a loop. Use `arg`, or `finish` first."
         )
-    stamps = {**_watched, **sources.stamps}
+    stamps = {**run[_Watched].stamps, **run[_Watched].read}
     added = _variable_files() - stamps.keys()
-    changed = sorted({path for path, then in stamps.items() if sources.stamp(path) != then} | added)
+    changed = sorted({path for path, then in stamps.items() if _stamp(path) != then} | added)
     if not changed:
         return Reloaded([], [], {})
     fixed = {*positions.inventory_files(), constants.CONFIG_FILE} - _variable_files()
-    code, loader = _modules | _utils(), here.strategy._loader
+    code, loader = run[_Watched].modules | _utils(), run.strategy._loader
     data = [path for path in changed if path not in {*fixed, *code}]
-    before, cache = dict(sources.parsed), dict(loader._FILE_CACHE)
-    kept = dict(sources.stamps)
+    before, cache = dict(run[_Watched].parsed), dict(loader._FILE_CACHE)
+    kept = dict(run[_Watched].read)
     try:
         with no_side_effects(), steps.reloading():
             parsed = {path: _parse(path) for path in data}
             made = {
                 p: edits.Edit(p, before[p], parsed[p])
                 for p in data
-                if p in before and p not in _included
+                if p in before and p not in run[_Watched].included
             }
     except Exception:
         for mapping, earlier in (
-            (sources.parsed, before),
-            (sources.stamps, kept),
+            (run[_Watched].parsed, before),
+            (run[_Watched].read, kept),
             (loader._FILE_CACHE, cache),
         ):
             mapping.clear()
@@ -141,15 +141,15 @@ def reload() -> Reloaded:
     for path in changed:
         loader._FILE_CACHE.pop(path, None)
         sources.reread(path)
-        _watched[path] = sources.stamps[path] = sources.stamp(path)
+        run[_Watched].stamps[path] = run[_Watched].read[path] = _stamp(path)
     stale = dict(_stale(changed, fixed, code))
     _reload_variables(data)
     if code.intersection(changed):
-        _reload_modules(_modules.intersection(changed))
+        _reload_modules(run[_Watched].modules.intersection(changed))
     steps.study_new_tasks()
     overrides.note_change()
-    link.send({"t": "plan", "steps": here.sequence.plan_again()})
-    now: dict[str, Any] = {**steps.describe(here.task, here.iterator._play)}
+    link.send({"t": "plan", "steps": run[steps.Batch].plan_again()})
+    now: dict[str, Any] = {**steps.describe(run[Pause].task, run.iterator._play)}
     fields = {name: now[name] for name in ("name", "action", "line", "end", "source", "loop_var")}
     if "{{" in fields["name"]:  # the step has it rendered
         del fields["name"]
@@ -163,11 +163,9 @@ def _stale(changed: list[str], fixed: set[str], code: set[str]) -> Iterator[tupl
     for path in changed:
         if path in fixed:
             yield path, "it is read once, before the play begins; `set` changes a variable"
-        elif path in _included:
+        elif path in run[_Watched].included:
             yield path, "include_vars has already set its values; `rerun` that task, or use `set`"
-        elif path in code - _modules and "ansible_mitogen.strategy" in str(
-            type(here.strategy).__mro__
-        ):
+        elif path in code - run[_Watched].modules and run.engine == "mitogen":
             yield (
                 path,
                 "Mitogen keeps the module_utils that it has sent; `retry --engine vanilla` uses the new ones",
@@ -184,14 +182,14 @@ def _reload_variables(paths: list[str]) -> None:
     for name, module in list(sys.modules.items()):
         for cache in ("FOUND", "NAK") if name.endswith("host_group_vars") else ():
             getattr(module, cache, set()).clear()
-    for role in _roles:
+    for role in run[_Watched].roles:
         for kind, attribute in (("defaults", "_default_vars"), ("vars", "_role_vars")):
             if any(path.startswith(f"{role._role_path}/{kind}/") for path in paths):
                 found = role._load_role_yaml(kind, main=role._from_files.get(kind), allow_dir=True)
                 own = getattr(role, attribute)  # in place, as copies of the role share it
                 own.clear()
                 own.update(found or {})
-    for play in (here.play, here.iterator._play):
+    for play in (run[Pause].play, run.iterator._play):
         edits.mend_play(play)
 
 
@@ -199,4 +197,29 @@ def _reload_modules(paths: set[str]) -> None:
     with contextlib.suppress(OSError):
         shutil.rmtree(os.path.join(constants.DEFAULT_LOCAL_TMP, "ansiballz_cache"))
     modules.source.cache_clear()
-    module_copies.edited.update(paths)
+    run.edited_modules.update(paths)
+
+
+class Reloading(Feature):
+    def role_loading(self, role: Any) -> None:
+        if not run.in_worker:
+            run[_Watched].roles.append(role)
+
+    def file_loaded(self, path: str, data: Any, loader: Any) -> None:
+        if run.in_worker:
+            return
+        if path not in run[_Watched].read:
+            run[_Watched].read[path] = _stamp(path)
+        if isinstance(data, list):
+            run[_Watched].parsed[path] = loader._FILE_CACHE.get(path, data)
+            sources.lines(path)  # as it was when Ansible read it
+
+    def step_reached(self, queued: QueuedTask) -> None:
+        with no_side_effects():
+            _watch(queued.original)
+
+    def variables_written(self, write: Write) -> None:
+        if write.kind == "include_vars" and write.result:
+            paths = write.result.included_files()
+            run[_Watched].included.update(paths)
+            run[_Watched].stamps.update({path: _stamp(path) for path in paths})

@@ -17,12 +17,13 @@ from ansible.playbook.task import Task
 from ansible.plugins import loader as plugin_loader
 
 from .. import compat
-from ..describe import modules, steps
-from ..engines.rehearse import policy
+from ..context import READING, looking, no_side_effects, run
+from ..describe import check_mode, modules, steps
+from ..feature import Feature, Proceed
 from ..secrets import learning, no_log, values
-from ..transport import READING, is_ours, link, looking, no_side_effects
-from . import evaluation, overrides
-from .state import Refusal, here, request
+from ..transport import is_ours, link
+from . import edits, evaluation, overrides
+from .pause import Pause, Refusal
 
 #: Seconds. pbdebug waits a little longer for an answer.
 _LONGEST = 100
@@ -55,19 +56,28 @@ _AS_THE_TASK = (
 )
 
 
-def carry_out(run: Any, executor: Any) -> Any:
-    """In the errand's worker."""
-    with no_side_effects(READING) if here.side_task == "preview" else contextlib.nullcontext():
-        result = run(executor)
-        refused = here.side_task == "preview" and looking.lookup
-    data = compat.as_dict(result)
-    kept = {k: v for k, v in data.items() if not str(k).startswith("_ansible")}
-    hidden = data.get("_ansible_no_log") or executor._task.no_log is True
-    shown = no_log.censor(data, kept=True) if hidden else values.plain(_tidy(kept))
-    raw = values.plain(kept, reveal=True) if here.side_task == "rerun" else None
-    link.tell("side_task", compat.outcome(data), shown, raw, refused)
-    compat.flush(link.queue)
-    os._exit(0)
+class _Outcome(list[Any]):
+    """What the side task's worker has sent: its status, its result twice, and a refused lookup."""
+
+
+@link.listener
+def _note_outcome(*outcome: Any) -> None:
+    run[_Outcome][:] = outcome
+
+
+class SideTasks(Feature):
+    def around_side_task(self, executor: Any, proceed: Proceed) -> Any:
+        careful = run.side_task == "preview"
+        with no_side_effects(READING) if careful else contextlib.nullcontext():
+            result = proceed()
+            refused = careful and looking.lookup
+        data = compat.as_dict(result)
+        kept = {k: v for k, v in data.items() if not str(k).startswith("_ansible")}
+        hidden = data.get("_ansible_no_log") or executor._task.no_log is True
+        shown = no_log.censor(data, kept=True) if hidden else values.plain(_tidy(kept))
+        raw = values.plain(kept, reveal=True) if run.side_task == "rerun" else None
+        link.tell(_note_outcome, compat.outcome(data), shown, raw, refused)
+        link.end_worker()
 
 
 def _tidy(result: dict[str, Any]) -> dict[str, Any]:
@@ -83,13 +93,13 @@ def _tidy(result: dict[str, Any]) -> dict[str, Any]:
 
 
 def _run(kind: str, host: Any, task: Any, variables: Any) -> tuple[str, Any, Any]:
-    strategy, queue = here.strategy, FinalQueue()
+    strategy, queue = run.strategy, FinalQueue()
     offered = {
         "final_q": queue,
         "task_vars": variables,
         "host": host,
         "task": task,
-        "play_context": here.context,
+        "play_context": run[Pause].play_context,
         "loader": strategy._loader,
         "variable_manager": strategy._variable_manager,
         "shared_loader_obj": getattr(
@@ -100,7 +110,7 @@ def _run(kind: str, host: Any, task: Any, variables: Any) -> tuple[str, Any, Any
     }
     wanted = inspect.signature(WorkerProcess.__init__).parameters
     worker = WorkerProcess(**{name: value for name, value in offered.items() if name in wanted})
-    here.side_task, deadline = kind, time.monotonic() + _LONGEST
+    run.side_task, deadline = kind, time.monotonic() + _LONGEST
     try:
         worker.start()
         while time.monotonic() < deadline:
@@ -109,10 +119,10 @@ def _run(kind: str, host: Any, task: Any, variables: Any) -> tuple[str, Any, Any
                 if not alive:
                     raise Refusal(f"Its worker died with status {worker.exitcode}.")
             elif is_ours(item := inspect.unwrap(FinalQueue.get)(queue)):
-                if item[1] != "side_task":
-                    link.listeners[item[1]](*item[2])
+                link.deliver(item)
+                if not run[_Outcome]:
                     continue
-                status, shown, raw, refused = item[2]
+                status, shown, raw, refused = run[_Outcome]
                 if refused:
                     raise Refusal(
                         f"It runs lookup('{refused}'), which could have an effect. `preview --lookups` allows that."
@@ -120,7 +130,8 @@ def _run(kind: str, host: Any, task: Any, variables: Any) -> tuple[str, Any, Any
                 return status, shown, raw
         raise Refusal(f"It had not ended after {_LONGEST} s, and was interrupted.")
     finally:
-        here.side_task = ""
+        run.side_task = ""
+        run[_Outcome].clear()
         if worker.is_alive():
             os.kill(worker.pid, signal.SIGKILL)
         worker.join()
@@ -128,17 +139,16 @@ def _run(kind: str, host: Any, task: Any, variables: Any) -> tuple[str, Any, Any
 
 def _prepare(host: str, key: str) -> tuple[Any, Any, Any]:
     """The host, a copy of the step's task as it now stands, and its variables."""
-    if link.queue is not None:
+    if run.in_worker:
         raise Refusal("That cannot be done in the middle of a loop. `finish` first.")
-    play, task = here.visited[key]
-    if play is not here.iterator._play or here.context is None:
+    play, task = run[Pause].visited[key]
+    if play is not run.iterator._play or run[Pause].play_context is None:
         raise Refusal("That task is of an earlier play.")
-    found = here.host(host)
+    found = run[Pause].host(host)
     mended = overrides.task_for(key, found.name, task)
-    copy = mended.copy(exclude_parent=True, exclude_tasks=True)
-    copy._parent = mended._parent
+    copy = compat.copy_task(mended)
     with no_side_effects(READING):
-        return found, copy, compat.variables_for(here.strategy, play, found, copy, delegated=True)
+        return found, copy, compat.variables_for(run.strategy, play, found, copy, delegated=True)
 
 
 def _refuse_steering(task: Any) -> None:
@@ -146,13 +156,12 @@ def _refuse_steering(task: Any) -> None:
         raise Refusal(f"{name} steers the play, so it cannot be run beside it.")
 
 
-@request
 def preview(host: str, key: str, lookups: bool) -> tuple[str, Any]:
     found, task, variables = _prepare(host, key)
     _refuse_steering(task)
     module, name = modules.find(task.action, task), modules.short_name(task)
     if module is None or not (
-        (module.core and name in _PREVIEWABLE) or policy.level(module, task.args) == "check"
+        (module.core and name in _PREVIEWABLE) or check_mode.level(module, task.args) == "check"
     ):
         if name in ("command", "shell", "raw", "script"):
             raise Refusal(
@@ -167,11 +176,10 @@ def preview(host: str, key: str, lookups: bool) -> tuple[str, Any]:
     return _run("preview with lookups" if lookups else "preview", found, task, variables)[:2]
 
 
-@request
 def adhoc(host: str, key: str, module: str, arguments: str) -> tuple[str, Any]:
     found, held, variables = _prepare(host, key)
     learning.learn_passwords(arguments)
-    manager, loader = here.strategy._variable_manager, here.strategy._loader
+    manager, loader = run.strategy._variable_manager, run.strategy._loader
     with steps.reloading():
         task = Task.load(
             compat.trust({module: arguments or None}),
@@ -184,18 +192,17 @@ def adhoc(host: str, key: str, module: str, arguments: str) -> tuple[str, Any]:
     for name in _AS_THE_TASK:
         setattr(task, name, getattr(held, name))
     # In a block of its own, or it would inherit a `when`.
-    task._parent, task._role = Block(play=here.iterator._play), None
+    task._parent, task._role = Block(play=run.iterator._play), None
     task._parent.set_loader(loader)
     return _run("adhoc", found, task, variables)[:2]
 
 
-@request
 def rerun(host: str, key: str) -> tuple[str, Any]:
     """Run an earlier task now, and keep what it registers and the facts that it sets."""
     found, task, variables = _prepare(host, key)
     _refuse_steering(task)
     status, shown, raw = _run("rerun", found, task, variables)
-    manager, result = here.strategy._variable_manager, compat.untrusted(raw)
+    manager, result = run.strategy._variable_manager, compat.untrusted(raw)
     manager.set_nonpersistent_facts(found.name, dict.fromkeys(compat.registered(task), result))
     for each in result.get("results") or [result] if status in ("ok", "changed") else ():
         facts = each.get("ansible_facts") or {}
@@ -212,23 +219,22 @@ def rerun(host: str, key: str) -> tuple[str, Any]:
     return status, shown
 
 
-@request
 def render(host: str, key: str, file: str) -> str:
-    with here.at(key):
-        task, variables = here.latest(here.task), evaluation.variables_at(host)
+    with run[Pause].at(key):
+        task, variables = edits.latest(run[Pause].task), evaluation.variables_at(host)
     if task.no_log:
         raise Refusal("This task has no_log.")
     if not (file or (modules.short_name(task) == "template" and task.args.get("src"))):
         raise Refusal("This task has no template. Name one: `render FILE`.")
     items = evaluation.loop_items(task, variables)[:1]
     scope = {**variables, **{steps.loop_var(task): item for item in items}}
-    loader = here.strategy._loader
+    loader = run.strategy._loader
     with no_side_effects(READING):
         try:
             name = file or compat.render(
                 loader,
                 scope,
-                {**task.args, **overrides.arguments_for(key, here.host(host).name)}["src"],
+                {**task.args, **overrides.arguments_for(key, run[Pause].host(host).name)}["src"],
             )
             options = "" if compat.TAGGED else ", convert_data=false"
             text = compat.evaluate(

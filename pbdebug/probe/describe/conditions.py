@@ -8,35 +8,13 @@ from collections.abc import Iterator
 from typing import Any
 
 from .. import compat, jinja
+from ..context import looking, no_side_effects
 from ..protocol import Clause, Explanation
-from ..secrets import values
+from ..secrets import short_secrets, values
 from ..secrets.masking import masker
-from ..transport import looking, no_side_effects
 from . import sources, steps
 
-_TOKEN = re.compile(r""""(?:[^"\\]|\\.)*"|'(?:[^'\\]|\\.)*'|[()\[\]{}]|(?<![\w.])(?:and|or|if)\b""")
-_REFERENCE = re.compile(r"""(?<![\w.])[A-Za-z_]\w*(?:\.\w+\b(?!\()|\[(?:\d+|"[^"]*"|'[^']*')\])*""")
 _LONGEST = 200
-
-
-def split(text: str) -> tuple[str, list[str]]:
-    """The loosest operator at the top level, and its operands. With none, the text alone."""
-    depth, cuts, closes = 0, [], 0
-    for found in _TOKEN.finditer(text):
-        word = found[0]
-        depth += (word in "([{") - (word in ")]}")
-        if depth == 0 and word.isalpha():
-            cuts.append(found)
-        elif depth == 0 and not closes:
-            closes = found.end()
-    if not cuts and text.startswith("(") and closes == len(text):
-        return split(text[1:-1].strip())
-    words = {found[0] for found in cuts}
-    if not words or "if" in words:
-        return "", [text]
-    operator = "or" if "or" in words else "and"
-    edges = [0, *(at for found in cuts if found[0] == operator for at in found.span()), len(text)]
-    return operator, [text[start:end].strip() for start, end in zip(edges[::2], edges[1::2])]
 
 
 class _Reader:
@@ -58,30 +36,27 @@ class _Reader:
             return "error: " + values.text(brief[0] if brief else said[:_LONGEST])
 
     def values(self, text: str) -> Iterator[str]:
-        names = jinja.names_in_condition(text)
-        literals = [f.span() for f in _TOKEN.finditer(text) if f[0][0] in "\"'"]
-        found = (
-            f for f in _REFERENCE.finditer(text) if not any(a < f.start() < b for a, b in literals)
-        )
-        for reference in dict.fromkeys(f[0] for f in found):
-            parts = re.findall(r"\w+", reference)
-            if parts[0] in names:
+        for reference in jinja.references(text):
+            path = jinja.path_of(reference) or [reference]
+            with short_secrets.apart():
                 try:
                     value = self._evaluate(reference)
                 except Exception:
-                    yield f"{reference} is {'not evaluated' if looking.lookup else 'undefined'}"
-                    continue
-                hidden = masker.hides(parts[0]) or masker.hides(parts[-1])
-                shown = (
-                    masker.token(str(value).strip())
-                    if hidden
-                    else json.dumps(values.plain(value), ensure_ascii=False)
-                )
-                yield f"{reference} = {shown[:_LONGEST]}{'…' * (len(shown) > _LONGEST)}"
+                    shown = ""
+                else:
+                    shown = (
+                        masker.token(str(value).strip())
+                        if masker.hides(path[0]) or masker.hides(path[-1])
+                        else json.dumps(values.plain(value), ensure_ascii=False)
+                    )
+            if shown:
+                yield f"{reference} = {shown[:_LONGEST]}{'…' if len(shown) > _LONGEST else ''}"
+            else:
+                yield f"{reference} is {'not evaluated' if looking.lookup else 'undefined'}"
 
     def clauses(self, base: Clause, text: str, reached: bool) -> list[Clause]:
         """It, and then its parts, stopping where Jinja would."""
-        operator, parts = split(text)
+        operator, parts = jinja.split(text)
         outcome = self.outcome(text) if reached else "unreached"
         read = list(self.values(text)) if reached and not operator else []
         found = [base._replace(text=masker.mask_source(text), outcome=outcome, values=read)]
@@ -126,7 +101,7 @@ def of(task: Any, loader: Any, variables: Any, keywords: tuple[str, ...] = ()) -
         for condition in list.__iter__(listed) if reached else ():
             holder = _holder(task, keyword, condition)
             place = compat.position(condition) or compat.position(getattr(holder, "_ds", None))
-            text = re.sub(r"(?s)^\{\{([^{]*)\}\}$", r"\1", str(condition).strip()).strip()
+            text = jinja.without_braces(str(condition).strip())
             base = Clause(keyword, "", sources.where(place), "", [], 0, holder is not task)
             parts = reader.clauses(
                 base, text.lower() if isinstance(condition, bool) else text, reached

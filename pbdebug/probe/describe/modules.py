@@ -14,6 +14,7 @@ import ansible
 from ansible.plugins.loader import module_loader, module_utils_loader
 
 _CORE = os.path.dirname(os.path.realpath(ansible.__file__))
+_COMMANDS = ("command", "shell", "raw", "script", "expect")
 UTILS = "ansible.module_utils."
 _IMPORT = re.compile(rb"^[ \t]*(?:import (\w+)[\w., ]*(?:#.*)?$|from (\w+)[\w.]* import )", re.M)
 
@@ -27,6 +28,14 @@ class Module(NamedTuple):
 
 def short_name(task: Any) -> str:
     return str(task.action).rpartition(".")[2]
+
+
+def command_line(task: Any) -> str:
+    if short_name(task) not in _COMMANDS:
+        return ""
+    given = (task.args.get(name) for name in ("_raw_params", "cmd", "command", "argv"))
+    found = next(filter(None, given), "")
+    return " ".join(map(str, found)) if isinstance(found, list) else str(found)
 
 
 def find(name: str, task: Any) -> Module | None:

@@ -1,4 +1,4 @@
-"""Finds the line that defines a variable, where its value does not know."""
+"""Finds the line of a variable or an expression, where its value does not know."""
 
 from __future__ import annotations
 
@@ -9,6 +9,8 @@ from collections.abc import Iterable
 from typing import Any
 
 from .. import compat
+from ..context import run
+from ..events import Rendering
 from . import sources
 from .outline import Key
 
@@ -35,7 +37,7 @@ def _index(path: str, _edits: int) -> dict[str, list[Key]]:
 
 def index_new_files() -> None:
     edits = sources.edits()
-    for path in (*inventory_files(), *sources.loaded):
+    for path in (*inventory_files(), *run[sources.Files].loaded):
         _index(path, edits)
 
 
@@ -53,7 +55,7 @@ def locate(
     elif tagged:
         path, line = tagged
         nearby = [k.line for k in _index(path, edits).get(key, ()) if line - 1 <= k.line <= line]
-        return path, nearby[-1] if nearby else line  # a block value starts below its key
+        return path, max(nearby, default=line)  # a block value starts below its key
     scalar = isinstance(value, (str, int, float))
     spellings = _BOOLEANS[value] if isinstance(value, bool) else (str(value).lower(),)
 
@@ -68,7 +70,8 @@ def locate(
     if len(own or hits) != 1:
         return None
     path = next(iter(own or hits))
-    places = [place for place in hits[path] if owner in place.parents[-2:]] or hits[path]
+    owned = [place for place in hits[path] if owner in place.parents[-2:]]
+    places = owned or [place for place in hits[path] if not place.parents] or hits[path]
     return path, next((place.line for place in places if place.line >= after), places[-1].line)
 
 
@@ -81,3 +84,33 @@ def inventory_files() -> list[str]:
         names = sorted(os.listdir(source)) if os.path.isdir(source) else [""]
         found += [os.path.abspath(os.path.join(source, each)) for each in names]
     return [path for path in found if os.path.isfile(path) and not os.access(path, os.X_OK)]
+
+
+def condition_in(rendering: Rendering) -> Any:
+    """Up to 2.18, Ansible renders a condition inside a template that it makes. That condition."""
+    task = run.task and run.task.executor._task
+    if compat.TAGGED or not task or not rendering.text.startswith("{% if "):
+        return None
+    written = (task.when, task.until, task.failed_when, task.changed_when, task.args.get("that"))
+    listed = (each if isinstance(each, list) else [each] for each in written)
+    texts = (text for each in listed for text in each if isinstance(text, str))
+    return next((text for text in texts if f"{{% if {text} %}}" in rendering.text), None)
+
+
+def of_rendering(rendering: Rendering, line: int, file: str = "") -> tuple[str, int] | None:
+    """Where a line of its text, or of a `file` that it includes, stands."""
+    if file:
+        return file, line
+    if rendering.file:  # Ansible takes such a first line off before Jinja counts
+        return rendering.file, line + 1 if rendering.text.startswith("#jinja2:") else line
+    text = condition_in(rendering) or rendering.text
+    if (position := compat.position(text)) is None:
+        return None
+    path, first = position
+    if "\n" not in text and len(text) < 40:
+        return position
+    # A block of text starts below its key, and YAML may have joined its lines.
+    written = sources.lines(path)[first - 1 : first + max(line, 20)]
+    wanted = "".join(text.split("\n")[line - 1 : line]).strip()
+    found = (n for n, each in enumerate(written) if n >= line - 1 and wanted in each)
+    return path, first + next(found, 0)

@@ -13,49 +13,55 @@ from ansible.playbook.handler import Handler
 from ansible.playbook.role_include import IncludeRole
 from ansible.playbook.task_include import TaskInclude
 
-from .. import compat, jinja
-from ..patching import hook
+from .. import compat
+from ..context import no_side_effects, run
+from ..faults import shielded
 from ..protocol import Frame, StepData
 from ..secrets import learning, no_log, values
 from ..secrets.walking import leaves
-from ..transport import link, no_side_effects, shielded
+from ..transport import link
 from . import sources
 
 _LAST = 1 << 30
-_unstudied: list[Any] = []
-_hosts: dict[str, str] = {}
-#: For `reload`: the tasks loaded from each file.
-loaded: dict[str, list[Any]] = {}
-#: Task id to the task as its file now has it, or to its fields as they were before it left the file.
-shown_as: dict[str, Any] = {}
-_reloading = False
 
 
-@hook("ansible.playbook.task:Task.load_data", "masking")
-def _note_task(original: Any, task: Any, *args: Any, **kwargs: Any) -> Any:
-    made = original(task, *args, **kwargs)
-    if link.queue is None:
-        _unstudied.append(made)
-        if link.settings["interactive"] and not _reloading and (path := position(made)[0]):
-            loaded.setdefault(path, []).append(made)
-    return made
+class Loaded:
+    """The tasks that Ansible has loaded."""
+
+    def __init__(self) -> None:
+        self.unstudied: list[Any] = []
+        #: For `reload`.
+        self.by_file: dict[str, list[Any]] = {}
+        #: Task id to the task as its file now has it, or to its fields before it left the file.
+        self.shown_as: dict[str, Any] = {}
+        self.reloading = False
+
+
+class _HostNames(dict[str, str]):
+    """Each host's name, to how it is shown."""
+
+
+def note_task(task: Any) -> None:
+    loaded = run[Loaded]
+    loaded.unstudied.append(task)
+    if run.settings["interactive"] and not loaded.reloading and (path := position(task)[0]):
+        loaded.by_file.setdefault(path, []).append(task)
 
 
 @contextlib.contextmanager
 def reloading() -> Iterator[None]:
-    global _reloading
-    _reloading = True
+    run[Loaded].reloading = True
     try:
         yield
     finally:
-        _reloading = False
+        run[Loaded].reloading = False
 
 
 def keep_as_shown(task: Any) -> None:
-    now = shown_as.get(task._uuid, task)
+    now = run[Loaded].shown_as.get(task._uuid, task)
     if not isinstance(now, dict):
         path, line = position(now)
-        shown_as[task._uuid] = {
+        run[Loaded].shown_as[task._uuid] = {
             "line": line,
             "end": sources.last_line(path, line),
             "source": sources.send(path),
@@ -64,26 +70,26 @@ def keep_as_shown(task: Any) -> None:
 
 def study_new_tasks() -> None:
     """Learn the secrets of the tasks loaded since last time, and offer them to breakpoints."""
-    fresh = [task for task in _unstudied if not task.implicit]
-    _unstudied.clear()
+    fresh = [task for task in run[Loaded].unstudied if not task.implicit]
+    run[Loaded].unstudied.clear()
     for task in fresh:
         with shielded("reading a task"):
             if no_log.study(task) and position(task)[0]:
                 sources.hide(*position(task))
-    if fresh and link.settings["interactive"]:
+    if fresh and run.settings["interactive"]:
         with shielded("listing the tasks"):
             link.send({"t": "known", "steps": [describe(task, None) for task in fresh]})
 
 
 def host_name(name: str) -> str:
     """Masked once, so that a secret learned later does not rename the host."""
-    if name not in _hosts:
-        _hosts[name] = values.text(name)
-    return _hosts[name]
+    if name not in run[_HostNames]:
+        run[_HostNames][name] = values.text(name)
+    return run[_HostNames][name]
 
 
 def real_host_name(shown: str) -> str:
-    return next((name for name, each in _hosts.items() if each == shown), shown)
+    return next((name for name, each in run[_HostNames].items() if each == shown), shown)
 
 
 def position(node: Any) -> tuple[str, int]:
@@ -158,29 +164,18 @@ def _stack(task: Any, play: Any) -> tuple[list[Frame], str]:
     return frames, site
 
 
-def _uses(task: Any, variables: Any) -> list[str]:
-    conditions = [task.when, task.changed_when, task.failed_when, task.until]
-    if task.action.rpartition(".")[2] in ("debug", "assert"):  # they take bare expressions
-        conditions += [task.args.get("var"), task.args.get("that")]
-    bare = [str(text) for _, text in leaves(conditions) if isinstance(text, str)]
-    names = learning.names_in([task.args, task.loop, task.environment, task.delegate_to])
-    names.update(*map(jinja.names_in_condition, bare))
-    return sorted(learning.closure(names, variables))
-
-
 def describe(task: Any, play: Any, variables: Any = None, name: str | None = None) -> StepData:
     stack: list[Frame] = []
-    site, source, uses = _digest(*position(task)), "", []
+    site, source = _digest(*position(task)), ""
     with shielded("following a task's includes"):
         stack, site = _stack(task, play)
-    now, before = shown_as.get(task._uuid, task), {}
+    now, before = run[Loaded].shown_as.get(task._uuid, task), {}
     if isinstance(now, dict):
         before = now
     elif now is not task:
         name, task = name if now.name == task.name else None, now
     path, line = position(task)
     with shielded("recording a task's source"):
-        uses = _uses(task, variables) if variables is not None else []
         source = sources.send(path) if path and play else ""
     return {
         "key": "",
@@ -196,7 +191,6 @@ def describe(task: Any, play: Any, variables: Any = None, name: str | None = Non
         "tags": _names(task.tags),
         "loop_var": loop_var(task),
         "register": next(iter(compat.registered(task)), None),
-        "uses": uses,
         "notifies": _names(_rendered(task, task.notify, variables)),
         "resets": task.action.endswith("meta")
         and task.args.get("_raw_params") == "reset_connection",
@@ -232,12 +226,13 @@ def of_play(play: Any) -> list[StepData]:
     return [describe(task, play) for task in _flatten(blocks, rescue=False) if not task.implicit]
 
 
-class Sequence:
-    """Numbers the steps of one batch of one play."""
+class Batch:
+    """Numbers the steps of the batch of hosts that is running."""
 
-    _batches: collections.Counter[str] = collections.Counter()  # noqa: RUF012
+    def __init__(self) -> None:
+        self._batches: collections.Counter[str] = collections.Counter()
 
-    def __init__(self, iterator: Any) -> None:
+    def begin(self, iterator: Any) -> None:
         self.play = iterator._play
         where = sources.where(position(self.play))
         self._batches[where] += 1
@@ -247,15 +242,19 @@ class Sequence:
         self._times: collections.Counter[Any] = collections.Counter()
         self._before: dict[str | None, StepData] = {}
         self._planned: list[Any] = []
+        self._unplanned: list[Any] = []
         self.add(iterator._blocks)
 
     def add(self, blocks: Any) -> None:
+        self._unplanned += blocks
         for index, task in enumerate(_flatten(blocks)):
             if task._uuid not in self._orders:
                 above = [self._orders.get(each._uuid) for each in reversed(includes(task))]
                 self._orders[task._uuid] = [*next(filter(None, above), [self._number]), index]
 
-    def plan(self, blocks: Any) -> list[StepData]:
+    def plan(self) -> list[StepData]:
+        """The tasks that have been added since last time."""
+        blocks, self._unplanned = self._unplanned, []
         self._planned += blocks
         return self._describe(blocks)
 

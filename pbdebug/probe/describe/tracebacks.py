@@ -10,55 +10,44 @@ from typing import Any
 
 from ansible.plugins.loader import module_loader
 
-from ..patching import hook
+from ..context import looking, run
+from ..feature import Feature
 from ..protocol import Explanation
 from ..secrets import values
-from ..transport import looking, shielded
 from . import sources
 
-_ACTION = "ansible.plugins.action:ActionBase"
 _FRAME = re.compile(r'^\s*File "(?:master:)?([^"]+)", line (\d+)', re.M)
 _CAPTURED = re.compile(r'("formatted_traceback": ?)("(?:[^"\\]|\\.)*")')
-_asked = False
-#: What the latest module sent only because we asked.
-_kept = ""
 
 
-@hook(_ACTION + "._update_module_args", "variables")
-def _ask(original: Any, action: Any, name: Any, arguments: Any, *args: Any, **kwargs: Any) -> Any:
-    """From 2.19 a module keeps its traceback to itself unless it is asked for it."""
-    global _asked, _kept
-    answer = original(action, name, arguments, *args, **kwargs)
-    if looking.active:  # the other engine's prediction, or a preview
-        return answer
-    wanted = arguments.get("_ansible_tracebacks_for")
-    _asked, _kept = wanted == [] and not action._task.async_val, ""
-    if _asked:
-        arguments["_ansible_tracebacks_for"] = ["error"]
-    return answer
+class _Traceback:
+    asked = False
+    #: What the latest module sent only because we asked.
+    kept = ""
 
 
-@hook(_ACTION + "._parse_returned_data", "variables")
-def _take(original: Any, action: Any, returned: Any, *args: Any, **kwargs: Any) -> Any:
-    """Take it out again, so that the play gets the result that it would have had."""
-    global _kept
-    text = returned.get("stdout")
-    if (
-        _asked
-        and not looking.active
-        and isinstance(text, str)
-        and (found := _CAPTURED.search(text))
-    ):
-        with shielded("reading a traceback"):
-            _kept = json.loads(found[2])
-        returned = {**returned, "stdout": _CAPTURED.sub(r"\1null", text)}
-    return original(action, returned, *args, **kwargs)
+class Tracebacks(Feature):
+    def module_arguments_ready(self, action: Any, arguments: dict[str, Any]) -> None:
+        """From 2.19 a module keeps its traceback to itself unless it is asked for it."""
+        if run.task and not looking.active:
+            own, wanted = run.task[_Traceback], arguments.get("_ansible_tracebacks_for")
+            own.asked, own.kept = wanted == [] and not action._task.async_val, ""
+            if own.asked:
+                arguments["_ansible_tracebacks_for"] = ["error"]
+
+    def module_answered(self, returned: dict[str, Any]) -> None:
+        """Take it out again, so that the play gets the result that it would have had."""
+        text = returned.get("stdout")
+        asked = run.task and run.task[_Traceback].asked and not looking.active
+        if run.task and asked and isinstance(text, str) and (found := _CAPTURED.search(text)):
+            returned["stdout"] = _CAPTURED.sub(r"\1null", text)
+            run.task[_Traceback].kept = json.loads(found[2])
 
 
 def explain(task: Any, result: dict[str, Any]) -> Explanation | None:
     crashed = "module_stderr" in result
     texts = [
-        _kept,
+        run.task[_Traceback].kept if run.task else "",
         *(result.get(key) for key in ("module_stderr", "module_stdout", "exception") if crashed),
     ]
     text = next((each for each in texts if isinstance(each, str) and _FRAME.search(each)), "")

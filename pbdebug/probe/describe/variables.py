@@ -5,6 +5,7 @@ from __future__ import annotations
 import itertools
 from typing import Any
 
+from ..context import run
 from ..secrets import learning, values
 from ..secrets.masking import masker
 from ..secrets.walking import CONTAINERS, ByIdentity
@@ -28,12 +29,17 @@ LEFT_OUT = frozenset(
     }
 )
 _ABSENT = object()
-_before: dict[str, dict[str, Any]] = {}
-_secret_names: dict[str, int] = {}
-_shared: ByIdentity[Any] = ByIdentity()
-_numbers = itertools.count()
 #: Characters from which a value is worth a message of its own.
 _LARGE = 2000
+
+
+class _Sent:
+    def __init__(self) -> None:
+        #: By host: its variables at its latest task, and how many secret names were known then.
+        self.before: dict[str, dict[str, Any]] = {}
+        self.secret_names: dict[str, int] = {}
+        self.shared: ByIdentity[Any] = ByIdentity()
+        self.numbers = itertools.count()
 
 
 def visible(variables: Any) -> dict[str, Any]:
@@ -53,7 +59,7 @@ def same(old: Any, new: Any) -> bool:
 
 
 def changed_since_last_task(host: str, now: dict[str, Any]) -> dict[str, Any]:
-    before = _before.get(host, {})
+    before = run[_Sent].before.get(host, {})
     return {
         name: value
         for name, value in now.items()
@@ -62,19 +68,19 @@ def changed_since_last_task(host: str, now: dict[str, Any]) -> dict[str, Any]:
 
 
 def has_run(host: str) -> bool:
-    return host in _before
+    return host in run[_Sent].before
 
 
 def learn_secrets(host: str, variables: Any) -> tuple[dict[str, Any], dict[str, Any]]:
     """Return the host's variables, and those of them that changed."""
     now = visible(variables)
     changed = changed_since_last_task(host, now)
-    wanted = len(learning.no_log_names) + len(learning.password_names)
-    if changed or _secret_names.get(host) != wanted:
+    wanted = len(run[learning.Watched].no_log) + len(run[learning.Watched].passwords)
+    if changed or run[_Sent].secret_names.get(host) != wanted:
         learning.learn_from_variables(
-            variables, changed if _secret_names.get(host) == wanted else now
+            variables, changed if run[_Sent].secret_names.get(host) == wanted else now
         )
-        _secret_names[host] = wanted
+        run[_Sent].secret_names[host] = wanted
     return now, changed
 
 
@@ -83,13 +89,15 @@ def _recorded(name: str, value: Any) -> Any:
         shown = values.variable(name, value)
         if not isinstance(value, CONTAINERS) or len(str(shown)) < _LARGE:
             return [shown]
-        link.send_with_next({"t": "value", "id": (number := next(_numbers)), "value": shown})
+        link.send_with_next(
+            {"t": "value", "id": (number := next(run[_Sent].numbers)), "value": shown}
+        )
         return number
 
     if not isinstance(value, CONTAINERS) or not value:
         return first_time()
     known = len(masker.known)
-    found, then = _shared.get(
+    found, then = run[_Sent].shared.get(
         value, lambda: (first_time(), len(masker.known)), name, name in masker.names
     )
     # pbdebug erases what is learned late from a shared one. A small one is sent again, so masked again.
@@ -98,7 +106,7 @@ def _recorded(name: str, value: Any) -> Any:
 
 def changes(host: str, variables: Any) -> dict[str, Any]:
     now, changed = learn_secrets(host, variables)
-    delta: dict[str, Any] = dict.fromkeys(_before.get(host, {}).keys() - now.keys())
+    delta: dict[str, Any] = dict.fromkeys(run[_Sent].before.get(host, {}).keys() - now.keys())
     delta.update({masker.mask(str(k)): _recorded(str(k), v) for k, v in changed.items()})
-    _before[host] = now
+    run[_Sent].before[host] = now
     return delta

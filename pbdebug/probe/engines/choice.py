@@ -12,12 +12,13 @@ from typing import Any
 from ansible.errors import AnsibleError
 from ansible.plugins.loader import strategy_loader
 
-from .. import patching
-from ..patching import hook
-from ..protocol import EngineName
+from ..context import TaskContext, no_side_effects, run
+from ..faults import intended
+from ..feature import Feature, Proceed
+from ..hooks import catalogue, late_imports, stand_ins
+from ..log import logger
 from ..secrets import values
-from ..speedups import imports
-from ..transport import link, no_side_effects
+from ..transport import link
 
 _MITOGEN_STRATEGIES = {
     "linear": "linear",
@@ -26,9 +27,6 @@ _MITOGEN_STRATEGIES = {
     "host_pinned": "host_pinned",
 }
 _PRELOADED = ("ansible_mitogen.strategy", "mitogen.ssh", "mitogen.sudo", "mitogen.su")
-
-#: The engine of the play in progress, as its strategy's class shows it.
-live: EngineName = "vanilla"
 
 
 def other(engine: str) -> str:
@@ -46,7 +44,7 @@ def _find_mitogen() -> str:
                 compile(file.read(), path, "exec"), {"__file__": path, "__name__": "mitogen_linear"}
             )
     elif not importlib.util.find_spec("ansible_mitogen"):
-        sys.path += filter(None, [link.settings["lend"]])
+        sys.path += filter(None, [run.settings["lend"]])
         return "lent"
     return "yours"
 
@@ -56,18 +54,16 @@ def load_mitogen() -> str | None:
     """Import and patch Mitogen, before any worker forks. Return why it cannot be used, if so."""
     whose = problem = None
     try:
-        with no_side_effects(), imports.galaxy_deferred():
+        with no_side_effects(), late_imports.galaxy_deferred():
             whose = _find_mitogen()
             for name in _PRELOADED:
                 importlib.import_module(name)
-        patching.apply(mitogen=True)
+        catalogue.apply(of_mitogen=True)
     except Exception as error:
         problem = values.text(" ".join(f"Mitogen does not load here: {error}".split()))
     version = ".".join(map(str, getattr(sys.modules.get("mitogen"), "__version__", ()))) or None
-    link.send(
-        {"t": "mitogen", "version": version, "lent": whose == "lent", "problem": problem},
-        {"t": "hooks", "applied": patching.applied, "missing": patching.missing},
-    )
+    logger.info("Mitogen %s, %s: %s", version, whose, problem or "loaded")
+    link.send({"t": "mitogen", "version": version, "lent": whose == "lent", "problem": problem})
     return problem
 
 
@@ -76,12 +72,12 @@ def mitogen_plugins(kind: str) -> str:
 
 
 def _refusal(text: str) -> Any:
-    return patching.intended(AnsibleError(text))
+    return intended(AnsibleError(text))
 
 
-def force(play: Any) -> None:
+def _force(play: Any) -> None:
     """Rewrite a play's strategy, which beats ansible.cfg, the environment and the keyword."""
-    wanted = link.settings["engine"]
+    wanted = run.settings["engine"]
     name = str(play.strategy).rpartition(".")[2]
     is_mitogen = name.startswith("mitogen")
     base = name[len("mitogen_") :] or "linear" if is_mitogen else name
@@ -96,25 +92,31 @@ def force(play: Any) -> None:
         play.strategy = "mitogen_" + _MITOGEN_STRATEGIES[base]
 
 
-def confirm(strategy: Any) -> None:
-    global live
-    modules = [cls.__module__ for cls in type(strategy).__mro__]
-    live = "mitogen" if "ansible_mitogen.strategy" in modules else "vanilla"
-    if live == "mitogen":
-        load_mitogen()
-        imports.import_galaxy()
-    if link.settings["engine"] not in (None, live):
-        raise _refusal(f"This play's strategy cannot run as {link.settings['engine']}.")
+class EngineChoice(Feature):
+    vital = True
 
+    def around_run(self, executor: Any, proceed: Proceed) -> Any:
+        if run.settings["second"]:
+            stand_ins.facts_in_memory(executor)
+        if run.settings["doctor"]:
+            load_mitogen()
+            raise SystemExit(0)
+        return proceed()
 
-@hook("mitogen.ssh:Connection.get_boot_command", "twin")
-def _own_ssh_connection(original: Any, connection: Any) -> Any:
-    """With a ControlPath in the user's settings, Mitogen would ride on vanilla's connection."""
-    argv = original(connection)
-    in_multiplexer = link.queue is None and os.getpid() != link.main_pid
-    if link.settings["second"] or (
-        link.compares("rehearse") and live == "vanilla" and in_multiplexer
-    ):
-        host = len(argv) - 1 - argv[::-1].index(connection.options.hostname)
-        argv[host:host] = ["-S", "none"]
-    return argv
+    def play_began(self, play: Any) -> None:
+        _force(play)
+
+    def strategy_chosen(self, strategy: Any) -> None:
+        modules = [cls.__module__ for cls in type(strategy).__mro__]
+        run.engine = "mitogen" if "ansible_mitogen.strategy" in modules else "vanilla"
+        if run.engine == "mitogen":
+            load_mitogen()
+            late_imports.import_galaxy()
+        if run.settings["engine"] not in (None, run.engine):
+            raise _refusal(f"This play's strategy cannot run as {run.settings['engine']}.")
+
+    def task_began(self, task: TaskContext) -> None:
+        if task.queued.way == "vanilla":  # for as long as this worker lasts
+            from ansible_mitogen.strategy import AnsibleWrappers
+
+            AnsibleWrappers().remove()

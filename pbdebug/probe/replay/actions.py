@@ -3,20 +3,20 @@
 from __future__ import annotations
 
 import os
-import time
 from typing import Any, Callable
 
 import ansible
-from ansible.errors import AnsibleConnectionFailure, AnsibleError
-from ansible.executor import task_executor
+from ansible.errors import AnsibleError
 
-from ..patching import hook, intended
+from ..context import looking, run
+from ..faults import intended
+from ..feature import Feature, Proceed
+from ..hooks import stand_ins
 from ..secrets import values
-from ..transport import link, looking
 from . import sent, task_replay
-from .item_replay import offline
+from .item_replay import ItemReplay, offline
+from .task_replay import Planned
 
-_BASE = "ansible.plugins.action:ActionBase"
 _CORE = os.path.join(os.path.dirname(os.path.realpath(ansible.__file__)), "plugins", "action")
 #: They touch no host, and some act past their result, so they always run.
 _REAL = (
@@ -30,7 +30,6 @@ _REAL = (
     "set_stats",
     "validate_argument_spec",
 )
-_TO_THE_HOST = ("_connect", "exec_command", "put_file", "fetch_file", "reset")
 
 
 class _Inside:
@@ -43,7 +42,8 @@ class _Inside:
     connect: Callable[[], Any] | None = None
 
 
-_inside = _Inside()
+def _inside() -> _Inside:
+    return run.task[_Inside] if run.task else _Inside()
 
 
 def _core_name(action: Any) -> str:
@@ -58,42 +58,24 @@ def _core_name(action: Any) -> str:
     return name.removesuffix(".py") if folder == _CORE else ""
 
 
-def _blocked(*args: Any, **kwargs: Any) -> None:
-    raise AnsibleConnectionFailure("--replay lets nothing connect.")
+def is_inside() -> bool:
+    return _inside().call
 
 
-@hook(_BASE + ".__init__", "tape")
-def _new_action(original: Any, action: Any, *args: Any, **kwargs: Any) -> None:
-    original(action, *args, **kwargs)
-    if link.queue is None or link.settings["tape"] == "off":
-        return
-    for method in _TO_THE_HOST if offline() else ():
-        setattr(action._connection, method, _blocked)
-    # Looked up at the call: over a transport that it lacks, Mitogen changes the class after this.
-    action.run = lambda *args, **kwargs: _run(
-        action, lambda: type(action).run(action, *args, **kwargs)
-    )
-
-
-def _run(action: Any, run: Callable[[], Any]) -> Any:
+def _run(action: Any, replay: ItemReplay, proceed: Proceed) -> Any:
     _skip_stackwalk = True
-    if _inside.call or looking.active or (task_replay.current is None and task_replay.plan is None):
-        return run()
-    if task_replay.current is None:
-        raise intended(AnsibleError("pbdebug could not replay this task, and did not run it."))
-    name, template = _core_name(action), _inside.template
+    inside = _inside()
+    name, template = _core_name(action), inside.template
     if name in _REAL:
-        return run()
+        return proceed()
     if name == "template":
-        _inside.template = action
-        if (
-            not task_replay.current.item_replay.live
-        ):  # should it go live after all, `copy` makes its own
-            action._early_needs_tmp_path = lambda: False
+        inside.template = action
+        if not replay.live:  # should it go live after all, `copy` makes its own
+            stand_ins.no_temporary_folder(action)
         try:
-            return run()
+            return proceed()
         finally:
-            _inside.template = None
+            inside.template = None
 
     def describe() -> sent.Sent:
         return (
@@ -101,63 +83,47 @@ def _run(action: Any, run: Callable[[], Any]) -> Any:
         )
 
     def live() -> Any:
-        if _inside.connect:
-            action._connection._socket_path, _inside.connect = _inside.connect(), None
-        return run()
+        if inside.connect:
+            action._connection._socket_path, inside.connect = inside.connect(), None
+        return proceed()
 
-    _inside.call, _inside.side_effects = True, []
+    inside.call, inside.side_effects = True, []
     try:
-        return task_replay.current.item_replay.call(
-            template or action, describe, live, _inside.side_effects
-        )
+        return replay.call(template or action, describe, live, inside.side_effects)
     finally:
-        _inside.call = False
+        inside.call = False
 
 
-def is_inside() -> bool:
-    return _inside.call
+class Actions(Feature):
+    def action_made(self, action: Any) -> None:
+        if offline():
+            stand_ins.cut_off(action._connection)
 
+    def around_action(self, action: Any, proceed: Proceed) -> Any:
+        _skip_stackwalk = True
+        replay, planned = task_replay.current(), run.task and run.task.queued[Planned].plan
+        if is_inside() or looking.active or not (replay or planned):
+            return proceed()
+        if replay is None:
+            raise intended(AnsibleError("pbdebug could not replay this task, and did not run it."))
+        try:
+            return _run(action, replay.item_replay, proceed)
+        except Exception as error:
+            if run.replays:  # it is the recorded error, or ours; either way the action must not run
+                intended(error)
+            raise
 
-def _side_effect(method: str) -> Callable[..., Any]:
-    def around(original: Any, action: Any, *args: Any, **kwargs: Any) -> Any:
-        if _inside.call and not looking.active:
+    def side_effect_made(self, method: str, args: tuple[Any, ...], kwargs: dict[str, Any]) -> None:
+        if is_inside() and not looking.active:
             given = [
                 [getattr(each, "name", each) for each in part] for part in (args, kwargs.values())
             ]
             plain = values.plain(given, reveal=True)
-            _inside.side_effects.append([method, plain[0], dict(zip(kwargs, plain[1]))])
-        return original(action, *args, **kwargs)
+            _inside().side_effects.append([method, plain[0], dict(zip(kwargs, plain[1]))])
 
-    return around
-
-
-# From 2.21, an action can change the inventory and variables past its result.
-hook(_BASE + ".add_host", "tape", optional=True)(_side_effect("add_host"))
-hook(_BASE + ".add_group", "tape", optional=True)(_side_effect("add_group"))
-hook(_BASE + ".register_host_variables", "tape", optional=True)(
-    _side_effect("register_host_variables")
-)
-
-
-@hook("ansible.executor.task_executor:start_connection", "tape")
-def _start_connection(original: Any, *args: Any, **kwargs: Any) -> Any:
-    """A network device is dialled before its action exists."""
-    if offline() or (task_replay.current and not task_replay.current.item_replay.live):
-        _inside.connect = lambda: original(*args, **kwargs)
-        return None
-    return original(*args, **kwargs)
-
-
-class _Clock:
-    """For the executor, which sleeps between attempts, polls and loop items."""
-
-    def sleep(self, seconds: float) -> None:
-        if task_replay.current is None or task_replay.current.waits:
-            time.sleep(seconds)
-
-    def __getattr__(self, name: str) -> Any:
-        return getattr(time, name)
-
-
-def skip_waits() -> None:
-    task_executor.time = _Clock()
+    def around_persistent_connection(self, proceed: Proceed) -> Any:
+        replay = task_replay.current()
+        if offline() or (replay and not replay.item_replay.live):
+            _inside().connect = proceed
+            return None
+        return proceed()

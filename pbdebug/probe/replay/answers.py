@@ -11,6 +11,8 @@ from .. import compat
 from ..secrets import values
 
 Answer = dict[str, Any]
+#: The key under which recordings hold them, also inside what --resume-key has encrypted.
+SIDE_EFFECTS = "asides"
 _BLANKED = "VALUE_SPECIFIED_IN_NO_LOG_PARAMETER"
 _TEXTS = ("stdout", "stderr")
 _RAISED = ("AnsibleConnectionFailure", "AnsibleActionSkip", "AnsibleActionFail", "AnsibleError")
@@ -69,7 +71,7 @@ def give(answer: Answer, action: Any) -> Any:
         ours = {name: os.environ[name] for name in answer["environment"] if name in os.environ}
         facts = data["ansible_facts"]
         data["ansible_facts"] = {**facts, "ansible_env": {**facts["ansible_env"], **ours}}
-    for method, args, kwargs in answer.get("asides", ()):
+    for method, args, kwargs in answer.get(SIDE_EFFECTS, ()):
         compat.repeat_side_effect(action, method, args, kwargs)
     return compat.untrusted(data)
 

@@ -10,22 +10,24 @@ from typing import Any
 from ansible.playbook.block import Block
 
 from .. import compat
+from ..context import no_side_effects, run
 from ..describe import steps
-from ..protocol import StepData, TaskFingerprint
+from ..protocol import TaskFingerprint
 from ..secrets import values
 from ..secrets.masking import TOKEN
-from ..transport import no_side_effects
 
 _FOR_ALL_HOSTS = ("add_host", "pause")
-#: By task id. A copied task's parents have lost their lists, so this is noted as blocks load.
-_guards: dict[str, list[tuple[str, str]]] = {}
+
+
+class _Guards(dict[str, list[tuple[str, str]]]):
+    """By task id. A copied task's parents have lost their lists, so this is noted as blocks load."""
 
 
 def note_blocks(blocks: Any, above: tuple[tuple[str, str], ...] = ()) -> None:
     for node in blocks:
         if not isinstance(node, Block):
             if above:
-                _guards[node._uuid] = list(above)
+                run[_Guards][node._uuid] = list(above)
             continue
         for section in ("block", "rescue", "always"):
             guard = ((node._uuid, section),) if node.rescue or node.always else ()
@@ -47,18 +49,17 @@ def _runs_once(task: Any, variables: Any) -> bool:
     )
 
 
-def of(task: Any, step: StepData, variables: Any, lockstep: bool) -> TaskFingerprint:
+def of(task: Any, variables: Any) -> TaskFingerprint:
     written = getattr(task, "_ds", None)
     name = written.get("name") if isinstance(written, dict) else None
     with no_side_effects():
         arguments = None if task.no_log else values.plain(task.args)
     guards = [
-        each for node in (*steps.includes(task), task) for each in _guards.get(node._uuid, ())
+        each for node in (*steps.includes(task), task) for each in run[_Guards].get(node._uuid, ())
     ]
     return TaskFingerprint(
-        _digest([(frame.kind, frame.name, frame.item) for frame in step["stack"]]),
         _digest(values.text(name)) if name else "",
         _digest([task.action.rpartition(".")[2], arguments]),
-        lockstep and _runs_once(task, variables),
+        run.lockstep and _runs_once(task, variables),
         list(dict.fromkeys(guards)),
     )

@@ -1,4 +1,4 @@
-"""One loop item, or one task without a loop: answered from its recorded take, or live and recorded."""
+"""One loop item, or one task without a loop: answered from the recording, or live and recorded."""
 
 from __future__ import annotations
 
@@ -9,12 +9,13 @@ from ansible import context
 from ansible.errors import AnsibleError
 
 from .. import compat
-from ..patching import intended
+from ..context import run
+from ..faults import intended, shielded
 from ..protocol import Mismatch, RecordedItem
 from ..secrets import values
 from ..secrets.masking import TOKEN
 from ..secrets.walking import leaves
-from ..transport import link, shielded
+from ..transport import link
 from . import answers, sealing, sent
 from .answers import Answer
 
@@ -28,7 +29,7 @@ _UNKNOWN = "Unknown: the recording does not hold this."
 
 
 def offline() -> bool:
-    return link.settings["tape"] == "offline"
+    return run.settings["tape"] == "offline"
 
 
 def _is_whole(value: Any) -> bool:
@@ -54,7 +55,7 @@ class ItemReplay:
         #: What is not compared with the recorded call.
         self.ignored: tuple[str, ...] = ()
         self._old: RecordedItem | None = None
-        #: A doubt that stands from the start, and is raised once the task would do something.
+        #: A mismatch that stands from the start, and is raised once the task would do something.
         self._standing: Mismatch | None = None
         self._mismatch: Mismatch | None = None
         self._opened = False
@@ -162,7 +163,7 @@ class ItemReplay:
         if self.notifies and isinstance(result, dict) and not result.get("failed"):
             result["changed"] = True
         whole = self._label is not None and bool(action._task.register)
-        self._keep(lambda: {**answers.of_result(result, whole), "asides": side_effects})
+        self._keep(lambda: {**answers.of_result(result, whole), answers.SIDE_EFFECTS: side_effects})
         return result
 
     def _keep(self, answer: Callable[[], Answer]) -> None:

@@ -2,21 +2,21 @@
 
 from __future__ import annotations
 
-import functools
 import re
-from typing import Any, Callable
+from typing import Any
 
 from ansible.errors import AnsibleError
 
-from ..engines.observe import tracing
-from ..patching import hook, intended
+from ..context import READING, looking, run
+from ..events import PluginCall
+from ..faults import intended
+from ..feature import Feature, Proceed
 from ..protocol import RecordedItem
 from ..secrets import values
-from ..transport import READING, link, looking
+from ..transport import link
 from . import actions, sent, task_replay
 from .item_replay import FILTER, Draw, ItemReplay, offline
 
-_RANDOM = ("random", "shuffle", "random_mac", "password_hash", "vault")
 #: These give more of a secret than the task uses, so what they give is never kept in clear.
 _STORES = re.compile(
     r"vault|secret|pass|keyring|keepass|ssm|conjur|sops|bitwarden|cyberark|credstash|\b[dt]s[sv]$|infisical"
@@ -39,94 +39,81 @@ class _State:
     drawn = 0
 
 
-_state = _State()
-
-
-def _draw(name: str, given: Any, kind: Draw, run: Callable[[], Any]) -> Any:
+def _draw(name: str, given: Any, kind: Draw, proceed: Proceed) -> Any:
     _skip_stackwalk = True
-    trace = tracing.current
-    connecting = _state.connecting or (trace and (trace.predicted or trace.within))
-    if looking.active or connecting or actions.is_inside() or link.settings["tape"] == "off":
-        return run()
+    if looking.active or run[_State].connecting or actions.is_inside():
+        return proceed()
     try:
         terms = values.plain(
             [each for each in given if isinstance(each, (str, int, float, list, dict))], reveal=True
         )
     except Exception:  # one is undefined, and Ansible will say so
-        return run()
-    if link.is_main:
-        return _in_main(name, terms, kind, run)
-    return (
-        task_replay.current.item_replay.draw(name, terms, kind, run)
-        if task_replay.current
-        else run()
-    )
+        return proceed()
+    if run.in_main:
+        return _in_main(name, terms, kind, proceed)
+    replay = task_replay.current()
+    return replay.item_replay.draw(name, terms, kind, proceed) if replay else proceed()
 
 
-def _in_main(name: str, terms: Any, kind: Draw, run: Callable[[], Any]) -> Any:
+def _in_main(name: str, terms: Any, kind: Draw, proceed: Proceed) -> Any:
     """For host patterns, names and includes. These belong to no one task, so they come back in order."""
     item_replay, recorded = (
-        ItemReplay(_state.drawn, None, lambda *_: "run"),
-        link.settings["nondeterminism"],
+        ItemReplay(run[_State].drawn, None, lambda *_: "run"),
+        run.settings["nondeterminism"],
     )
-    _state.drawn += 1
+    run[_State].drawn += 1
     old = next((d for d in recorded if d[0] == name and sent.alike(d[1], terms)), None)
     if old and old[2]:
         recorded.remove(old)
         item_replay.follow(RecordedItem(0, None, "ok", None, None, [old], None, False, None))
     elif offline() and kind != "random" and not name.startswith(FILTER):
         raise intended(AnsibleError(f"--replay: the recording does not hold lookup('{name}')."))
-    value = item_replay.draw(name, terms, kind, run)
+    value = item_replay.draw(name, terms, kind, proceed)
     if take := item_replay.take("ok", None, False):
         link.send({"t": "take", "key": "", "host": "", "take": take})
     return value
 
 
-@hook("ansible.plugins.loader:lookup_loader.get", "tape")
-def _lookup(original: Any, name: str, *args: Any, **kwargs: Any) -> Any:
-    plugin, short = original(name, *args, **kwargs), str(name).rpartition(".")[2]
-    if plugin is None or isinstance(plugin, type) or short in _ALWAYS_RUN:
-        return plugin
-    run = plugin.run
-    kind: Draw = (
-        "store" if _STORES.search(str(name)) else "random" if short == "random_choice" else "lookup"
-    )
-
-    def drawing(terms: Any, *args: Any, **kwargs: Any) -> Any:
-        _skip_stackwalk = True
-        return _draw(short, [terms], kind, lambda: run(terms, *args, **kwargs))
-
-    plugin.run = drawing
-    return plugin
-
-
-@hook("ansible.plugins.loader:filter_loader.get", "tape")
-def _filter(original: Any, name: str, *args: Any, **kwargs: Any) -> Any:
-    plugin, short = original(name, *args, **kwargs), str(name).rpartition(".")[2]
-    function = getattr(plugin, "_function", None)
-    if short not in _RANDOM or function is None or hasattr(function, "_pbdebug"):
-        return plugin
-
-    @functools.wraps(function)
-    def drawing(*args: Any, **kwargs: Any) -> Any:
-        _skip_stackwalk = True
-        run = functools.partial(function, *args, **kwargs)
-        if kwargs.get("seed") is not None:
-            return run()
-        return _draw(
-            FILTER + short, args, "store" if short in ("password_hash", "vault") else "random", run
-        )
-
-    vars(drawing)["_pbdebug"] = True
-    plugin._function = drawing
-    return plugin
-
-
-@hook("ansible.playbook.play_context:PlayContext.set_task_and_variable_override", "tape")
-@hook("ansible.playbook.play_context:PlayContext.post_validate", "tape")
-def _connection_settings(original: Any, *args: Any, **kwargs: Any) -> Any:
-    before, _state.connecting = _state.connecting, True
+def _never_twice(name: str, given: Any, kind: Draw, proceed: Proceed) -> Any:
+    _skip_stackwalk = True
     try:
-        return original(*args, **kwargs)
+        return _draw(name, given, kind, proceed)
+    except Exception as error:
+        if run.replays:  # after a fault of ours, a recorded lookup must not run in its place
+            intended(error)
+        raise
+
+
+def _connecting(proceed: Proceed) -> Any:
+    before, run[_State].connecting = run[_State].connecting, True
+    try:
+        return proceed()
     finally:
-        _state.connecting = before
+        run[_State].connecting = before
+
+
+class Nondeterminism(Feature):
+    def around_lookup(self, call: PluginCall, proceed: Proceed) -> Any:
+        _skip_stackwalk = True
+        short = call.name.rpartition(".")[2]
+        if short in _ALWAYS_RUN:
+            return proceed()
+        if _STORES.search(call.name):
+            return _never_twice(short, call.args, "store", proceed)
+        kind: Draw = "random" if short == "random_choice" else "lookup"
+        return _never_twice(short, call.args, kind, proceed)
+
+    def around_random_filter(self, call: PluginCall, proceed: Proceed) -> Any:
+        _skip_stackwalk = True
+        if call.kwargs.get("seed") is not None:
+            return proceed()
+        kind: Draw = "store" if call.name in ("password_hash", "vault") else "random"
+        return _never_twice(FILTER + call.name, call.args, kind, proceed)
+
+    def around_connection_settings(self, proceed: Proceed) -> Any:
+        return _connecting(proceed)
+
+    def around_connection_options(
+        self, executor: Any, variables: Any, templar: Any, proceed: Proceed
+    ) -> Any:
+        return _connecting(proceed)

@@ -9,10 +9,13 @@ from typing import Any
 
 from ansible.parsing import vault
 
+from ..context import run
 from ..secrets import learning
 from ..secrets.masking import masker
 
-_vault: list[Any] = []
+
+class _Key:
+    vault: Any = None
 
 
 def load_key(path: str, loader: Any) -> None:
@@ -21,16 +24,16 @@ def load_key(path: str, loader: Any) -> None:
     source.load()
     password = bytes(source.bytes).removeprefix(codecs.BOM_UTF8)
     learning.learn(password, password=True)
-    _vault.append(vault.VaultLib([("default", vault.VaultSecret(password))]))
+    run[_Key].vault = vault.VaultLib([("default", vault.VaultSecret(password))])
 
 
 def has_key() -> bool:
-    return bool(_vault)
+    return run[_Key].vault is not None
 
 
 def seal(parts: list[Any], secrets: list[str]) -> str:
     # Some secrets are known only from a module's answer, and must be masked in the next run too.
-    return str(_vault[0].encrypt(json.dumps([parts, secrets]).encode()).decode())
+    return str(run[_Key].vault.encrypt(json.dumps([parts, secrets]).encode()).decode())
 
 
 def secrets_in(texts: list[str]) -> list[str]:
@@ -43,7 +46,7 @@ def unseal(sealed: str) -> list[Any] | None:
     # Past our own hook, which would take every word in it for a secret.
     decrypt = inspect.unwrap(vault.VaultLib.decrypt_and_get_vault_id)
     try:
-        parts, secrets = json.loads(bytes(decrypt(_vault[0], sealed.encode())[0]))
+        parts, secrets = json.loads(bytes(decrypt(run[_Key].vault, sealed.encode())[0]))
     except Exception:
         return None
     for secret in secrets:

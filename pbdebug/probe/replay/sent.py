@@ -163,6 +163,6 @@ def lines(names: list[str], old: Sent, new: Sent) -> list[str]:
                 yield f"{name.strip('()')}: {' -> '.join(shown)}"
 
     found = list(every())
-    return found[:_MOST_LINES] + [f"and {len(found) - _MOST_LINES:,} more lines"] * (
-        len(found) > _MOST_LINES
+    return found[:_MOST_LINES] + (
+        [f"and {len(found) - _MOST_LINES:,} more lines"] if len(found) > _MOST_LINES else []
     )

@@ -1,13 +1,12 @@
-"""One task on one host, in its worker: finds each loop item's recorded take, and asks where it is in doubt."""
+"""One task on one host, in its worker: finds what is recorded of each loop item, and asks at a mismatch."""
 
 from __future__ import annotations
 
-import os
 from typing import Any, Callable
 
-from .. import compat
+from ..context import run
 from ..protocol import ItemRecorded, Mismatch, OnHost, RecordedItem, ReplayPlan
-from ..transport import link
+from ..transport import abandon_task, link
 from . import sent
 from .item_replay import FILTER, ItemReplay, offline
 
@@ -21,13 +20,25 @@ _MISMATCHES = {
 _NEW_ITEM = Mismatch("new", "this loop item is new, or was skipped in the recorded run", [])
 _NOT_RECORDED = Mismatch("new", "the recorded run did not make this call", [])
 
-#: Set in the main process just before a worker forks.
-plan: ReplayPlan | None = None
-current: TaskReplay | None = None
+
+class Planned:
+    """What the recording says of a queued task."""
+
+    plan: ReplayPlan | None = None
+
+
+class Begun:
+    #: None after a fault, so that nothing finished runs again.
+    replay: TaskReplay | None = None
+
+
+def current() -> TaskReplay | None:
+    return run.task[Begun].replay if run.task else None
 
 
 class TaskReplay:
-    def __init__(self, about: OnHost) -> None:
+    def __init__(self, about: OnHost, plan: ReplayPlan | None) -> None:
+        self._once = bool(plan and plan.once)
         self._about, self._how = about, plan.how if plan else None
         recorded_items = list(map(RecordedItem._make, plan.recorded_items)) if plan else []
         self._unused = [take for take in recorded_items if take.item >= 0]
@@ -48,7 +59,7 @@ class TaskReplay:
         self._acted |= self.item_replay.acted
         item_replay = self.item_replay = ItemReplay(item, label, self._resolve)
         item_replay.notifies = self._how == "again"
-        item_replay.ignored = (sent.ADDRESS,) if plan and plan.once else ()
+        item_replay.ignored = (sent.ADDRESS,) if self._once else ()
         if self._how in (None, "again"):
             if offline():
                 item_replay.follow(None, _NOT_RECORDED)
@@ -97,6 +108,4 @@ class TaskReplay:
             return str(reply["answer"])
         if not (self._acted or self.item_replay.acted):
             link.send({"t": "withdrawn", **self._about})
-        link.tell("abandoned")
-        compat.flush(link.queue)
-        os._exit(0)
+        return abandon_task()

@@ -5,6 +5,9 @@ from __future__ import annotations
 import fnmatch
 import functools
 import re
+from collections.abc import Sequence
+
+from ..context import run
 
 _WORD = re.compile(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+")
 _SECRET = re.compile(
@@ -28,26 +31,31 @@ PLACEHOLDER = re.compile(r"VALUE_SPECIFIED_IN_NO_LOG_PARAMETER|NOT_LOGGING_\w+|\
 #: A quick test on lower-case text: without one of these, it holds no secret name.
 _HINT = re.compile("pass|pwd|secret|token|key|authorization")
 
-_added: list[str] = []
-_exempt: list[str] = []
+
+class _Configured:
+    """The patterns under [secrets] in pbdebug.toml."""
+
+    added: Sequence[str] = ()
+    exempt: Sequence[str] = ()
 
 
 def configure(added: list[str], exempt: list[str]) -> None:
-    _added[:], _exempt[:] = ([each.lower() for each in names] for names in (added, exempt))
+    own = run[_Configured]
+    own.added, own.exempt = ([each.lower() for each in names] for names in (added, exempt))
     _match.cache_clear()
 
 
 def is_exempt(name: str) -> bool:
-    return any(fnmatch.fnmatchcase(name.lower(), pattern) for pattern in _exempt)
+    return any(fnmatch.fnmatchcase(name.lower(), pattern) for pattern in run[_Configured].exempt)
 
 
 @functools.lru_cache(50_000)
 def _match(name: str) -> str:
     """Gives one or many, or nothing for an ordinary name."""
     lower = name.lower()
-    if _exempt and is_exempt(name):
+    if is_exempt(name):
         return ""
-    if _added and any(fnmatch.fnmatchcase(lower, pattern) for pattern in _added):
+    if any(fnmatch.fnmatchcase(lower, pattern) for pattern in run[_Configured].added):
         return "many"
     if len(name) > 200 or not _HINT.search(lower):
         return ""

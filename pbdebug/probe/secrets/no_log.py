@@ -10,14 +10,15 @@ import functools
 import re
 from typing import Any
 
-from .. import compat
+from .. import compat, jinja
+from ..context import run
 from . import learning
 from .masking import masker
 from .walking import leaves
 
 _KEYWORDS = {"name", "no_log", "register", "when", "tags", "notify", "become", "delegate_to"}
 _LINE = re.compile(r"(\s*(?:- +)?)(?:([\w.]+)(:(?:\s+|$)))?(.*)")
-_HARMLESS = re.compile(r"""["']?\{\{[^"'{}]*\}\}["']?|[|>][+-]?|!vault *\|?|""")
+_HARMLESS = re.compile(r"[|>][+-]?|!vault *\|?|")
 _STABLE = ("stdout", "stderr", "content", "checksum", "user_input")
 _NOT_SECRET = ("invocation", "start", "end", "delta", "cmd", "exception", "stat", "diff")
 HIDDEN = "<no_log>"
@@ -74,11 +75,11 @@ def study(task: Any) -> bool:
     if not task.no_log:
         return False
     inputs = [task.args, task.loop, task.vars, task.environment]
-    learning.no_log_names.update(learning.names_in(inputs))
+    run[learning.Watched].no_log.update(learning.names_in(inputs))
     learning.learn_distinctive(inputs)
     for _, text in leaves(task.args):  # a command line's words come back one by one
         words = (
-            re.findall(r"""(?<![^\s="'])[^\s="'-][^\s="']*""", learning.without_jinja(text))
+            re.findall(r"""(?<![^\s="'])[^\s="'-][^\s="']*""", jinja.plain_text(text))
             if isinstance(text, str)
             else []
         )
@@ -94,7 +95,7 @@ def hide_line(line: str) -> str:
     found = _LINE.fullmatch(line)
     assert found
     indent, key, colon, value = found.groups("")
-    if _HARMLESS.fullmatch(value.strip()):
+    if _HARMLESS.fullmatch(value.strip()) or jinja.quotes_nothing(value.strip().strip("\"'")):
         return line
     is_keyword = key in _KEYWORDS and (key != "name" or "-" in indent)
     return line if is_keyword else indent + key + colon + HIDDEN

@@ -7,25 +7,22 @@ import json
 import os
 import re
 import socket
-import sys
 import threading
 from typing import Any
 
-from ..control import gates
-from ..engines import choice
-from ..patching import hook
+from ..context import run
+from ..events import Message
+from ..feature import Feature, Proceed
+from ..hooks import stand_ins
 from ..protocol import Printed
-from ..transport import link, looking
+from ..transport import link
 from . import sharing, values
 from .masking import masker
 
-_DISPLAY = "ansible.utils.display:Display"
 _COLOUR = re.compile(r"\x1b\[[0-9;]*m")
 _WARNING = re.compile(r"\s*\[(?:DEPRECATION )?WARNING\]")
 _MITOGEN_LOG = re.compile(r"\[(?:mux|task|top|\?)[^\]]*\d\] ")
 _LONGEST = 100_000
-_sending = threading.Lock()
-_relay: list[socket.socket] = []
 
 
 class _Stream:
@@ -50,65 +47,21 @@ class _Stream:
         return getattr(self._stream, name)
 
 
-def mask_streams() -> None:
-    sys.stdout, sys.stderr = _Stream(sys.stdout), _Stream(sys.stderr)
-
-
-@hook("ansible_mitogen.process:MuxProcess.start", "masking")
-def _before_multiplexer(original: Any, *args: Any, **kwargs: Any) -> Any:
-    """Mitogen's multiplexer forks before most secrets are known, so it prints through us."""
-    ours, theirs = socket.socketpair()
-    ours.settimeout(None)
-    theirs.settimeout(1)
-    _relay.append(theirs)  # each multiplexer writes to the one that was made just before its fork
-    threading.Thread(target=_print_for_multiplexer, args=(ours,), daemon=True).start()
-    return original(*args, **kwargs)
-
-
-def _send_to_main(msg: str, args: Any, kwargs: Any) -> None:
-    data = json.dumps([msg, args, kwargs]).encode()
-    if len(data) > _LONGEST:  # not cut, which could leave half a secret
-        data = json.dumps(
-            [f"[a message of {len(msg):,} characters from Mitogen is left out]", [], {}]
-        ).encode()
-    with _sending, contextlib.suppress(OSError):
-        _relay[-1].sendall(data + b"\n")
-
-
 def _print_for_multiplexer(source: socket.socket) -> None:
     from ansible.utils.display import Display
 
     for data in source.makefile("rb"):
-        if choice.live != "mitogen":
+        if run.engine != "mitogen":
             continue  # it is only rehearsing
         with contextlib.suppress(Exception):
             msg, args, kwargs = json.loads(data)
             Display().display(msg, *args, **kwargs)
 
 
-@hook(_DISPLAY + ".display", "masking")
-def _display(original: Any, display: Any, msg: Any, *args: Any, **kwargs: Any) -> Any:
-    if looking.active:
-        return None
-    if isinstance(msg, str):
-        in_main = os.getpid() == link.main_pid
-        if _relay and not in_main and display._final_q is None:
-            return _send_to_main(msg, args, kwargs)
-        if in_main and _MITOGEN_LOG.match(msg) and gates.no_log_is_running():
-            # At -vvv it prints whole calls and results.
-            return (
-                None if link.settings["masks_output"] else original(display, msg, *args, **kwargs)
-            )
-        if in_main:
-            _record(msg, printed=not (kwargs.get("log_only") or any(args[3:4])))
-        msg = masker.mask(msg) if link.settings["masks_output"] else msg
-    return original(display, msg, *args, **kwargs)
-
-
 def _record(msg: str, printed: bool) -> None:
-    text, foreign = _COLOUR.sub("", msg), link.settings["foreign"]
+    text, foreign = _COLOUR.sub("", msg), run.settings["foreign"]
     warning = _WARNING.match(text)
-    if (warning or text.lstrip().startswith(("ERROR", "[ERROR"))) and not link.settings[
+    if (warning or text.lstrip().startswith(("ERROR", "[ERROR"))) and not run.settings[
         "masks_output"
     ]:
         # Ansible has folded it, perhaps in the middle of a secret.
@@ -123,11 +76,56 @@ def _record(msg: str, printed: bool) -> None:
         link.send(*(Printed(t="output", text=line) for line in shown))
 
 
-@hook(_DISPLAY + ".warning", "masking")
-@hook(_DISPLAY + ".error", "masking")
-def _before_wrapping(original: Any, display: Any, msg: Any, *args: Any, **kwargs: Any) -> Any:
-    """These fold long lines, which could split a secret in two."""
-    if looking.active:
-        return None
-    masks = isinstance(msg, str) and link.settings["masks_output"]
-    return original(display, masker.mask(msg) if masks else msg, *args, **kwargs)
+class Output(Feature):
+    masks = True
+
+    def __init__(self) -> None:
+        #: Each multiplexer writes to the socket that was made just before its fork.
+        self._relay: socket.socket | None = None
+        self._sending = threading.Lock()
+
+    def started(self) -> None:
+        if not run.settings["foreign"]:
+            stand_ins.streams(_Stream)
+
+    def around_run(self, executor: Any, proceed: Proceed) -> Any:
+        # The starter watched stderr for a vault script's prompt. From here on, order matters.
+        if not run.settings["foreign"]:
+            os.dup2(1, 2)
+        return proceed()
+
+    def multiplexer_starting(self) -> None:
+        """It forks before most secrets are known, so it prints through the main process."""
+        ours, self._relay = socket.socketpair()
+        ours.settimeout(None)
+        self._relay.settimeout(1)
+        threading.Thread(target=_print_for_multiplexer, args=(ours,), daemon=True).start()
+
+    def _send_to_main(self, relay: socket.socket, message: Message) -> None:
+        data = json.dumps([message.text, message.args, message.kwargs]).encode()
+        if len(data) > _LONGEST:  # not cut, which could leave half a secret
+            left_out = f"[a message of {len(message.text):,} characters from Mitogen is left out]"
+            data = json.dumps([left_out, [], {}]).encode()
+        with self._sending, contextlib.suppress(OSError):
+            relay.sendall(data + b"\n")
+
+    def around_display(self, message: Message, proceed: Proceed) -> Any:
+        masks = run.settings["masks_output"]
+        if self._relay and not run.in_main and message.display._final_q is None:
+            return self._send_to_main(self._relay, message)
+        if run.in_main and _MITOGEN_LOG.match(message.text) and _no_log_is_running():
+            return None if masks else proceed()  # at -vvv it prints whole calls and results
+        if run.in_main:
+            _record(message.text, not (message.kwargs.get("log_only") or any(message.args[3:4])))
+        if masks:
+            message.text = masker.mask(message.text)
+        return proceed()
+
+    def warning_made(self, message: Message) -> None:
+        """Folding its lines could split a secret in two."""
+        if run.settings["masks_output"]:
+            message.text = masker.mask(message.text)
+
+
+def _no_log_is_running() -> bool:
+    return any(each.original.no_log for each in list(run.running.values()))

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Iterator
 
+from ..context import run
 from ..protocol import Clear
 from ..transport import link
 from .masking import LONG, escapings, masker, spellings
@@ -13,28 +14,32 @@ from .string_search import StringSearch
 _MOST_REMEMBERED = 4 << 20
 #: For more new secrets than this, the masker's own index is the faster.
 _FEW = 4
-_new: list[tuple[str, bool]] = []
-_sent: list[str] = []
-_sent_length = 0
+
+
+class _Outgoing:
+    def __init__(self) -> None:
+        #: Secrets not passed on yet, each with whether it is a password.
+        self.new: list[tuple[str, bool]] = []
+        self.sent: list[str] = []
+        self.sent_length = 0
 
 
 def note(secret: str, password: bool) -> None:
-    _new.append((secret, password))
+    run[_Outgoing].new.append((secret, password))
 
 
 def remember(text: str) -> None:
     """Text that is on its way into the recording."""
-    global _sent_length
-    _sent_length += len(text)
-    if _sent_length > _MOST_REMEMBERED:
-        _sent.clear()
+    run[_Outgoing].sent_length += len(text)
+    if run[_Outgoing].sent_length > _MOST_REMEMBERED:
+        run[_Outgoing].sent.clear()
     else:
-        _sent.append(text)
+        run[_Outgoing].sent.append(text)
 
 
 def _on_sent(data: bytes, known: int) -> None:
     """Messages from a process that knew so many secrets."""
-    if _sent_length > _MOST_REMEMBERED and known >= link.secrets_known:
+    if run[_Outgoing].sent_length > _MOST_REMEMBERED and known >= link.secrets_known:
         return
     # Python reads JSON's escapes too, but leaves a surrogate pair as two characters.
     halves = data.decode("unicode_escape").encode("utf-16", "surrogatepass")
@@ -45,15 +50,16 @@ def _on_sent(data: bytes, known: int) -> None:
 
 def flush() -> None:
     """Before anything else is sent, so that nothing overtakes a secret."""
-    if not _new:
+    if not run[_Outgoing].new:
         return
-    batch = [_new.pop() for _ in range(len(_new)) if _new]
-    if link.queue is not None:
-        link.tell("secrets", batch)
-    elif link.is_main:
+    batch = [run[_Outgoing].new.pop() for _ in range(len(run[_Outgoing].new)) if run[_Outgoing].new]
+    if run.in_worker:
+        link.tell(_from_worker, batch)
+    elif run.in_main:
         _take_back()
 
 
+@link.listener
 def _from_worker(batch: list[tuple[str, bool]]) -> None:
     for secret, password in batch:
         masker.add(secret, password)
@@ -67,10 +73,10 @@ def _spellings_from(first: int) -> Iterator[str]:
 def _take_back() -> None:
     first, link.secrets_known = link.secrets_known, len(masker.order)
     # The other side of a twin run may send what only this one knows to be secret.
-    if _sent_length > _MOST_REMEMBERED or link.compares("twin"):
+    if run[_Outgoing].sent_length > _MOST_REMEMBERED or run.compares("twin"):
         _redact(_spellings_from(first))
     elif first < len(masker.order):
-        _redact(_standing_in("".join(_sent), first))
+        _redact(_standing_in("".join(run[_Outgoing].sent), first))
 
 
 def _standing_in(text: str, first: int) -> set[str]:
@@ -87,6 +93,5 @@ def _redact(forms: Iterable[str]) -> None:
         link.redact(tokens)
 
 
-link.listeners["secrets"] = _from_worker
-link.before_sending = flush
-link.on_sent = _on_sent
+def start() -> None:
+    link.before_sending, link.on_sent = flush, _on_sent

@@ -6,42 +6,39 @@ tasks. These waits end on the very events that it polls for, so the order of wor
 
 from __future__ import annotations
 
-import select
+import selectors
 import threading
 from typing import Any
 
-from . import ENABLED
+from .. import compat
+from ..context import QueuedTask, run
+from ..feature import Feature, Proceed
 
 #: Seconds. What has no event of its own, such as a killed worker, is noticed this late at most.
 _NAP = 0.02
 
-#: Set when a result reaches the strategy.
-result_arrived = threading.Event()
 
+class Polling(Feature):
+    def __init__(self) -> None:
+        self._arrived = threading.Event()
 
-def is_alive(worker: Any) -> bool:
-    try:
-        return bool(worker and worker.is_alive())
-    except ValueError:  # closed already
-        return False
+    def task_queued(self, queued: QueuedTask) -> None:
+        """Until a worker is free. Ansible's own loop sees to the rest."""
+        strategy = run.strategy
+        while all(map(compat.is_alive, strategy._workers)):
+            compat.serve_workers(strategy)
+            with selectors.DefaultSelector() as exits:
+                for worker in strategy._workers:
+                    exits.register(worker.sentinel, selectors.EVENT_READ)
+                if exits.select(_NAP):
+                    return
 
+    def result_arrived(self) -> None:
+        self._arrived.set()
 
-def serve_workers(strategy: Any) -> None:
-    """From 2.21, a worker may be waiting for the strategy's own thread to answer it."""
-    getattr(strategy, "_process_rpc_queue", lambda: None)()
-
-
-def until_a_worker_is_free(strategy: Any) -> None:
-    while ENABLED and all(map(is_alive, strategy._workers)):
-        serve_workers(strategy)
-        exits = select.poll()
-        for worker in strategy._workers:
-            exits.register(worker.sentinel, select.POLLIN)
-        if exits.poll(_NAP * 1000):
-            return  # Ansible's own loop sees to the rest
-
-
-def until_a_result_arrives(strategy: Any) -> None:
-    result_arrived.clear()
-    if ENABLED and not strategy._results:
-        result_arrived.wait(_NAP)
+    def around_processing(self, draining: bool, proceed: Proceed) -> Any:
+        self._arrived.clear()
+        strategy = run.strategy
+        if draining and strategy._pending_results > len(run.held) and not strategy._results:
+            self._arrived.wait(_NAP)
+        return proceed()

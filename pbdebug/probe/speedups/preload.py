@@ -6,16 +6,13 @@ That pays for what the probe adds to each task. None of it changes what a task d
 from __future__ import annotations
 
 import functools
-from typing import Any, Callable
+from typing import Any
 
 from .. import compat
+from ..context import no_side_effects, run
 from ..describe import positions
+from ..feature import Feature
 from ..secrets.masking import masker
-from ..transport import no_side_effects, shielded
-from . import ENABLED, collector
-
-#: What the mode needs loaded of the engine that is not live.
-engines: list[Callable[[], None]] = []
 
 
 @functools.cache
@@ -24,13 +21,9 @@ def _jinja(loader: Any) -> None:
     compat.render(loader, {}, compat.trust("{{ 1 | default(1) | bool }}"))
 
 
-def before_fork(loader: Any) -> None:
-    for load in engines:
-        with shielded("loading the other engine"):
-            load()
-    with shielded("warming up"), no_side_effects():
-        if ENABLED:
-            _jinja(loader)
-        masker.needles.index()
-        positions.index_new_files()
-    collector.before_fork()
+class Preload(Feature):
+    def waiting(self) -> None:
+        with no_side_effects():
+            _jinja(run.strategy._loader)
+            masker.needles.index()
+            positions.index_new_files()

@@ -1,4 +1,4 @@
-"""Finds today's tasks among the recorded ones, host by host. No I/O but for reading takes."""
+"""Finds today's tasks among the recorded ones, host by host. It only reads the recording."""
 
 from __future__ import annotations
 
@@ -7,7 +7,7 @@ from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 from pbdebug.model import HostSet, Step
-from pbdebug.probe.protocol import ReplayPlan, TaskFingerprint
+from pbdebug.probe.protocol import ReplayPlan
 from pbdebug.session.resume.past import Entry
 
 
@@ -22,14 +22,14 @@ class Match(NamedTuple):
 class Matcher:
     def __init__(self, entries: list[Entry]) -> None:
         self._entries = entries
-        self._same: dict[tuple[str, ...], list[int]] = defaultdict(list)
+        self._same: dict[tuple[object, ...], list[int]] = defaultdict(list)
         self._used = [0] * len(entries)
         #: By host: the latest entry that it was matched with, and the last that it may not pass in silence.
         self._cursor: dict[int, int] = defaultdict(lambda: -1)
         self._last: dict[int, int] = defaultdict(lambda: -1)
         for index, entry in enumerate(entries):
-            self._same[entry.fingerprint[:3]].append(index)
-            self._same[entry.fingerprint[:2]].append(index)
+            self._same[entry.identity].append(index)
+            self._same[entry.identity[:2]].append(index)
         seen = 0
         for index, entry in reversed(list(enumerate(entries))):
             effects = entry.hosts & ~entry.again & (entry.kept & entry.called | entry.cut)
@@ -37,41 +37,39 @@ class Matcher:
             seen |= effects
 
     def find(self, step: Step, host: int) -> Match | None:
-        fingerprint, bit, cursor = _fingerprint(step), 1 << host, self._cursor[host]
+        identity, bit, cursor = step.identity, 1 << host, self._cursor[host]
 
         def unused(indexes: Sequence[int]) -> Iterator[int]:
             return (n for n in indexes if self._entries[n].hosts & ~self._used[n] & bit)
 
-        exact = list(unused(self._same.get(fingerprint[:3], ())))
+        exact = list(unused(self._same.get(identity, ())))
         if (
             ahead := next((n for n in exact if n > cursor), cursor if cursor in exact else None)
         ) is not None:
             return Match(ahead, True)
         if done := [n for n in exact if self._entries[n].kept & self._entries[n].called & bit]:
             return Match(done[0], True, moved=True)
-        named = unused(self._same.get(fingerprint[:2], ()) if fingerprint.name else ())
+        named = unused(self._same.get(identity[:2], ()) if identity.name else ())
         if (ahead := next((n for n in named if n > cursor), None)) is not None:
             return Match(ahead, False)
         for index in unused(range(cursor + 1, len(self._entries))):
             old = self._entries[index]
-            unnamed = (
-                not (fingerprint.name or old.fingerprint.name) and old.step.module == step.module
-            )
-            if old.fingerprint.shape == fingerprint.shape or (
-                unnamed and old.fingerprint.place == fingerprint.place
+            unnamed = not (identity.name or old.identity.name) and old.step.module == step.module
+            if old.identity.shape == identity.shape or (
+                unnamed and old.identity.place == identity.place
             ):
-                return Match(index, old.fingerprint.shape == fingerprint.shape)
+                return Match(index, old.identity.shape == identity.shape)
             if (old.called | old.cut | old.partial) & bit:
                 break
         return None
 
     def consume(self, match: Match, host: int) -> None:
-        self._used[match.entry] |= (1 << host) * match.exact
+        self._used[match.entry] |= 1 << host if match.exact else 0
         self._cursor[host] = max(self._cursor[host], match.entry)
 
     def plans(self, step: Step, hosts: Sequence[int | None]) -> list[ReplayPlan | None]:
         """None for a host that the recording does not know, and for one that is live."""
-        if _fingerprint(step).once:
+        if step.fingerprint and step.fingerprint.once:
             return [self._once(step, [host for host in hosts if host is not None])] * len(hosts)
         return [None if host is None else self._plan(self.find(step, host), host) for host in hosts]
 
@@ -99,7 +97,7 @@ class Matcher:
                 if other.entry == match.entry:
                     self.consume(other, each)
             return plan and plan._replace(once=True)
-        for index in self._same.get(_fingerprint(step)[:3], ()):
+        for index in self._same.get(step.identity, ()):
             entry = self._entries[index]
             if others := entry.kept & entry.called & ~self._used[index]:
                 self._used[index] |= others
@@ -138,7 +136,3 @@ class Matcher:
                     entry.hosts &= ~bit
                 elif match:
                     self.consume(match, host)
-
-
-def _fingerprint(step: Step) -> TaskFingerprint:
-    return step.fingerprint or TaskFingerprint(step.site, "", "", False, [])

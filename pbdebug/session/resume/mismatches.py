@@ -53,7 +53,7 @@ class Mismatches:
                 decided(self._answers[key])
 
         run = "r goes on with it unknown" if self._offline else "r runs it"
-        offer = f"{run}{', k keeps the recorded result' * key[2]}, s stops"
+        offer = f"{run}{(', k keeps the recorded result' if key[2] else '')}, s stops"
         self._questions.ask(
             0, f"{text}\nOn every host in that case: {offer}: ", False, answered, "pbdebug"
         )

@@ -1,13 +1,15 @@
-"""What each host did in a recorded run, and where it must go live. No I/O but for reading takes."""
+"""What each host did in a recorded run, and where it must go live. It only reads the recording."""
 
 from __future__ import annotations
 
 import dataclasses
+import functools
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from typing import Literal, NamedTuple
 
 from pbdebug.model import Depth, HostSet, Step
+from pbdebug.model.steps import Identity
 from pbdebug.probe.protocol import RecordedItem, TaskFingerprint
 from pbdebug.store.summary import Summary
 
@@ -33,6 +35,10 @@ class Entry:
     #: On which it runs again; and of those, the ones on which its handlers are still owed.
     again: int = 0
     owed: int = 0
+
+    @functools.cached_property
+    def identity(self) -> Identity:
+        return self.step.identity
 
     @property
     def kept(self) -> int:
@@ -67,7 +73,7 @@ def entries_of(
         return int(hosts) if same else sum(1 << numbers[host] for host in HostSet(hosts))
 
     for index, step in enumerate(summary.steps):
-        fingerprint = step.fingerprint or TaskFingerprint(step.site, "", "", False, [])
+        fingerprint = step.fingerprint or TaskFingerprint("", "", False, [])
 
         def read(host: int, index: int = index) -> list[RecordedItem]:
             return recorded_items(index, own[host])
@@ -76,10 +82,10 @@ def entries_of(
         for group in summary.groups(index):
             hosts = bits(group.hosts) if group.status else 0
             entry.hosts |= hosts
-            entry.changed |= hosts * (group.status == "changed")
-            entry.failed |= hosts * (group.status in _ENDS_THE_HOST)
-            entry.cut |= hosts * (group.status == "running")
-            entry.acted |= hosts & entry.called * (group.depth is not Depth.REPLAYED)
+            entry.changed |= hosts if group.status == "changed" else 0
+            entry.failed |= hosts if group.status in _ENDS_THE_HOST else 0
+            entry.cut |= hosts if group.status == "running" else 0
+            entry.acted |= hosts & (entry.called if group.depth is not Depth.REPLAYED else 0)
         yield entry
 
 
@@ -114,7 +120,7 @@ def land(entries: list[Entry], host: int, start: int | None) -> Landing | None:
             continue
         entry.again |= bit
         # Run again, it will find its change made, and would not notify.
-        entry.owed |= bit & entry.changed * bool(entry.step.notifies and not handled)
+        entry.owed |= bit & (entry.changed if entry.step.notifies and not handled else 0)
         handled |= entry.step.handler and n < end
     return landing
 

@@ -8,10 +8,9 @@ from collections import defaultdict
 from collections.abc import Sequence
 from pathlib import Path
 
-from pbdebug.compare.noise import without_tokens
 from pbdebug.model import HostSet, Run, Step, UsageError
 from pbdebug.model.runs import Source
-from pbdebug.model.text import count
+from pbdebug.model.text import count, without_tokens
 from pbdebug.probe.protocol import ReplayPlan
 from pbdebug.session.breakpoints import Breakpoints
 from pbdebug.session.recorded import RecordedSession
@@ -86,7 +85,7 @@ class Tape:
             for host in self._numbers.values():
                 self._landings[host] = land(own, host, first) or still_ahead(left, host)
             for index, entry in enumerate(left, len(own)):
-                entry.again |= entry.hosts * (first is not None and index >= first)
+                entry.again |= entry.hosts if first is not None and index >= first else 0
         return own + left
 
     @property
@@ -144,12 +143,14 @@ class Tape:
             alike[f"{count(counts[host], 'task')} replayed; {where}"].append(name)
         lines = [
             f"  {', '.join(names[:_MOST_NAMES])}"
-            + f" and {len(names) - _MOST_NAMES:,} more" * (len(names) > _MOST_NAMES)
+            + (f" and {len(names) - _MOST_NAMES:,} more" if len(names) > _MOST_NAMES else "")
             + f": {text}"
             for text, names in alike.items()
         ]
-        more = [f"  and {len(lines) - _MOST_LINES:,} more groups of hosts"] * (
-            len(lines) > _MOST_LINES
+        more = (
+            [f"  and {len(lines) - _MOST_LINES:,} more groups of hosts"]
+            if len(lines) > _MOST_LINES
+            else []
         )
         if self._later:
             more.append(
@@ -209,8 +210,8 @@ def _landing(landing: Landing | None, last: Step | None, finished: bool) -> str:
             "undone": f"the start of its block, which runs again: {landing.undoer and _task(landing.undoer)} ran in its rescue or always, and may have undone that work.",
         }[landing.why]
     )
-    return (
-        text
-        + " Handlers that ran after the failure will run again if they are notified."
-        * landing.forced
+    return text + (
+        " Handlers that ran after the failure will run again if they are notified."
+        if landing.forced
+        else ""
     )

@@ -2,17 +2,16 @@
 
 from __future__ import annotations
 
-import os
 import re
 import traceback
 from typing import Any
 
+from ...context import PROBE_FOLDER
 from ...protocol import Fault
 from . import payload
 from .tracing import Trace
 
 _BECOME_WORDS = ("become", "sudo", "privilege escalation", "su password", "doas")
-_PROBE = os.path.dirname(os.path.dirname(os.path.dirname(__file__)))
 _STAND_INS = re.compile(r"_Reply|_Context|_Select|SimpleNamespace|NoneType")
 _BEFORE_CONNECTING = ("_build_stack", "_get_connection")
 _CONNECTING = ("_connect_stack", "exec_command")
@@ -45,7 +44,7 @@ def _crash(trace: Trace, error: Exception, files: list[str]) -> Fault | None:
     """An error of programming in Mitogen's code on the controller, and not one of our stand-ins'."""
     misfit = isinstance(error, (TypeError, AttributeError, ImportError, NameError))
     theirs = [name for name in files if "/ansible_mitogen/" in name]
-    ours = files[-1].startswith(_PROBE) or (trace.predicted and _STAND_INS.search(str(error)))
+    ours = files[-1].startswith(PROBE_FOLDER) or (trace.predicted and _STAND_INS.search(str(error)))
     if misfit and theirs and not ours:
         return Fault("engine", f"{type(error).__name__}: {error}", True)
     return None

@@ -44,5 +44,5 @@ def note_job(trace: Trace, given: dict[str, Any], answer: Any) -> None:
         folder = trace.job_folder or os.path.dirname(answer["results_file"])
         trace.started.append(Job(job, folder, _account(trace)))
         link.send(
-            {"t": "job", **tracing.about, "id": values.text(job), "folder": values.text(folder)}
+            {"t": "job", **tracing.about(), "id": values.text(job), "folder": values.text(folder)}
         )

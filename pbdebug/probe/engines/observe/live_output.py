@@ -6,19 +6,20 @@ import base64
 import contextlib
 import os
 import re
-import select
+import selectors
 import subprocess
 import sys
 import threading
-import types
-from collections.abc import Iterator
 from typing import Any
 
-from ...patching import hook, replaced
+from ...context import run
+from ...events import EngineCall, ModuleSource
+from ...faults import shielded
+from ...feature import Feature, Proceed
+from ...hooks import stand_ins
 from ...secrets import values
-from ...transport import link, shielded
-from . import boundary, module_copies, tracing
-from .tracing import Trace
+from ...transport import link
+from . import tracing
 
 _MOST_LINES = 2000
 _LONGEST_LINE = 1 << 16
@@ -69,9 +70,6 @@ class AnsibleModule(_Untapped):
 
 """
 _MAIN = re.compile(rb"^(?=if __name__ ==)", re.M)
-_lines: Lines | None = None
-_marker = b""
-_receivers: list[tuple[Any, threading.Thread]] = []
 
 
 class Lines:
@@ -97,40 +95,48 @@ class Lines:
             shown.append(f"[no more than {_MOST_LINES:,} lines are shown while it runs]")
         self._left -= len(lines)
         if shown:
-            link.send({"t": "live", **tracing.about, "lines": shown})
+            link.send({"t": "live", **tracing.about(), "lines": shown})
 
 
 def _tapped(source: bytes) -> bytes:
     return _MAIN.sub(lambda _: _TAP, source, 1)
 
 
-@hook("ansible.executor.module_common:_find_module_utils", "live output")
-def _for_vanilla(original: Any, *args: Any, **kwargs: Any) -> Any:
+class _Tap:
+    """For the `command` that is running."""
+
+    def __init__(self) -> None:
+        self.lines: Lines | None = None
+        self.marker = b""
+        self.receivers: list[tuple[Any, threading.Thread]] = []
+
+
+def _tap() -> _Tap:
+    return run.task[_Tap] if run.task else _Tap()
+
+
+def _for_vanilla(module: ModuleSource) -> None:
     """The built module is cached for the run, so it always has the tap, and an argument turns it on."""
-    given = dict(zip(original.__wrapped__.__code__.co_varnames, args), **kwargs)
-    if str(given["module_path"]).endswith(_COMMAND):
-        given["b_module_data"] = _tapped(given["b_module_data"])
-        if _lines:
-            given["module_args"] = {**given["module_args"], _ARGUMENT: [_marker.decode()]}
-    return original(**given)
+    module.source = _tapped(module.source)
+    if _tap().lines:
+        module.arguments = {**module.arguments, _ARGUMENT: [_tap().marker.decode()]}
 
 
-def _for_mitogen(path: str, source: bytes, invocation: Any) -> bytes:
+def _for_mitogen(module: ModuleSource, lines: Lines) -> None:
     import mitogen.core
 
-    if not (_lines and path.endswith(_COMMAND)):
-        return source
-    lines, receiver = _lines, mitogen.core.Receiver(invocation.connection.context.router)
-    invocation.module_args[_ARGUMENT] = [receiver.router.myself().context_id, receiver.handle]
+    receiver = mitogen.core.Receiver(module.connection.context.router)
+    module.arguments[_ARGUMENT] = [receiver.router.myself().context_id, receiver.handle]
 
     def read() -> None:
         with contextlib.suppress(Exception):
             while (frame := receiver.get().unpickle()) is not None:
                 lines.take(frame.encode())
 
-    _receivers.append((receiver, threading.Thread(target=read, daemon=True)))
-    _receivers[-1][1].start()
-    return _tapped(source)
+    reader = threading.Thread(target=read, daemon=True)
+    _tap().receivers.append((receiver, reader))
+    reader.start()
+    module.source, module.copied = _tapped(module.source), True
 
 
 class Frames:
@@ -154,22 +160,22 @@ class Frames:
 class _Filtered(subprocess.Popen):  # type: ignore[type-arg]
     def __init__(self, *args: Any, **kwargs: Any) -> None:
         super().__init__(*args, **kwargs)
-        self._pump: threading.Thread | None = None
-        if self.stdout and _lines:
+        self._copier: threading.Thread | None = None
+        if self.stdout and (lines := _tap().lines):
             reading, writing = os.pipe()
             real, self.stdout = self.stdout, open(reading, "rb")  # noqa: SIM115
-            self._pump = threading.Thread(
-                target=self._copy, args=(real, writing, _lines), daemon=True
+            self._copier = threading.Thread(
+                target=self._copy, args=(real, writing, lines), daemon=True
             )
-            self._pump.start()
+            self._copier.start()
 
     def _copy(self, real: Any, writing: int, lines: Lines) -> None:
-        frames, waiting = Frames(_marker), select.poll()
-        waiting.register(real, select.POLLIN)
-        with contextlib.suppress(OSError), real, open(writing, "wb") as passed:
+        frames, waiting = Frames(_tap().marker), selectors.DefaultSelector()
+        waiting.register(real, selectors.EVENT_READ)
+        with contextlib.suppress(OSError), waiting, real, open(writing, "wb") as passed:
             while True:
                 ended = super().poll() is not None
-                if not waiting.poll(0 if ended else 100):
+                if not waiting.select(0 if ended else 0.1):
                     if ended:
                         break
                 elif data := os.read(real.fileno(), 1 << 16):
@@ -184,45 +190,40 @@ class _Filtered(subprocess.Popen):  # type: ignore[type-arg]
 
     def poll(self) -> int | None:
         """The ssh plugin stops reading once its process has ended."""
-        return None if self._pump and self._pump.is_alive() else super().poll()
+        return None if self._copier and self._copier.is_alive() else super().poll()
 
 
-@contextlib.contextmanager
-def _around(
-    trace: Trace, method: str, given: dict[str, Any], task: Any, answer: list[Any]
-) -> Iterator[None]:
-    global _lines, _marker
-    plugin = sys.modules.get(type(trace.connection).__module__)
-    vanilla = not hasattr(trace.connection, "get_chain")
-    wanted = (
-        method == "_execute_module"
-        and str(given.get("module_name")).rpartition(".")[2] == "command"
-    )
-    if (
-        not wanted
-        or task.no_log
-        or task.async_val
-        or (vanilla and not hasattr(plugin, "subprocess"))
-    ):
-        yield
-        return
-    lines = _lines = Lines()
-    _marker = b"\x02tap" + os.urandom(6).hex().encode()
-    try:
-        proxy = types.SimpleNamespace(**{**vars(subprocess), "Popen": _Filtered})
-        with replaced(plugin, "subprocess", proxy) if vanilla else contextlib.nullcontext():
-            yield
-    finally:
-        _lines = None
-        with shielded("reading a command's output"):
-            while _receivers:
-                receiver, reader = _receivers.pop()
-                receiver.to_sender().send(None)
-                reader.join(5)
-            lines.close()
+class LiveOutput(Feature):
+    """It comes after the rehearsal, so that only the live call is tapped."""
 
+    def around_engine_call(self, call: EngineCall, proceed: Proceed) -> Any:
+        trace, name = tracing.current(), str(call.given.get("module_name")).rpartition(".")[2]
+        if not trace or trace.within or trace.predicted or name != "command":
+            return proceed()
+        plugin = sys.modules.get(type(trace.connection).__module__)
+        vanilla = not hasattr(trace.connection, "get_chain")
+        if (
+            call.task.no_log
+            or call.task.async_val
+            or (vanilla and not hasattr(plugin, "subprocess"))
+        ):
+            return proceed()
+        tap, lines = _tap(), Lines()
+        tap.lines, tap.marker = lines, b"\x02tap" + os.urandom(6).hex().encode()
+        try:
+            with stand_ins.own_popen(plugin, _Filtered) if vanilla else contextlib.nullcontext():
+                return proceed()
+        finally:
+            tap.lines = None
+            with shielded("reading a command's output"):
+                while tap.receivers:
+                    receiver, reader = tap.receivers.pop()
+                    receiver.to_sender().send(None)
+                    reader.join(5)
+                lines.close()
 
-def install() -> None:
-    """Innermost, so that no rehearsal is tapped."""
-    boundary.surround.append(_around)
-    module_copies.rewriters.append(_for_mitogen)
+    def module_sending(self, module: ModuleSource) -> None:
+        if module.path.endswith(_COMMAND) and module.connection is None:
+            _for_vanilla(module)
+        elif module.path.endswith(_COMMAND) and (lines := _tap().lines):
+            _for_mitogen(module, lines)

@@ -3,18 +3,16 @@
 from __future__ import annotations
 
 import shlex
-from typing import Any, Callable
+from typing import Any
 
-from ...patching import hook, replaced
+from ...context import run
+from ...events import ModuleSource
+from ...feature import Feature, Proceed
+from ...hooks import stand_ins
 from ...protocol import Fault
-from . import tracing
+from . import payload, tracing
 from .tracing import Trace
 from .vanilla_side import password_token, user_settings, whole_number
-
-_CONNECTION = "ansible_mitogen.connection:Connection"
-_BOOTSTRAP = "<bootstrap>"
-#: Each is called once, with the connection and its hops, before the live task next connects.
-before_connecting: list[Callable[[Any, Any], None]] = []
 
 
 def _command_line(hop: Any) -> list[str]:
@@ -27,9 +25,9 @@ def _command_line(hop: Any) -> list[str]:
 
     cls = mitogen.parent.get_connection_class(hop["method"])
     connection = cls(cls.options_class(max_message_size=1, **hop["kwargs"]), None)
-    with replaced(mitogen.parent.Connection, "get_boot_command", lambda _: [_BOOTSTRAP]):
+    with stand_ins.short_bootstrap():
         words = [str(word) for word in connection.get_boot_command()]
-    return words[: next(n for n, word in enumerate(words) if _BOOTSTRAP in word)]
+    return words[: next(n for n, word in enumerate(words) if stand_ins.BOOTSTRAP in word)]
 
 
 def _describe(trace: Trace, stack: Any) -> None:
@@ -52,7 +50,9 @@ def _describe(trace: Trace, stack: Any) -> None:
     trace.discovered = trace.discovered or bool(
         getattr(action, "_discovered_interpreter_key", None)
     )
-    trace.command = f"{shlex.join(python).replace(tracing.UNDISCOVERED, 'PYTHON')} -c {_BOOTSTRAP}"
+    trace.command = (
+        f"{shlex.join(python).replace(tracing.UNDISCOVERED, 'PYTHON')} -c {stand_ins.BOOTSTRAP}"
+    )
     if login["method"] == "ssh":
         trace.link.update(user_settings(trace))
         trace.link["argv"] = _command_line(login)
@@ -76,42 +76,37 @@ def _describe(trace: Trace, stack: Any) -> None:
         trace.become["argv"] = words[:-1] if words[-1] in ("--", "-c") else words
 
 
-@hook(_CONNECTION + "._connect_stack", "connection")
-def _connect_stack(original: Any, connection: Any, stack: Any) -> Any:
-    trace = tracing.current
-    if trace is None or connection is not trace.connection:
-        return original(connection, stack)
-    with trace.watching("connection"):
-        _describe(trace, stack)  # called for each interpreter candidate; the last one stands
-        trace.phase(
-            "connecting, become" if trace.become and trace.become["method"] else "connecting"
-        )
-    while before_connecting and not trace.predicted:
-        before_connecting.pop()(connection, stack)
-    answer = original(connection, stack)
-    with trace.watching("connection"):
-        if trace.looking or not trace.predicted:
-            trace.temp_dir = connection.init_child_result["good_temp_dir"]
-    return answer
+class MitogenSide(Feature):
+    def around_mitogen_connect(self, connection: Any, stack: Any, proceed: Proceed) -> Any:
+        trace = tracing.current()
+        if trace is None or connection is not trace.connection:
+            return proceed()
+        with trace.watching("connection"):
+            _describe(trace, stack)  # called for each interpreter candidate; the last one stands
+            becomes = trace.become and trace.become["method"]
+            trace.phase("connecting, become" if becomes else "connecting")
+        answer = proceed()
+        with trace.watching("connection"):
+            if trace.looking or not trace.predicted:
+                trace.temp_dir = connection.init_child_result["good_temp_dir"]
+        return answer
 
+    def mitogen_call_pickled(self, is_function: bool, objects: Any, size: int) -> None:
+        if trace := tracing.current():
+            with trace.watching("payload"):
+                payload.note_call(trace, is_function, objects, size)
 
-@hook("ansible_mitogen.planner:_invoke_async_task", "async")
-def _start_job(original: Any, invocation: Any, planner: Any) -> Any:
-    """Mitogen reports no job path, so ask the job's own process, with one call that only reads."""
-    trace = tracing.current
-    if trace is None:
-        return original(invocation, planner)
-    spawn = invocation.connection.spawn_isolated_child
-
-    def spawn_and_ask() -> Any:
+    def mitogen_job_forked(self, child: Any) -> None:
+        """Mitogen reports no job path, so ask the job's own process, with one call that only reads."""
         from ansible_mitogen import target
 
-        child = spawn()
-        tracing.current = None  # our call is no part of the task's payload
-        with trace.watching("async"):
-            trace.job_folder = child.call(target._get_async_dir)
-        tracing.current = trace
-        return child
+        if trace := tracing.current():
+            tracing.follow(None)  # our call is no part of the task's payload
+            with trace.watching("async"):
+                trace.job_folder = child.call(target._get_async_dir)
+            tracing.follow(trace)
 
-    with replaced(invocation.connection, "spawn_isolated_child", spawn_and_ask):
-        return original(invocation, planner)
+    def module_sending(self, module: ModuleSource) -> None:
+        trace = tracing.current()
+        real = trace is None or not trace.predicted or trace.looking
+        module.copied |= real and module.path in run.edited_modules

@@ -6,9 +6,8 @@ import pickle
 import pickletools
 from typing import Any
 
-from ...patching import hook
+from ...context import run
 from ...protocol import Fault, Node
-from . import tracing
 from .tracing import Trace
 
 #: Pickle writes these without naming a class, so there is nothing for a target to refuse.
@@ -17,7 +16,10 @@ _MOST_NODES = 2000
 _MOST_VISITS = 200_000
 _DEEPEST = 100
 _FOLDED_OVER = 6
-_refused_classes: dict[type, bool] = {}
+
+
+class _Refused(dict[type, bool]):
+    """Whether Mitogen refuses each class that has been met."""
 
 
 def _class_name(value: Any) -> str:
@@ -30,17 +32,17 @@ def _is_refused(value: Any) -> bool:
     import mitogen.core
 
     cls = type(value)
-    if cls not in _refused_classes:
+    if cls not in run[_Refused]:
         try:
             operations = pickletools.genops(pickle.dumps(value, protocol=2))
             names = [str(name).split() for opcode, name, _ in operations if opcode.name == "GLOBAL"]
             # A container answers for its own class; its contents are walked in turn.
             for module, name in names[:1] if isinstance(value, (dict, list, tuple)) else names:
                 mitogen.core.Message()._find_global(module, name)
-            _refused_classes[cls] = False
+            run[_Refused][cls] = False
         except (mitogen.core.StreamError, pickle.PicklingError, TypeError):
-            _refused_classes[cls] = True
-    return _refused_classes[cls]
+            run[_Refused][cls] = True
+    return run[_Refused][cls]
 
 
 def _children(path: str, value: Any) -> list[tuple[str, Any]]:
@@ -95,24 +97,16 @@ def note_arguments(trace: Trace, module: Any, module_args: Any) -> None:
     )
 
 
-@hook("mitogen.core:Message.pickled", "payload")
-def _pickled(original: Any, cls: Any, *objects: Any, **kwargs: Any) -> Any:
-    import mitogen.core
-
-    message = original(cls, *objects, **kwargs)
-    trace = tracing.current
-    if trace and kwargs.get("handle") in (mitogen.core.CALL_FUNCTION, mitogen.core.CALL_SERVICE):
-        with trace.watching("payload"):
-            *head, keywords = objects[0] if len(objects) == 1 else objects
-            if kwargs["handle"] == mitogen.core.CALL_FUNCTION:
-                name, roots = head[-2], _children("args", head[-1])
-                if name in ("run_module", "exec_command") and not trace.discovering:
-                    trace.phase("polling" if trace.looked else "executing")
-            else:
-                name, roots = f"{head[0].rpartition('.')[2]}.{head[1]}", []
-            tree = nodes([*roots, *_children("", keywords)], check=True)
-            trace.add(trace.calls, {"name": str(name), "size": len(message.data), "nodes": tree})
-    return message
+def note_call(trace: Trace, is_function: bool, objects: Any, size: int) -> None:
+    *head, keywords = objects
+    if is_function:
+        name, roots = head[-2], _children("args", head[-1])
+        if name in ("run_module", "exec_command") and not trace.discovering:
+            trace.phase("polling" if trace.looked else "executing")
+    else:
+        name, roots = f"{head[0].rpartition('.')[2]}.{head[1]}", []
+    tree = nodes([*roots, *_children("", keywords)], check=True)
+    trace.add(trace.calls, {"name": str(name), "size": size, "nodes": tree})
 
 
 def note_unsendable(

@@ -15,6 +15,7 @@ import shutil
 import subprocess
 from collections.abc import Iterator, Sequence
 
+from ...context import run
 from ...protocol import SshResolved
 from ...secrets import learning, values
 from ...secrets.masking import masker
@@ -22,27 +23,31 @@ from ...transport import link
 
 _LINE = re.compile(r"\s*(\w+)[\s=]+(.*)")
 _DEEPEST = 16  # as in ssh
-#: The masked command lines that pbdebug has been told about. Later workers inherit it.
-_announced: set[tuple[str, ...]] = set()
-_defaults: dict[str, dict[str, str] | None] = {}
 
 
+class _Known:
+    """Later workers inherit it."""
+
+    def __init__(self) -> None:
+        #: The masked command lines that pbdebug has been told about.
+        self.announced: set[tuple[str, ...]] = set()
+        self.defaults: dict[str, dict[str, str] | None] = {}
+
+
+@link.listener
 def _note(shown: tuple[str, ...], defaults: dict[str, dict[str, str] | None]) -> None:
-    _announced.add(shown)
-    _defaults.update(defaults)
-
-
-link.listeners["ssh"] = _note
+    run[_Known].announced.add(shown)
+    run[_Known].defaults.update(defaults)
 
 
 def announce(argv: Sequence[str]) -> None:
     if masker.mask(argv[-1]) != argv[-1]:
         learning.learn(argv[-1].lower())  # as ssh will write it
     shown = tuple(values.described(argv))
-    if shown not in _announced:
+    if shown not in run[_Known].announced:
         link.send_with_next(_resolve(argv, list(shown)))
-        _announced.add(shown)
-        link.tell("ssh", shown, _defaults)
+        run[_Known].announced.add(shown)
+        link.tell(_note, shown, run[_Known].defaults)
 
 
 def _resolve(argv: Sequence[str], shown: list[str]) -> SshResolved:
@@ -56,9 +61,9 @@ def _resolve(argv: Sequence[str], shown: list[str]) -> SshResolved:
         runs_commands |= keyword == "match" and re.search(r"(?i)\bexec\b", rest) is not None
     ssh = None if runs_commands else _program(argv[0])
     resolved = _ask(ssh, *argv[1:]) if ssh else None
-    if ssh and ssh not in _defaults:
-        _defaults[ssh] = _ask(ssh, "-F", os.devnull, "host")
-    defaults = _defaults.get(ssh or "") or {}
+    if ssh and ssh not in run[_Known].defaults:
+        run[_Known].defaults[ssh] = _ask(ssh, "-F", os.devnull, "host")
+    defaults = run[_Known].defaults.get(ssh or "") or {}
     return {
         "t": "ssh",
         "argv": shown,

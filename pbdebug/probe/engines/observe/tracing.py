@@ -12,7 +12,8 @@ from typing import Any
 
 from ansible import constants
 
-from ... import patching
+from ... import log
+from ...context import run
 from ...describe import positions, sources
 from ...protocol import Experiment, Fault, Hazard, Job, OnHost, TraceData, Trial
 from ...secrets import values
@@ -22,11 +23,6 @@ from . import ssh_config
 _AUTOMATIC = ("auto", "auto_legacy", "auto_silent", "auto_legacy_silent")
 #: What the prediction's stand-in for interpreter discovery finds.
 UNDISCOVERED = "/undiscovered/python"
-
-#: The trace being filled. None outside a task, so the hooks do nothing in other processes.
-current: Trace | None = None
-about: OnHost = {"key": "", "host": ""}
-item = ""
 
 
 class Trace:
@@ -74,6 +70,8 @@ class Trace:
         self.experiments: list[Experiment] = []
         self.hazards: list[Hazard] = []
         self.makes_temp = False
+        #: Whether the task's `timeout` has cut a call short, which may still be running on the host.
+        self.timed_out = False
         #: Seconds spent looking, which are not the task's own.
         self.idle = 0.0
         self._phase = ""
@@ -84,12 +82,14 @@ class Trace:
         try:
             yield
         except Exception as error:
+            log.fault(f"observing the {pane} pane", error)
             self.unknown.setdefault(pane, f"pbdebug's hook failed: {type(error).__name__}: {error}")
 
     def phase(self, name: str) -> None:
-        if link.settings["phases"] and not self.predicted and name != self._phase:
+        if run.settings["phases"] and not self.predicted and name != self._phase:
             self._phase = name
-            link.send({"t": "phase", **about, "phase": name, "item": item, "retry": ""})
+            item = run.item.progress if run.item else ""
+            link.send({"t": "phase", **about(), "phase": name, "item": item, "retry": ""})
 
     def add(self, calls: list[dict[str, Any]], call: dict[str, Any]) -> None:
         for earlier in calls[-8:]:
@@ -136,8 +136,8 @@ class Trace:
             found["fault"] = self.fault._replace(
                 text=self.fault.text.partition(":")[0] + ": <no_log>"
             )
-        for pane in patching.missing.keys() & {"connection", "payload", "async"}:
-            self.unknown.setdefault(pane, "a hook point has moved: " + patching.missing[pane][0])
+        for pane in run.missing.keys() & {"connection", "payload", "async"}:
+            self.unknown.setdefault(pane, "a hook point has moved: " + run.missing[pane][0])
         found["unknown"] = self.unknown
         shown = {name: values.described(value) for name, value in found.items() if value}
         if self.target:  # its keys hold words of the task
@@ -187,10 +187,23 @@ def _real_python(argv: list[str]) -> str | None:
     return os.path.realpath(folder if os.path.exists(folder + "/pyvenv.cfg") else argv[0])
 
 
-def begin(engine: str, executor: Any) -> Trace:
-    global current
-    current = Trace(engine, executor)
-    return current
+class _Followed:
+    trace: Trace | None = None
+
+
+def current() -> Trace | None:
+    """The trace being filled. None outside a task, and during a call of our own."""
+    return run.item[_Followed].trace if run.item else None
+
+
+def follow(trace: Trace | None) -> None:
+    if run.item:
+        run.item[_Followed].trace = trace
+
+
+def about() -> OnHost:
+    assert run.task
+    return run.task.about
 
 
 @functools.cache
@@ -236,6 +249,6 @@ def _origins(variables: Any, executor: Any) -> dict[str, str]:
 
 
 def _variable_files(host: str) -> Iterator[str]:
-    for path in {*positions.inventory_files(), *sources.loaded}:
+    for path in {*positions.inventory_files(), *run[sources.Files].loaded}:
         if "/host_vars/" not in path or f"/host_vars/{host}" in path:
             yield path

@@ -9,10 +9,11 @@ import sys
 from typing import Any
 
 from ... import compat
-from ...patching import hook, wrap
+from ...context import run
+from ...events import EngineCall
+from ...feature import Feature, Proceed
 from ...secrets.masking import masker
-from ...transport import link
-from . import boundary, tracing
+from . import tracing
 from .tracing import Trace
 
 _RANDOM = re.compile(
@@ -49,44 +50,21 @@ def _prepare(trace: Trace) -> None:
         return
     if trace.engine == "mitogen":
         trace.unknown.setdefault("all", unhandled(trace.connection_name))
-    if hasattr(connection, "_bare_run") and link.settings["second"]:  # plain ssh on both twin sides
+    if hasattr(connection, "_bare_run") and run.settings["second"]:  # plain ssh on both twin sides
         connection.set_option("ssh_args", f"-o ControlPath=none {trace.option('ssh_args') or ''}")
-    if hasattr(connection, "_bare_run") and not vars(connection).get("_pbdebug_watched"):
-        wrap(connection, "_bare_run", _bare_run)
-        wrap(connection, "_send_initial_data", _after("executing"))
-    elif connection.transport == "ssh" and not hasattr(connection, "_bare_run"):
+    if connection.transport == "ssh" and not hasattr(connection, "_bare_run"):
         trace.unknown["connection"] = "a hook point has moved: the ssh plugin has no _bare_run"
-    if connection.become:
-        wrap(connection.become, "build_become_command", _become_command)
-        wrap(connection.become, "check_success", _after("executing", if_true=True))
 
 
 def unhandled(name: str) -> str:
     return f"Mitogen does not handle the {name} connection, so there is nothing to compare"
 
 
-boundary.on_connection.append(_prepare)
-
-
-def _after(phase: str, if_true: bool = False) -> Any:
-    def around(original: Any, *args: Any, **kwargs: Any) -> Any:
-        answer = original(*args, **kwargs)
-        if tracing.current and (answer or not if_true):
-            with tracing.current.watching("connection"):
-                tracing.current.phase(_polling(tracing.current) or phase)
-        return answer
-
-    return around
-
-
 def _polling(trace: Trace) -> str | None:
     return "polling" if trace.looked else None
 
 
-def _bare_run(original: Any, command: Any, *args: Any, **kwargs: Any) -> Any:
-    trace = tracing.current
-    if trace is None:
-        return original(command, *args, **kwargs)
+def _ssh(trace: Trace, command: Any, proceed: Proceed) -> Any:
     with trace.watching("connection"):
         if trace.within[-1:] == ["exec_command"] and not trace.discovering and not _chores(trace):
             trace.terminal = b"-tt" in command
@@ -102,7 +80,7 @@ def _bare_run(original: Any, command: Any, *args: Any, **kwargs: Any) -> Any:
                 **user_settings(trace),
             }
     try:
-        answer = original(command, *args, **kwargs)
+        answer = proceed()
     except Exception as error:
         trace.dropped += "AnsibleConnectionFailure" in str(type(error).__mro__)
         raise
@@ -110,27 +88,17 @@ def _bare_run(original: Any, command: Any, *args: Any, **kwargs: Any) -> Any:
     return answer
 
 
-def _become_command(original: Any, command: Any, shell: Any) -> Any:
-    wrapped = original(command, shell)
-    trace = tracing.current
-    if trace and command:
-        with trace.watching("connection"):
-            plugin = trace.connection.become
-            words = shlex.split(wrapped)
-            words = words[: next(n for n, word in enumerate(words) if "BECOME-SUCCESS-" in word)]
-            words = words[:-1] if words[-1:] == ["-c"] else words
-            words = (
-                words[:-1]
-                if words[-1:] == [getattr(shell, "executable", None) or "/bin/sh"]
-                else words
-            )
-            trace.become = {
-                "method": plugin.name,
-                "user": plugin.get_option("become_user"),
-                "argv": [_RANDOM.sub("*", word) for word in words],
-                "password": password_token(plugin.get_option("become_pass")),
-            }
-    return wrapped
+def _note_become(trace: Trace, command: str, shell: Any) -> None:
+    plugin, words = trace.connection.become, shlex.split(command)
+    words = words[: next(n for n, word in enumerate(words) if "BECOME-SUCCESS-" in word)]
+    for last in ("-c", getattr(shell, "executable", None) or "/bin/sh"):
+        words = words[:-1] if words[-1:] == [last] else words
+    trace.become = {
+        "method": plugin.name,
+        "user": plugin.get_option("become_user"),
+        "argv": [_RANDOM.sub("*", word) for word in words],
+        "password": password_token(plugin.get_option("become_pass")),
+    }
 
 
 def _phase(trace: Trace, chore: bool, piped: bool) -> str:
@@ -164,14 +132,40 @@ def _engine_call(trace: Trace, method: str, given: dict[str, Any]) -> None:
             trace.command = _RANDOM.sub("*", os.fsdecode(given["cmd"]))
 
 
-boundary.on_engine_call.append(_engine_call)
+class VanillaSide(Feature):
+    """It comes before `Boundary`, which gives the trace its connection."""
 
+    def around_connection_options(
+        self, executor: Any, variables: Any, templar: Any, proceed: Proceed
+    ) -> Any:
+        try:
+            return proceed()
+        finally:
+            if trace := tracing.current():
+                with trace.watching("connection"):
+                    _prepare(trace)
 
-@hook("ansible.plugins.action:ActionBase._configure_module", "connection")
-def _configure_module(original: Any, *args: Any, **kwargs: Any) -> Any:
-    configured = original(*args, **kwargs)
-    if trace := tracing.current:
-        with trace.watching("connection"):
-            style, shebang = compat.style_and_shebang(configured)
-            trace.shebang = shebang[2:].strip() if style == "new" and shebang else None
-    return configured
+    def around_engine_call(self, call: EngineCall, proceed: Proceed) -> Any:
+        if (trace := tracing.current()) and call.connection is trace.connection:
+            with trace.watching("connection"):
+                _engine_call(trace, call.method, call.given)
+        return proceed()
+
+    def around_ssh(self, command: list[bytes], proceed: Proceed) -> Any:
+        trace = tracing.current()
+        return _ssh(trace, command, proceed) if trace else proceed()
+
+    def become_command_built(self, command: str, shell: Any) -> None:
+        if trace := tracing.current():
+            with trace.watching("connection"):
+                _note_become(trace, command, shell)
+
+    def command_started(self) -> None:
+        if trace := tracing.current():
+            trace.phase(_polling(trace) or "executing")
+
+    def module_configured(self, configured: Any) -> None:
+        if trace := tracing.current():
+            with trace.watching("connection"):
+                style, shebang = compat.style_and_shebang(configured)
+                trace.shebang = shebang[2:].strip() if style == "new" and shebang else None

@@ -11,7 +11,8 @@ import threading
 from collections.abc import Iterator
 from typing import Any
 
-from ...patching import replaced
+from ...context import run
+from ...hooks import stand_ins
 
 _FORBIDDEN = frozenset(
     {
@@ -51,8 +52,11 @@ _FORBIDDEN = frozenset(
 _WRITING = os.O_WRONLY | os.O_RDWR | os.O_CREAT | os.O_TRUNC | os.O_APPEND
 _LONGEST = 20  # seconds
 
-_guarded_thread: int | None = None
-_refusals: list[str] = []
+
+class _Guard:
+    def __init__(self) -> None:
+        self.thread: int | None = None
+        self.refusals: list[str] = []
 
 
 class Refused(BaseException):
@@ -60,11 +64,11 @@ class Refused(BaseException):
 
 
 def _audit(event: str, args: tuple[Any, ...]) -> None:
-    if _guarded_thread is None or _guarded_thread != threading.get_ident():
+    if run[_Guard].thread != threading.get_ident():
         return
     if event in _FORBIDDEN or (event == "open" and args[2] & _WRITING):
-        _refusals.append("writing a file" if event == "open" else event)
-        raise Refused(f"the prediction was stopped short of {_refusals[-1]}")
+        run[_Guard].refusals.append("writing a file" if event == "open" else event)
+        raise Refused(f"the prediction was stopped short of {run[_Guard].refusals[-1]}")
 
 
 @functools.cache
@@ -78,18 +82,19 @@ def _too_long(*_: Any) -> None:
 
 @contextlib.contextmanager
 def guarded() -> Iterator[None]:
-    global _guarded_thread
     _install()
-    _refusals.clear()
+    run[_Guard].refusals.clear()
     handler = signal.signal(signal.SIGALRM, _too_long)
     signal.alarm(_LONGEST)
-    _guarded_thread = threading.get_ident()
+    run[_Guard].thread = threading.get_ident()
     try:
-        with replaced(sys, "dont_write_bytecode", True):
+        with stand_ins.no_bytecode():
             yield
     finally:
-        _guarded_thread = None
+        run[_Guard].thread = None
         signal.alarm(0)
         signal.signal(signal.SIGALRM, handler)
-    if _refusals:  # caught by a bare except, so what followed is not the engine's usual path
-        raise Refused(f"the prediction was stopped short of {_refusals[0]}")
+    if run[
+        _Guard
+    ].refusals:  # caught by a bare except, so what followed is not the engine's usual path
+        raise Refused(f"the prediction was stopped short of {run[_Guard].refusals[0]}")

@@ -16,7 +16,6 @@ from ...describe.modules import Module
 from ...protocol import Hazard
 from ..observe.tracing import Trace
 
-_COMMANDS = ("command", "shell", "raw", "script", "expect")
 #: Python reads these only as it starts.
 _START_UP = ("PYTHONPATH", "PYTHONHOME", "PYTHONUSERBASE", "LD_LIBRARY_PATH")
 _ACCOUNT_TOOL = re.compile(r"\b(userdel|deluser|usermod)\s+([^;&|<>\n]*)")
@@ -30,14 +29,6 @@ class Plan(NamedTuple):
     hazards: tuple[Hazard, ...]
 
 
-def command_line(task: Any) -> str:
-    if modules.short_name(task) not in _COMMANDS:
-        return ""
-    given = (task.args.get(name) for name in ("_raw_params", "cmd", "command", "argv"))
-    found = next(filter(None, given), "")
-    return " ".join(map(str, found)) if isinstance(found, list) else str(found)
-
-
 def environment(task: Any) -> dict[str, str]:
     """A worker has rendered it by the time that the action runs."""
     layers = task.environment if isinstance(task.environment, list) else [task.environment]
@@ -46,7 +37,7 @@ def environment(task: Any) -> dict[str, str]:
 
 def start_up(task: Any) -> dict[str, str]:
     """A command is a new process under either engine, so only a module can miss these."""
-    given = {} if command_line(task) else environment(task)
+    given = {} if modules.command_line(task) else environment(task)
     return {name: given[name] for name in _START_UP if name in given}
 
 
@@ -56,7 +47,7 @@ def removed_accounts(task: Any) -> Iterator[tuple[str, str, bool]]:
     if modules.short_name(task) == "user" and args.get("state") == "absent":
         name = str(args.get("name") or args.get("user"))
         yield name, "removed", boolean(args.get("force", False), strict=False)
-    for tool, rest in _ACCOUNT_TOOL.findall(command_line(task)):
+    for tool, rest in _ACCOUNT_TOOL.findall(modules.command_line(task)):
         words = [word.strip("'\"") for word in rest.split() if not word.isdigit()]
         flags = " ".join(word for word in words if word.startswith("-"))
         if words and tool != "usermod":

@@ -2,13 +2,10 @@
 
 from __future__ import annotations
 
-import builtins
 import contextlib
 import copy
 import functools
 import importlib
-import io
-import os
 import traceback
 from collections.abc import Iterator
 from typing import Any, Callable
@@ -16,22 +13,21 @@ from typing import Any, Callable
 from ansible.plugins.action import ActionBase
 from ansible.plugins.loader import connection_loader
 
-from ... import compat, patching
-from ...patching import replaced
-from ...transport import looking, no_side_effects
+from ... import compat, log
+from ...context import PROBE_FOLDER, looking, no_side_effects
+from ...hooks import stand_ins
 from .. import choice
 from ..observe import tracing, vanilla_side
-from ..observe.boundary import EngineCall
+from ..observe.boundary import KeptCall
 from ..observe.tracing import Trace
 from . import guard
 
 #: Is given a new connection before the hooks wrap it.
 Prepare = Callable[[Any, contextlib.ExitStack], None]
-_PROBE = os.path.dirname(os.path.dirname(os.path.dirname(__file__)))
 
 
 def _stand_in(engine: str) -> Any:
-    return importlib.import_module(f".as_{engine}", __package__)
+    return importlib.import_module(f"...hooks.as_{engine}", __package__)
 
 
 @functools.cache
@@ -51,8 +47,6 @@ def _name(live: Trace) -> str:
 
 def why_not(live: Trace, engine: str) -> str:
     """Why the other engine cannot take this task's connection, or ""."""
-    if "shadow" in patching.missing:
-        return "a hook point has moved: " + patching.missing["shadow"][0]
     if reason := live.unknown.get("all") or choice.load_mitogen():
         return reason
     if _stand_in(engine).handles(name := _name(live)):
@@ -78,7 +72,7 @@ def predict(live: Trace, failed: bool) -> Trace:
     except BaseException as error:
         reason = _why_not(trace, error)
     finally:
-        tracing.current = None
+        tracing.follow(None)
     if reason:
         trace.fault = None
         trace.unknown["all"] = reason
@@ -95,9 +89,10 @@ def _why_not(trace: Trace, error: BaseException) -> str | None:
         return f"predicting it would run lookup('{looking.lookup}')"
     if isinstance(error, guard.Refused):
         return str(error)
-    ours = traceback.extract_tb(error.__traceback__)[-1].filename.startswith(_PROBE)
+    ours = traceback.extract_tb(error.__traceback__)[-1].filename.startswith(PROBE_FOLDER)
     if trace.fault and trace.fault.early and not ours:
         return None
+    log.fault("predicting", error)
     return f"the prediction failed: {type(error).__name__}: {error}"
 
 
@@ -112,7 +107,7 @@ def _connect(live: Trace, trace: Trace, stack: contextlib.ExitStack, prepare: Pr
     )
     prepare(connection, stack)
     stack.callback(connection.close)
-    stack.callback(setattr, tracing, "current", None)
+    stack.callback(tracing.follow, None)
     executor._set_connection_options(before.variables, templar)
     variables = dict(before.task_variables)
     connection.update_vars(variables)
@@ -151,10 +146,11 @@ def bare_action(
 
 
 def _predict(live: Trace, trace: Trace, failed: bool, stack: contextlib.ExitStack) -> None:
-    tracing.current = trace
-    action, variables = bare_action(live, trace, stack, _stand_in(trace.engine).disconnect)
-    if trace.engine == "vanilla":  # the real one writes a temporary file
-        action._transfer_data = lambda remote_path, data: remote_path
+    tracing.follow(trace)
+    disconnect = functools.partial(_stand_in(trace.engine).disconnect, trace.within)
+    action, variables = bare_action(live, trace, stack, disconnect)
+    if trace.engine == "vanilla":
+        _stand_in("vanilla").transfer_nothing(action)
 
     def work() -> None:
         answers: dict[Any, Any] = {}
@@ -173,7 +169,7 @@ def _predict(live: Trace, trace: Trace, failed: bool, stack: contextlib.ExitStac
     action.run(task_vars=variables)
 
 
-def _distinct(engine_calls: list[EngineCall]) -> Iterator[EngineCall]:
+def _distinct(engine_calls: list[KeptCall]) -> Iterator[KeptCall]:
     """Polling and `until` repeat a call, and the other engine would treat each alike."""
     recent: list[Any] = []
     for engine_call in engine_calls:
@@ -184,7 +180,7 @@ def _distinct(engine_calls: list[EngineCall]) -> Iterator[EngineCall]:
 
 
 def _make(
-    engine_call: EngineCall, action: Any, trace: Trace, variables: Any, answers: dict[Any, Any]
+    engine_call: KeptCall, action: Any, trace: Trace, variables: Any, answers: dict[Any, Any]
 ) -> None:
     given = dict(engine_call.given)
     action._task = engine_call.task
@@ -196,28 +192,10 @@ def _make(
         if folder := given["module_args"].get("_async_dir"):  # the live engine expanded this
             given["module_args"]["_async_dir"] = answers.get(folder, folder)
     owner = action if engine_call.method.startswith("_") else trace.connection
-    with _vanished_file(given.get("local_path") or given.get("in_path"), engine_call.stat):
+    with stand_ins.vanished_file(given.get("local_path") or given.get("in_path"), engine_call.stat):
         answer = getattr(owner, engine_call.method)(**given)
     if engine_call.answer and engine_call.method == "_remote_expand_user":
         answers[engine_call.answer[0]] = answer
     if given.get("wrap_async") and trace.started:
         job = engine_call.answer[0] if engine_call.answer else "?"
         trace.started[-1] = trace.started[-1]._replace(id=job)
-
-
-@contextlib.contextmanager
-def _vanished_file(path: Any, stat: Any) -> Iterator[None]:
-    """Let the engine find a file of the same size where the live action's temporary one was."""
-    if stat is None or os.path.exists(path):
-        yield
-        return
-    real_stat, real_open = os.stat, builtins.open
-
-    def fake_stat(name: Any, *args: Any, **kwargs: Any) -> Any:
-        return stat if name == path else real_stat(name, *args, **kwargs)
-
-    def fake_open(name: Any, *args: Any, **kwargs: Any) -> Any:
-        return io.BytesIO(b" " * stat.st_size) if name == path else real_open(name, *args, **kwargs)
-
-    with replaced(os, "stat", fake_stat), replaced(builtins, "open", fake_open):
-        yield

@@ -6,14 +6,15 @@ import contextlib
 import logging
 import os
 import pickle
-import select
+import selectors
 import signal
 import threading
 import time
 from collections.abc import Iterator
 from typing import Callable, Generic, TypeVar
 
-from ...transport import link, looking
+from ...context import looking
+from ...transport import link
 
 T = TypeVar("T")
 
@@ -41,18 +42,18 @@ class Child(Generic[T]):
         os.close(watching)
 
     def result(self) -> T:
-        data = bytearray()
+        data, waiting = bytearray(), selectors.DefaultSelector()
+        waiting.register(self._answer, selectors.EVENT_READ)
         try:
             # By length: what the child has started may hold the pipe open.
             while len(data) < 8 + int.from_bytes(data[:8], "big"):
-                waiting = select.poll()
-                waiting.register(self._answer, select.POLLIN)
-                if not waiting.poll(max(self._deadline - time.monotonic(), 0) * 1000):
+                if not waiting.select(max(self._deadline - time.monotonic(), 0)):
                     raise Lost(f"it took more than {self._seconds:.0f} s")
                 if not (chunk := os.read(self._answer, 1 << 16)):
                     raise Lost("its process died")
                 data += chunk
         finally:
+            waiting.close()
             with contextlib.suppress(OSError):
                 os.killpg(self._pid, signal.SIGKILL)
             os.close(self._answer)

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import atexit
 import contextlib
-import faulthandler
 import functools
 import glob
 import hashlib
@@ -14,9 +13,10 @@ import subprocess
 import sys
 import tempfile
 from collections.abc import Iterable
-from typing import Any, NamedTuple
+from typing import Any, Callable, NamedTuple
 
-from ...patching import replaced
+from ...context import run
+from ...hooks import stand_ins
 from ...transport import link
 from .. import choice
 from .child import Child, Lost
@@ -41,27 +41,35 @@ class Process(NamedTuple):
     cwd: str
 
 
-#: By address, then by host, account and interpreter. Later workers inherit both of these.
-processes: dict[str, dict[tuple[str, str, str | None], Process]] = {}
-#: How often in a row the other engine could not be used, by host and become user.
-setbacks: dict[tuple[str, str], int] = {}
+class Kept:
+    """Later workers inherit it."""
+
+    def __init__(self) -> None:
+        #: By address, then by host, account and interpreter.
+        self.processes: dict[str, dict[tuple[str, str, str | None], Process]] = {}
+        #: How often in a row the other engine could not be used, by host and become user.
+        self.setbacks: dict[tuple[str, str], int] = {}
 
 
-def _note_process(address: str, process: Process, alive: bool) -> None:
-    known, key = processes.setdefault(address, {}), (process.host, process.name, process.python)
+@link.listener
+def note_process(address: str, process: Process, alive: bool) -> None:
+    known = run[Kept].processes.setdefault(address, {})
+    key = (process.host, process.name, process.python)
     if alive:
         known[key] = process
     else:
         known.pop(key, None)
 
 
-link.listeners.update(process=_note_process, setback=setbacks.__setitem__)
+@link.listener
+def note_setbacks(who: tuple[str, str], count: int) -> None:
+    run[Kept].setbacks[who] = count
 
 
-def share(topic: str, *arguments: Any) -> None:
+def share(listener: Callable[..., None], *arguments: Any) -> None:
     """Make it known in this process, and in the main one."""
-    link.listeners[topic](*arguments)
-    link.tell(topic, *arguments)
+    listener(*arguments)
+    link.tell(listener, *arguments)
 
 
 @functools.cache
@@ -77,7 +85,7 @@ def folder() -> str:
     )
 
     def finish() -> None:
-        if os.getpid() == link.main_pid:
+        if run.in_main:
             with contextlib.suppress(subprocess.TimeoutExpired):
                 janitor.communicate(timeout=5)
 
@@ -89,15 +97,12 @@ def folder() -> str:
 def start() -> None:
     """Start Mitogen's multiplexer, and undo what that does to the process which vanilla runs in."""
     folder()
-    if choice.load_mitogen() or choice.live == "mitogen":
+    if choice.load_mitogen() or run.engine == "mitogen":
         return
-    from ansible_mitogen import affinity, process
+    from ansible_mitogen import process
 
     limit, interval = resource.getrlimit(resource.RLIMIT_NOFILE), sys.getswitchinterval()
-    with (
-        replaced(affinity, "policy", affinity.Policy()),
-        replaced(faulthandler, "enable", lambda: None),
-    ):
+    with stand_ins.mitogen_as_a_guest():
         process.get_classic_worker_model()
     resource.setrlimit(resource.RLIMIT_NOFILE, limit)
     sys.setswitchinterval(interval)
@@ -144,7 +149,7 @@ def end(address: str, chosen: Iterable[Process], whole: bool = False) -> None:
         with contextlib.suppress(Lost):
             Child(work, _SECONDS_TO_END).result()
     for each in chosen:
-        share("process", address, each, False)
+        share(note_process, address, each, False)
 
 
 def _digest(*parts: Any) -> str:
@@ -157,7 +162,7 @@ def control_path(host: str, *settings: Any) -> str:
 
 def reset_connection(host: str, python: str | None) -> None:
     """Do for the other engine what `meta: reset_connection` has done for the live one."""
-    for address, known in list(processes.items()):
+    for address, known in list(run[Kept].processes.items()):
         end(
             address, [p for p in known.values() if (p.host, p.python) == (host, python)], whole=True
         )

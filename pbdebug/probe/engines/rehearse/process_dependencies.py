@@ -7,7 +7,6 @@ from typing import Any, NamedTuple
 
 from ...describe import modules
 from ...secrets.walking import leaves
-from ..predict import hazards
 
 #: Looked at for every task, and shown in clear. Any other variable's value is masked.
 PLAIN_VARIABLES = ("PATH", "HOME", "SHELL", "TMPDIR", "TZ", "LANG", "PYTHONPATH")
@@ -51,13 +50,13 @@ def of(task: Any, variables: Any) -> ProcessDependencies:
     module = modules.find(task.action, task)
     imports = _some(modules.libraries(module)) if module else []
     keys = ["user", *(f"import.{each}" for each in imports)]
-    command = hazards.command_line(task)
+    command = modules.command_line(task)
     texts = [str(leaf) for _, leaf in leaves(args) if isinstance(leaf, str)]
     words = re.findall(r"[^\s;&|<>()'\"`=]+", command or " ".join(t for t in texts if len(t) < 200))
     named = [str(leaf) for key in _PATH_ARGUMENTS for _, leaf in leaves(args.get(key)) if leaf]
     used = re.findall(r"\$\{?([A-Za-z_]\w*)", " ".join([command, *named]))
-    used += re.findall(r"\bprintenv (\w+)", command) + ["TMPDIR"] * (
-        name == "tempfile" or "mktemp" in words
+    used += re.findall(r"\bprintenv (\w+)", command) + (
+        ["TMPDIR"] if name == "tempfile" or "mktemp" in words else []
     )
     used = _some(each for each in used if not _OF_THE_SESSION.fullmatch(each))
     programs = (
@@ -68,9 +67,11 @@ def of(task: Any, variables: Any) -> ProcessDependencies:
     files: list[str] = []
     if command:
         keys += ["groups", "umask"]
-        keys += ["limits"] * ("ulimit" in words) + ["cpus"] * bool({"nproc", "taskset"} & {*words})
-        keys += ["locale"] * ("locale" in words)
-        keys += ["temp"] * (name == "script" and "ansible_remote_tmp" in variables)
+        keys += (["limits"] if "ulimit" in words else []) + (
+            ["cpus"] if {"nproc", "taskset"} & {*words} else []
+        )
+        keys += ["locale"] if "locale" in words else []
+        keys += ["temp"] if name == "script" and "ansible_remote_tmp" in variables else []
     elif name in _FACTS:
         keys += ["host name", "cpus"]
     elif name in _MAKE_FILES and not args.get("mode") and args.get("state") != "absent":
@@ -88,8 +89,10 @@ def of(task: Any, variables: Any) -> ProcessDependencies:
         relative = (
             [path for path in named if not _is_anchored(path)] if module and module.core else []
         )
-        keys += ["cwd"] * bool(
-            uses_it or (name != "command" and written) or (relative and name != "fetch")
+        keys += (
+            ["cwd"]
+            if uses_it or (name != "command" and written) or (relative and name != "fetch")
+            else []
         )
         files = _some(w for w in words[1:] if own and re.fullmatch(r"\.?\w[\w-]*[./][\w./-]+", w))
     keys += [f"env.{each}" for each in used] + [f"program.{each}" for each in programs]

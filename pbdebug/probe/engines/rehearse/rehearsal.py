@@ -12,15 +12,18 @@ from typing import Any
 from ansible import constants
 
 from ... import compat
-from ...describe import modules
+from ...context import QueuedTask, no_side_effects, run
+from ...describe import check_mode, modules
+from ...events import EngineCall
+from ...feature import Feature, Proceed
 from ...protocol import Experiment, Hazard, Trial
 from ...secrets import values
 from ...secrets.masking import masker
-from ...transport import link, no_side_effects
 from .. import choice
+from ..observe import tracing
 from ..observe.tracing import Trace
 from ..predict import hazards, predictor
-from . import lifetime, policy, process_dependencies, trials
+from . import lifetime, loaders, process_dependencies, trials
 from .child import Child, Lost, off_the_clock
 from .lifetime import Process
 from .visit import Call, Seen, trial_of, visit
@@ -61,7 +64,7 @@ class Rehearsal:
             "programs": found.programs,
             "imports": found.imports,
             "files": found.files,
-            "paths": found.paths if link.compares("twin") else [],
+            "paths": found.paths if run.compares("twin") else [],
             "environment": {} if name == "raw" else hazards.environment(self._task),
             "module": name not in ("raw", "script"),
             "fetch": str(fetched or ""),
@@ -133,11 +136,11 @@ class Rehearsal:
             return None
         self._made.append((name, dict(arguments)))
         python = (given.get("task_vars") or {}).get("ansible_python_interpreter")
-        level = policy.level(module, arguments)
+        level = check_mode.level(module, arguments)
         if level == "check":
             return Call("check", name, module.name, arguments, task, python)
         wanted = level == "load" and not (module.core and self._other == "vanilla")
-        path = policy.loader_for(module, lifetime.folder()) if wanted else None
+        path = loaders.loader_for(module, lifetime.folder()) if wanted else None
         if path is None:
             self._trials.append(
                 dict.fromkeys(self._seen, Trial(module.name, "load", "skipped", None))
@@ -155,22 +158,22 @@ class Rehearsal:
         if seen.problem:
             self._problem = f"the rehearsal under {self._other} got no further: {seen.problem}"
         counts = not seen.looked and first and self._ask["module"]
-        before = lifetime.setbacks.get(self._who, 0)
+        before = run[lifetime.Kept].setbacks.get(self._who, 0)
         now = _MOST_SETBACKS if seen.hung else before + 1 if counts else 0 if first else before
         if now != before:
-            lifetime.share("setback", self._who, now)
+            lifetime.share(lifetime.note_setbacks, self._who, now)
         return seen.trial
 
     def _why_not(self) -> str:
         if modules.short_name(self._task) in _WAITING:
             return "a task that waits for the host is not rehearsed"
-        if lifetime.setbacks.get(self._who, 0) >= _MOST_SETBACKS:
+        if run[lifetime.Kept].setbacks.get(self._who, 0) >= _MOST_SETBACKS:
             return f"the rehearsal under {self._other} failed or hung earlier, and was given up"
         return predictor.why_not(self._live, self._other)
 
     def _first_visits(self, call: Call | None) -> Seen:
         live, other = self._live.engine, self._other
-        known = lifetime.processes.get(self._address, {})
+        known = run[lifetime.Kept].processes.get(self._address, {})
         if other == "mitogen":
             self._make_way(list(known.values()))
         python = interpreter_variable(self._live.variables, self._live.executor._loader)
@@ -192,7 +195,7 @@ class Rehearsal:
             cwd = seen.temp_dir or home
             process = Process(self._host, seen.stack, python, name, uid, home, cwd)
             if known.get((self._host, name, python)) != process:
-                lifetime.share("process", self._address, process, True)
+                lifetime.share(lifetime.note_process, self._address, process, True)
         return seen
 
     def _make_way(self, alive: list[Process]) -> None:
@@ -208,8 +211,10 @@ class Rehearsal:
                 and each.name not in accounts
             ):
                 accounts.add(each.name)
-                self._hazards += [Hazard("account", each.name, "changed")] * (not self._task.no_log)
-        unmounts = name == "mount" or re.search(r"\bumount\b", hazards.command_line(self._task))
+                self._hazards += (
+                    [Hazard("account", each.name, "changed")] if not self._task.no_log else []
+                )
+        unmounts = name == "mount" or re.search(r"\bumount\b", modules.command_line(self._task))
         points = (
             [path.rstrip("/") + "/" for path in process_dependencies.of(self._task, {}).paths]
             if unmounts
@@ -250,7 +255,7 @@ class Rehearsal:
         """Ask both engines the same thing at one moment, and keep only what holds still."""
         before_live = real is None and trials.failed(first) and self._live.engine == "mitogen"
         # A module that ran in the live interpreter first would move its working folder.
-        own = self._visit(self._live.engine, False, call, "fork" * before_live).trial
+        own = self._visit(self._live.engine, False, call, ("fork" if before_live else "")).trial
         if own is None:
             self._gap = "the live engine could not be asked the same in check mode"
             return
@@ -279,7 +284,7 @@ class Rehearsal:
             return
         self._experiments = []
         self._ask["made"] = (self._seen["mitogen"].looked or {}).get("absent", [])
-        for change in ("fresh", "fork", *["environment"] * bool(hazards.start_up(self._task))):
+        for change in ("fresh", "fork", *(["environment"] if hazards.start_up(self._task) else [])):
             seen = self._visit("mitogen", True, call, change)
             same = vanilla is None or (seen.trial and trials.agree(vanilla, seen.trial))
             cured = bool(seen.looked and same and not self._felt(seen))
@@ -289,14 +294,14 @@ class Rehearsal:
 
     def fill(self, trace: Trace) -> None:
         """Put what was seen of one engine in its trace."""
-        seen, rehearsing = self._seen[trace.engine], link.compares("rehearse")
+        seen, rehearsing = self._seen[trace.engine], run.compares("rehearse")
         if seen.looked:
             state = {key: _shown(key, value) for key, value in seen.looked["state"].items()}
             trace.target = {
                 "state": state,
                 "senses": self._senses.keys,
                 "paths": seen.looked["paths"],
-                "words": self._senses.words if link.compares("twin") else [],
+                "words": self._senses.words if run.compares("twin") else [],
                 "age": seen.looked["age"],
                 "start_up": {} if self._task.no_log else hazards.start_up(self._task),
             }
@@ -339,25 +344,55 @@ def _answer(child: Child[Seen]) -> Seen:
         return Seen(problem=str(reason), hung=True)
 
 
-@contextlib.contextmanager
-def around(
-    trace: Trace, method: str, given: dict[str, Any], task: Any, answer: list[Any]
-) -> Iterator[None]:
-    """For each outermost call of the live action."""
-    if trace.rehearsal is None and "all" not in trace.unknown:
-        with trace.watching("target"), no_side_effects():
-            trace.rehearsal = Rehearsal(trace)
-    with contextlib.ExitStack() as stack:
-        if trace.rehearsal and link.compares("twin"):
+class Rehearsals(Feature):
+    """For `--compare rehearse` and `twin`."""
+
+    def waiting(self) -> None:
+        if run.compares("rehearse"):
+            lifetime.start()
+
+    def around_engine_call(self, call: EngineCall, proceed: Proceed) -> Any:
+        trace = tracing.current()
+        if not trace or trace.within or trace.predicted:
+            return proceed()
+        if trace.rehearsal is None and "all" not in trace.unknown:
+            with trace.watching("target"), no_side_effects():
+                trace.rehearsal = Rehearsal(trace)
+        if trace.rehearsal and run.compares("twin"):
             trace.rehearsal.look_alone()
         elif trace.rehearsal:
-            stack.enter_context(trace.rehearsal.around(method, given, task, answer))
-        yield
+            answers: list[Any] = []
+            with trace.rehearsal.around(call.method, call.given, call.task, answers):
+                answers.append(proceed())
+            return answers[0]
+        return proceed()
+
+    def around_meta(self, queued: QueuedTask, proceed: Proceed) -> Any:
+        results = proceed()
+        resets = queued.task.args.get("_raw_params") == "reset_connection"
+        done = not results or compat.Result(results[0]).outcome == "ok"
+        if resets and done and run.compares("rehearse"):
+            strategy, host = run.strategy, queued.host
+            variables = compat.variables_for(strategy, run.iterator._play, host, queued.task)
+            lifetime.reset_connection(host.name, interpreter_variable(variables, strategy._loader))
+        return results
+
+    def mitogen_ssh_built(self, argv: list[str], hostname: str) -> None:
+        """With a ControlPath in the user's settings, Mitogen would ride on vanilla's connection."""
+        in_multiplexer = not (run.in_worker or run.in_main)
+        rehearsing = run.compares("rehearse") and run.engine == "vanilla" and in_multiplexer
+        if run.settings["second"] or rehearsing:
+            host = len(argv) - 1 - argv[::-1].index(hostname)
+            argv[host:host] = ["-S", "none"]
 
 
 def after_failure(trace: Trace) -> None:
-    """In shadow mode with Mitogen live, look at the process in which the task has just failed."""
-    if trace.engine == "mitogen" and trace.temp_dir and not (trace.fault or trace.unknown):
+    """In shadow mode with Mitogen live, look at the process in which the task has just failed.
+
+    After a timeout that process is still busy. Waiting for it would change how the next task ends.
+    """
+    usable = trace.temp_dir and not (trace.fault or trace.unknown or trace.timed_out)
+    if trace.engine == "mitogen" and usable:
         with contextlib.suppress(Exception):
             trace.rehearsal = Rehearsal(trace)
             trace.rehearsal.look_alone()

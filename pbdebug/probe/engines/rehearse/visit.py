@@ -20,10 +20,10 @@ from ansible.executor import interpreter_discovery, module_common
 from ansible.plugins.loader import module_loader
 
 from ... import compat
+from ...context import looking, run
+from ...hooks import stand_ins
 from ...protocol import Fault, Trial
 from ...secrets import values
-from ...transport import looking
-from .. import choice
 from ..observe import tracing
 from ..observe.faults import note_fault
 from ..observe.tracing import Trace
@@ -69,7 +69,8 @@ def visit(
 ) -> Seen:
     """`change` is an experiment's: fresh, fork or environment."""
     trace, seen = Trace(engine, live.executor, predicted=True), Seen()
-    trace.looking, tracing.current = True, trace
+    trace.looking = True
+    tracing.follow(trace)
     try:
         with contextlib.ExitStack() as stack:
             _use(engine)
@@ -89,7 +90,7 @@ def visit(
 def _use(engine: str) -> None:
     if engine == "mitogen":
         lifetime.use_mitogen()
-    if engine != choice.live:
+    if engine != run.engine:
         from ansible_mitogen.strategy import AnsibleWrappers
 
         AnsibleWrappers().install() if engine == "mitogen" else AnsibleWrappers().remove()
@@ -104,7 +105,7 @@ def _prepare(
 ) -> None:
     connection = action._connection
     connection.become = connection.become if live.connection.become else None
-    if hasattr(connection, "_bare_run") and choice.live == "mitogen":
+    if hasattr(connection, "_bare_run") and run.engine == "mitogen":
         # A master of our own, so that it can be ended with the run.
         settings = [connection.get_option(name) for name in ("host", "port", "remote_user")]
         path = lifetime.control_path(
@@ -122,7 +123,7 @@ def _prepare(
 def _connect_anew(
     connection: Any, environment: dict[str, str], stack: contextlib.ExitStack
 ) -> None:
-    connect, used = connection._connect_stack, []
+    used = []
 
     def apart(hops: Any) -> Any:
         hops = [dict(hop) for hop in hops]
@@ -132,21 +133,21 @@ def _connect_anew(
             words = ["env", *map("=".join, environment.items()), *python]
             hops[-1]["kwargs"] = {**hops[-1]["kwargs"], "python_path": words}
         used.append(lifetime.login_of(hops))
-        return connect(hops)
+        return hops
 
     def end() -> None:
         connection._put_connection()
         for hops in used:
             lifetime.reset(connection.binding, hops)
 
-    connection._connect_stack = apart
+    stand_ins.other_hops(connection, apart)
     stack.callback(end)
 
 
 def _work(
     action: Any, variables: Any, seen: Seen, ask: dict[str, Any] | None, call: Call | None
 ) -> None:
-    connection, trace = action._connection, tracing.current
+    connection, trace = action._connection, tracing.current()
     assert trace
     if _is_mitogen(connection):
         try:
@@ -172,7 +173,8 @@ def _look_as_mitogen(action: Any, variables: Any, ask: dict[str, Any]) -> str:
     }
     text = json.dumps({**ask, **own})
     code = f"(lambda names: (exec({source()!r}, names), names['look']({text!r}))[1])({{}})"
-    tracing.current, trace = None, tracing.current  # our call is no payload to examine
+    trace = tracing.current()
+    tracing.follow(None)  # our call is no payload to examine
     try:
         if not hazards.forks(action._task, variables):
             return str(connection.context.call(eval, code))
@@ -182,7 +184,7 @@ def _look_as_mitogen(action: Any, variables: Any, ask: dict[str, Any]) -> str:
         finally:
             child.shutdown()
     finally:
-        tracing.current = trace
+        tracing.follow(trace)
 
 
 def _look_as_vanilla(action: Any, variables: Any, ask: dict[str, Any]) -> str:
@@ -246,16 +248,8 @@ def trial_of(module: str, how: Any, result: Any) -> Trial:
 
 def _check(action: Any, variables: Any, call: Call) -> Any:
     task = action._task = copy.copy(call.task)
-    task.check_mode, task.diff, task.async_val, action._supports_check_mode = True, False, 0, True
-    name, update = call.subject, action._update_module_args
-
-    def in_check_mode(module: Any, arguments: Any, *args: Any, **kwargs: Any) -> None:
-        update(module, arguments, *args, **kwargs)
-        if arguments.get("_ansible_check_mode") is not True:
-            raise SystemExit("This Ansible would not run the module in check mode.")
-        arguments["_ansible_no_log"] = True  # or the host's syslog would say that it was run twice
-
-    action._update_module_args = in_check_mode
+    task.check_mode, task.diff, task.async_val, name = True, False, 0, call.subject
+    stand_ins.only_check_mode(action)
     if call.how == "load":
         module_loader.add_directory(os.path.dirname(name))
         name, task.collections = os.path.basename(name)[:-3], None

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import functools
 import os
 import re
 import sys
@@ -14,9 +15,8 @@ import ansible_mitogen.strategy
 from ansible.executor import module_common
 from ansible.plugins import action as action_module
 
-from ... import compat
-from ...patching import replaced
-from ..observe import tracing
+from .. import compat
+from .patching import replaced, stand_in
 
 
 def handles(name: str) -> bool:
@@ -44,9 +44,8 @@ def _build_nothing(*args: Any, **kwargs: Any) -> Any:
     return compat.built_module("new", shebang)
 
 
-def _answer(command: Any, *_: Any, **__: Any) -> tuple[int, bytes, bytes]:
+def _answer(within: list[str], command: Any, *_: Any, **__: Any) -> tuple[int, bytes, bytes]:
     """What a target would print, with ~ for what only it knows."""
-    within = tracing.current.within if tracing.current else []
     text = os.fsdecode(command[-1] if isinstance(command, list) else command)
     if "_remote_expand_user" in within:
         home = re.search(r"~[\w.@-]*", text)
@@ -54,6 +53,7 @@ def _answer(command: Any, *_: Any, **__: Any) -> tuple[int, bytes, bytes]:
     return 0, b"~/.ansible/tmp/ansible-tmp-0" if "_make_tmp_path" in within else b"{}", b""
 
 
+@stand_in("ansible.plugins.action:modify_module", "Build no module, while predicting vanilla")
 @contextlib.contextmanager
 def engine() -> Iterator[None]:
     wrappers = ansible_mitogen.strategy.AnsibleWrappers()
@@ -65,13 +65,20 @@ def engine() -> Iterator[None]:
         wrappers._install_wrappers()
 
 
-def disconnect(connection: Any, stack: contextlib.ExitStack) -> None:
-    """Replace the lowest layer of a new connection, before the hooks wrap it."""
+@stand_in(
+    "ansible.plugins.connection.ssh:Connection",
+    "Run no ssh and write no file, while predicting vanilla",
+)
+def disconnect(within: list[str], connection: Any, stack: contextlib.ExitStack) -> None:
+    """Replace the lowest layer of a new connection, before the hooks wrap it.
+
+    `within` holds the calls into the engine that are in progress.
+    """
     connection.put_file = connection.fetch_file = lambda *_, **__: None
     if not hasattr(connection, "_bare_run"):
-        connection.exec_command = _answer
+        connection.exec_command = functools.partial(_answer, within)
         return
-    connection._bare_run = _answer
+    connection._bare_run = functools.partial(_answer, within)
     # Building the command line would make the ControlPath folder, run sshpass and load ssh-agent.
     connection._sshpass_available = lambda: True
     connection._populate_agent = lambda: "<ssh-agent>"
@@ -81,3 +88,8 @@ def disconnect(connection: Any, stack: contextlib.ExitStack) -> None:
     )
     stack.enter_context(replaced(ssh, "makedirs_safe", lambda *_: None))
     stack.enter_context(replaced(ssh, "os", harmless_os))
+
+
+@stand_in("ansible.plugins.action:ActionBase", "Write no temporary file, while predicting vanilla")
+def transfer_nothing(action: Any) -> None:
+    action._transfer_data = lambda remote_path, data: remote_path

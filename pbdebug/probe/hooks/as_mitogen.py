@@ -18,7 +18,7 @@ import mitogen.core
 import mitogen.parent
 import mitogen.select
 
-from ...patching import replaced
+from .patching import replaced, stand_in
 
 MIXINS = (ansible_mitogen.mixins.ActionModuleMixin,)
 _HOME = "~"
@@ -108,6 +108,10 @@ _ANSWERS: dict[str, Any] = {
 }
 
 
+@stand_in(
+    "ansible_mitogen.process:get_worker_model",
+    "Give Mitogen a host that only answers, while predicting it",
+)
 @contextlib.contextmanager
 def engine() -> Iterator[None]:
     context = _Context()
@@ -147,5 +151,5 @@ def _nothing(*_: Any, **__: Any) -> None:
     pass
 
 
-def disconnect(connection: Any, stack: contextlib.ExitStack) -> None:
+def disconnect(within: list[str], connection: Any, stack: contextlib.ExitStack) -> None:
     """Nothing to do: `engine` has replaced all that a connection would talk to."""

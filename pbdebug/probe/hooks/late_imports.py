@@ -13,6 +13,8 @@ import types
 from collections.abc import Iterator
 from typing import Any
 
+from .patching import stand_in
+
 _NAME = "ansible.collections.list"
 
 
@@ -23,6 +25,7 @@ class _Deferred(types.ModuleType):
         return getattr(importlib.import_module(_NAME), name)
 
 
+@stand_in("ansible.collections:list", "Import ansible-galaxy only if Mitogen really runs")
 @contextlib.contextmanager
 def galaxy_deferred() -> Iterator[None]:
     if _NAME in sys.modules:

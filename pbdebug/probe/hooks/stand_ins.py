@@ -1,0 +1,164 @@
+"""Patches that a feature asks for, most of them for a moment. They replace, and do not wrap."""
+
+from __future__ import annotations
+
+import builtins
+import contextlib
+import faulthandler
+import io
+import os
+import subprocess
+import sys
+import time
+import types
+from collections.abc import Iterator
+from typing import Any, Callable
+
+from ansible.errors import AnsibleConnectionFailure
+
+from .. import compat
+from .patching import replaced, stand_in
+
+BOOTSTRAP = "<bootstrap>"
+
+
+@stand_in("sys:stdout, stderr", "Mask what plugins print directly")
+def streams(wrap: Callable[[Any], Any]) -> None:
+    sys.stdout, sys.stderr = wrap(sys.stdout), wrap(sys.stderr)
+
+
+@stand_in(
+    "ansible.vars.manager:VariableManager._fact_cache",
+    "Write nothing to the fact cache in `--replay`, and on Mitogen's side of a twin run",
+)
+def facts_in_memory(executor: Any) -> None:
+    """Start from what the user's fact cache holds."""
+    from ansible.plugins.loader import cache_loader
+
+    holder, name = compat.fact_cache(executor._variable_manager)
+    shared, private = getattr(holder, name), cache_loader.get("memory")
+    for host in (*executor._inventory.hosts, "localhost"):
+        if shared.contains(host):
+            private.set(host, shared.get(host))
+    setattr(holder, name, private)
+
+
+@stand_in("ansible.executor.task_executor:time", "Skip the waits of a replayed task")
+def executor_clock(waits: Callable[[], bool]) -> None:
+    """The executor sleeps between attempts, polls and loop items."""
+    from ansible.executor import task_executor
+
+    def sleep(seconds: float) -> None:
+        if waits():
+            time.sleep(seconds)
+
+    task_executor.time = types.SimpleNamespace(**{**vars(time), "sleep": sleep})
+
+
+@stand_in("ansible.plugins.connection:ConnectionBase", "Let nothing connect in `--replay`")
+def cut_off(connection: Any) -> None:
+    def refuse(*args: Any, **kwargs: Any) -> None:
+        raise AnsibleConnectionFailure("--replay lets nothing connect.")
+
+    for method in ("_connect", "exec_command", "put_file", "fetch_file", "reset"):
+        setattr(connection, method, refuse)
+
+
+@stand_in(
+    "ansible.plugins.action:ActionBase._early_needs_tmp_path",
+    "Make no folder on the host for a replayed `template`",
+)
+def no_temporary_folder(action: Any) -> None:
+    action._early_needs_tmp_path = lambda: False
+
+
+@stand_in(
+    "ansible.plugins.connection:ConnectionBase._new_stdin",
+    "Keep `pause` on 2.14 from reading the terminal",
+)
+@contextlib.contextmanager
+def no_terminal(connection: Any) -> Iterator[None]:
+    from ansible.utils.display import Display
+
+    with open(os.devnull) as nothing, replaced(Display, "warning", lambda *_, **__: None):
+        connection._new_stdin = nothing
+        yield
+
+
+@stand_in(
+    "ansible.plugins.connection.ssh:subprocess",
+    "Take the tap's lines out of a command's output, only with `--live-output`",
+)
+def own_popen(plugin: Any, popen: type) -> contextlib.AbstractContextManager[None]:
+    proxy = types.SimpleNamespace(**{**vars(subprocess), "Popen": popen})
+    return replaced(plugin, "subprocess", proxy)
+
+
+@stand_in("os:stat", "Show a prediction a temporary file that the live task has removed")
+@contextlib.contextmanager
+def vanished_file(path: Any, stat: Any) -> Iterator[None]:
+    if stat is None or os.path.exists(path):
+        yield
+        return
+    real_stat, real_open = os.stat, builtins.open
+
+    def fake_stat(name: Any, *args: Any, **kwargs: Any) -> Any:
+        return stat if name == path else real_stat(name, *args, **kwargs)
+
+    def fake_open(name: Any, *args: Any, **kwargs: Any) -> Any:
+        return io.BytesIO(b" " * stat.st_size) if name == path else real_open(name, *args, **kwargs)
+
+    with replaced(os, "stat", fake_stat), replaced(builtins, "open", fake_open):
+        yield
+
+
+@stand_in("sys:dont_write_bytecode", "Write no file while predicting")
+def no_bytecode() -> contextlib.AbstractContextManager[None]:
+    return replaced(sys, "dont_write_bytecode", True)
+
+
+@stand_in(
+    "mitogen.parent:Connection.get_boot_command",
+    "Get Mitogen's command lines without its bootstrap code",
+)
+def short_bootstrap() -> contextlib.AbstractContextManager[None]:
+    from mitogen.parent import Connection
+
+    return replaced(Connection, "get_boot_command", lambda _: [BOOTSTRAP])
+
+
+@stand_in(
+    "ansible_mitogen.affinity:policy",
+    "Keep a rehearsal's Mitogen from pinning vanilla to one CPU",
+)
+@contextlib.contextmanager
+def mitogen_as_a_guest() -> Iterator[None]:
+    from ansible_mitogen import affinity
+
+    with (
+        replaced(affinity, "policy", affinity.Policy()),
+        replaced(faulthandler, "enable", lambda: None),
+    ):
+        yield
+
+
+@stand_in("ansible_mitogen.connection:Connection", "Give an experiment an interpreter of its own")
+def other_hops(connection: Any, change: Callable[[Any], Any]) -> None:
+    connect = connection._connect_stack
+    connection._connect_stack = lambda hops: connect(change(hops))
+
+
+@stand_in(
+    "ansible.plugins.action:ActionBase._supports_check_mode",
+    "Run a rehearsed module in check mode, or not at all",
+)
+def only_check_mode(action: Any) -> None:
+    update = action._update_module_args
+
+    def in_check_mode(module: Any, arguments: Any, *args: Any, **kwargs: Any) -> None:
+        update(module, arguments, *args, **kwargs)
+        if arguments.get("_ansible_check_mode") is not True:
+            raise SystemExit("This Ansible would not run the module in check mode.")
+        arguments["_ansible_no_log"] = True  # or the host's syslog would say that it was run twice
+
+    action._supports_check_mode, action._update_module_args = True, in_check_mode
