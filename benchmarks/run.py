@@ -21,6 +21,7 @@ import workloads
 from contenders import PLAIN, PLAIN_MITOGEN, TWIN
 from measuring import call, interleaved, ratio, table, timed
 from outside import importing, outside, replay_memory
+from parts import dataflow
 from workloads import BIN
 
 HERE = Path(__file__).parent
@@ -177,6 +178,7 @@ if __name__ == "__main__":
             local,
             ssh,
             outside,
+            dataflow,
             replay_memory,
             cost,
             growth,

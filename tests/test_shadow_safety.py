@@ -110,7 +110,7 @@ REASONS = {
     "spawn": "subprocess.Popen",
     "fork": "os.fork",
     "connect": "socket.connect",
-    "swallow": "stopped short",
+    "swallow": "the prediction",
 }
 
 
@@ -124,7 +124,7 @@ def test_faults_and_effects_in_the_other_engine_are_contained(project):
     assert not (project.scratch / "made").exists()
     gaps = {gap["task"]: gap["reason"] for gap in done.report["coverage"]["gaps"]}
     assert gaps.keys() == REASONS.keys()
-    assert all(REASONS[name] in reason for name, reason in gaps.items()), gaps
+    assert {name: reason for name, reason in gaps.items() if REASONS[name] not in reason} == {}
 
 
 @pytest.mark.matrix
