@@ -22,7 +22,9 @@ from unittest import mock
 
 import workloads
 
+from pbdebug.keys import keyring
 from pbdebug.probe import protocol
+from pbdebug.probe.spool import Spool
 from pbdebug.recorder import Recorder
 from pbdebug.runners.options import Options
 from pbdebug.session.live import LiveSession
@@ -112,10 +114,11 @@ def spool(path: Path, real: Summary, kept: Kept, hosts: range, fleet: int, tasks
         "started": real.run.started,
     }
     header |= {"directory": "", "compare": "shadow", "engine": None}
-    with path.open("wb") as file:
-        file.write(json.dumps(header).encode() + b"\n")
-        file.writelines(map(protocol.encode, events(real, kept, hosts, fleet, tasks, path.name)))
-        file.write(protocol.encode({"t": "end", "rc": 0, "error": None}))
+    file = Spool(str(path), header, [keyring().public])
+    for event in events(real, kept, hosts, fleet, tasks, path.name):
+        file.send(protocol.encode(event))
+    file.send(protocol.encode({"t": "end", "rc": 0, "error": None}))
+    file.close()
 
 
 def fill(recording: Recording, real: Summary, kept: Kept, hosts: int, tasks: int) -> None:

@@ -31,16 +31,44 @@ class CallbackModule(CallbackBase):
 """
 
 
-def dataflow(folder: Path, rounds: int = 15) -> None:
-    costs.usual(folder, 1)
-    (folder / "callback_plugins").mkdir()
-    (folder / "callback_plugins/without.py").write_text(_WITHOUT_DATA_FLOW)
-    run = [BIN / "pbdebug", "run", "site.yml"]
+# No option turns sealing off either. Both contenders start through this.
+_WITHOUT_SEALING = """
+import os, sys
+from pbdebug.cli import main
+from pbdebug.store import Recording, files
+
+if os.environ.get("WITHOUT"):
+    Recording.create = classmethod(lambda cls, path, seal_to: cls(path, files.create(path)))
+sys.exit(main())
+"""
+
+
+def _race(title: str, command: list[object], folder: Path, rounds: int) -> None:
+    sizes = {}
+
+    def measured(name: str, **env: str) -> None:
+        call([*command, "run", "site.yml", "--record", path := folder / "run.pbd"], folder, **env)
+        sizes[name] = path.stat().st_size
+        path.unlink()
+
     runners = {
-        "with": partial(call, run, folder),
-        "without": partial(call, run, folder, WITHOUT="1"),
+        "with": partial(measured, "with"),
+        "without": partial(measured, "without", WITHOUT="1"),
     }
     found = interleaved(runners, rounds, lambda: None)
     cpu = {name: [each.cpu for each in samples] for name, samples in found.items()}
-    row = ["Data flow", f"{median(cpu['without']):.1f}", ratio(cpu["with"], cpu["without"])]
-    table(f"The usual workload, {rounds} rounds", ["", "CPU without, s", "CPU ratio"], [row])
+    size = f"{sizes['with'] / sizes['without']:.2f}"
+    row = [title, f"{median(cpu['without']):.1f}", ratio(cpu["with"], cpu["without"]), size]
+    table(f"The usual workload, {rounds} rounds", ["", "CPU without, s", "CPU", "Size"], [row])
+
+
+def sealing(folder: Path, rounds: int = 11) -> None:
+    costs.usual(folder, 1)
+    _race("Sealing", [BIN / "python", "-c", _WITHOUT_SEALING], folder, rounds)
+
+
+def dataflow(folder: Path, rounds: int = 11) -> None:
+    costs.usual(folder, 1)
+    (folder / "callback_plugins").mkdir()
+    (folder / "callback_plugins/without.py").write_text(_WITHOUT_DATA_FLOW)
+    _race("Data flow", [BIN / "pbdebug"], folder, rounds)

@@ -21,7 +21,7 @@ import workloads
 from contenders import PLAIN, PLAIN_MITOGEN, TWIN
 from measuring import call, interleaved, ratio, table, timed
 from outside import importing, outside, replay_memory
-from parts import dataflow
+from parts import dataflow, sealing
 from workloads import BIN
 
 HERE = Path(__file__).parent
@@ -179,6 +179,7 @@ if __name__ == "__main__":
             ssh,
             outside,
             dataflow,
+            sealing,
             replay_memory,
             cost,
             growth,

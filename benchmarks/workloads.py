@@ -19,6 +19,7 @@ import yaml
 sys.path.append(str(Path(__file__).parent.parent / "tests"))
 import lab
 
+os.environ["PBDEBUG_KEY"] = str(lab.KEY)
 BIN = Path(sys.executable).parent
 _PACKAGE = Path(importlib.util.find_spec("ansible_mitogen").origin).parent
 MITOGEN = {
@@ -32,6 +33,7 @@ def environment(folder: Path) -> dict[str, str]:
         "PATH": f"{BIN}:/usr/bin:/bin",
         "HOME": str(folder),
         "LANG": "C.UTF-8",
+        "PBDEBUG_KEY": os.environ["PBDEBUG_KEY"],
         "TERM": "xterm-256color",
         "USER": os.environ.get("USER", ""),
     }

@@ -17,7 +17,7 @@ FOLDER, PLUGIN = "pbdebug_bundle", "pbdebug_record"
 
 
 def write_probe(folder: Path, options: Options, **more: object) -> None:
-    """Each run makes its own masking key, so nothing in it is secret."""
+    """It holds only public keys. Each run makes its own keys, to seal and to mask with."""
     if folder.exists() and not (folder / "bundle.json").exists():
         raise UsageError(f"{folder} exists, and is not a bundle of pbdebug's.")
     shutil.rmtree(folder / "probe", ignore_errors=True)
@@ -28,6 +28,7 @@ def write_probe(folder: Path, options: Options, **more: object) -> None:
     given = {
         "version": pbdebug.__version__,
         "settings": settings(passive, 0, "", Clear("")),
+        "seal_to": list(options.seal_to),
         **more,
     }
     (folder / "bundle.json").write_text(json.dumps(given, indent=2) + "\n")

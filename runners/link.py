@@ -76,7 +76,6 @@ class Link:
         self.cwd = os.path.abspath(options.cwd or os.getcwd())
         #: In order for each peer.
         self.inbox: queue.SimpleQueue[Arrival] = queue.SimpleQueue()
-        self._key = Clear(os.urandom(32).hex())
 
     def _listen(self) -> None:
         self._workspace = Workspace()
@@ -97,9 +96,10 @@ class Link:
         if message["t"] in ("hello", "gate", "ask", "mismatch"):  # what opens a connection
             peer.side = message["side"]
         if message["t"] == "hello":
-            peer.send(
-                settings(self.options, peer.side, str(self._workspace.path / "lent"), self._key)
-            )
+            from pbdebug.keys import keyring
+
+            lent, key = str(self._workspace.path / "lent"), Clear(keyring().for_tokens.hex())
+            peer.send(settings(self.options, peer.side, lent, key))
         self._post(peer.side, peer, message)
 
     def interrupt(self) -> None:

@@ -21,6 +21,8 @@ class Options:
     #: An ansible-playbook, or the environment that holds one.
     ansible: Path | None = None
     record: Path | None = None
+    #: The public keys of those who may read the recording, beside the user.
+    seal_to: Sequence[str] = ()
     silence: Sequence[str] = ()
     #: Module patterns, each with how far it may be rehearsed: check, load or state.
     policy: Sequence[tuple[str, str]] = ()

@@ -1,4 +1,5 @@
 import collections
+import os
 import tempfile
 from pathlib import Path
 
@@ -6,10 +7,14 @@ import lab
 import pytest
 from hypothesis import settings
 
+from pbdebug.keys import keyring
+
 settings.register_profile(
     "seeded", derandomize=True, deadline=None, max_examples=200, database=None
 )
 settings.load_profile("seeded")
+os.environ["PBDEBUG_KEY"] = str(lab.KEY)
+assert keyring().lasting_public()
 
 
 def pytest_terminal_summary(terminalreporter):

@@ -13,6 +13,10 @@ import pytest
 from test_secrets import AS_PEOPLE_WRITE, CANARY, as_people_supply
 from test_stopping import SLOW, processes
 
+from pbdebug.keys import keyring
+from pbdebug.probe.seal import RunKey
+from pbdebug.probe.spool_lines import LineWriter
+
 TOOLS = "molecule,ansible-navigator"
 PLAY = ["ansible-playbook", "site.yml", "-i", "inventory.yml"]
 ON = {"ANSIBLE_INVENTORY_ENABLED": "pbdebug_record,host_list,script,auto,yaml,ini,toml"}
@@ -254,14 +258,24 @@ def test_import_takes_runner_artifacts_and_refuses_what_is_not_sound(project):
     assert (done.rules, done.report["state"]) == (["refused-type"], "finished")
 
     lines = whole.splitlines(True)
+
+    def forged(events):
+        """Anyone who knows a public key can seal to it."""
+        header = {**json.loads(lines[0]), "grants": [(key := RunKey()).grant(keyring().public)]}
+        first = json.dumps(header).encode()
+        return first + b"\n" + LineWriter(key, first).line(events)
+
     bomb = base64.b64encode(gzip.compress(lines[0] + b" " * (257 << 20), 1)).decode()
     for data, words in (
         (whole[:-9], "cut off in line"),
         (b"\x80\x04pickle", "not what a bundle writes"),
         (b'{"some": "json"}', "not what a bundle writes"),
-        (lines[0] + b'{"t":"source","name":1,"text":""}\n', ":2 is damaged"),
-        (lines[0] + b'{"t":"redact","tokens":{}}\n', ":2 is damaged"),
-        (lines[0] + b'{"t":"status","key":"x","host":"y","status":"ok"}\n', ":2 is damaged"),
+        (lines[0] + b'{"t":"end","rc":0,"error":null}\n', ":2 is damaged"),
+        (lines[0] + b"".join(lines[2:]), "has been changed"),
+        (forged(b'{"t":"source","name":1,"text":""}\n'), ":2 is damaged"),
+        (forged(b'{"t":"redact","tokens":{}}\n'), ":2 is damaged"),
+        (forged(b'{"t":"status","key":"x","host":"y","status":"ok"}\n'), ":2 is damaged"),
+        (forged(b" " * (129 << 20)), ":2 is damaged"),
         (json.dumps({"artifacts": {"pbdebug_recording": bomb}}).encode(), "unpacks to over"),
     ):
         spool.write_bytes(data)

@@ -7,7 +7,9 @@ import subprocess
 import lab
 import pytest
 
+from pbdebug.keys import keyring
 from pbdebug.runners.control import Listener
+from pbdebug.session.api import Scope
 from pbdebug.session.recorded import RecordedSession
 
 CANARY = "Canary-"
@@ -236,20 +238,25 @@ def test_what_ansible_s_own_registry_holds(project):
     assert lab.leaks(project, CANARY) == []
 
 
-def test_tokens_compare_within_a_run_only(project):
+def test_a_token_names_its_variable_and_is_stable_for_one_key(project):
     project.write(
         "group_vars/all.yml", project.encrypt("a: same-secret\nb: same-secret\nc: other-secret\n")
     )
     project.play("- debug:")
     runs = [
         project.run(
-            "--vault-password-file", "../vault-pass.txt", script="print a\nprint b\nprint c\n"
+            "--vault-password-file",
+            "../vault-pass.txt",
+            script="print a\nprint b\nprint c\n",
+            PBDEBUG_KEY=key,
         )
-        for _ in "12"
+        for key in ("../one.key", "../one.key", "../other.key")
     ]
-    (a, b, c), (again, _, _) = (re.findall(r"<secret:\w+>", done.err) for done in runs)
-    assert a == b != c
-    assert a != again
+    (a, b, c), (again, _, _), (other, _, _) = (
+        re.findall(r"<secret:\w+>", done.err) for done in runs
+    )
+    assert a == b == again != c
+    assert a != other and c.startswith("<secret:c_")
 
 
 def test_a_short_vault_value_blanks_no_unrelated_text(project):
@@ -333,3 +340,119 @@ def test_a_short_vault_value_is_masked_however_it_is_reached(project, stack):
         printed = "\n".join(session.output(0, 0, 1000))
     assert all("<secret:" in each for each in said), said
     assert not re.search(r"is .*7391", done.out + done.err + printed + str(said))
+
+
+FLOWS = """
+    - hosts: all
+      gather_facts: false
+      vars_files: [vault.yml]
+      vars:
+        account: {name: olduser, state: absent, password: Canary-field}
+        postgres_password: postgres
+        postgres_owner: postgres
+        users: [{name: annabel, password: Canary-ann}, {name: roberta, password: Canary-bob}]
+        port: 8080
+      tasks:
+        - {slurp: {src: "@DIR@/fetched"}, register: hushed, no_log: true}
+        - {command: "true {{ account.name }} {{ account.state }} {{ postgres_owner }}", no_log: true}
+        - {command: echo running, register: status, no_log: true}
+        - {command: cat @DIR@/token, register: node_token}
+        - {name: Password, command: "true", environment: {DB_PASSWORD: "{{ account.password }}"}}
+        - {name: Upper, debug: {msg: "port={{ port }} pw={{ pw | upper }}"}}
+        - {name: Hash, debug: {msg: "port={{ port }} pw={{ pw | hash('sha256') }}"}}
+        - {name: Method, debug: {msg: "{% set p = pw.swapcase() %}port={{ port }} pw={{ p }}"}}
+        - {name: Slice, debug: {msg: "port={{ port }} pw={{ pw[1:10] }}"}}
+        - {name: Letters, debug: {msg: "port={{ port }} pw={{ pw | list | join('.') }}"}}
+        - {name: Decoded, debug: {msg: "port={{ port }} pw={{ hushed.content | b64decode }}"}}
+        - {name: Registered, debug: {msg: "port={{ port }} pw={{ node_token.stdout }}"}}
+        - {name: Generated, debug: {msg: "port={{ port }} pw={{ lookup('password', '/dev/null') }}"}}
+        - {name: Word, debug: {msg: "port={{ port }} pw={{ stage }}"}}
+        - {name: Result, debug: {msg: "port={{ port }} pw={{ status.stdout }}"}}
+        - {name: Default, debug: {msg: "port={{ port }} pw={{ postgres_password }}"}}
+        - {set_fact: {copied: "pw={{ stage }}"}}
+        - {name: Carried, debug: {msg: "port={{ port }} {{ copied }}"}}
+        - {name: Folded, debug: {msg: "{{ {'port': port, 'phrase': phrase} | to_nice_yaml(width=30) }}"}}
+        - name: Deploy postgres to production
+          debug:
+            msg: >-
+              {{ account.state }} {{ account.name | upper }} {{ postgres_owner }} production running
+              {{ users | map(attribute='name') | join(',') | upper }} {{ users | length }}
+"""
+
+
+@pytest.mark.parametrize("stack", [lab.OLDEST, lab.DEFAULT, lab.rest(lab.NEWEST)])
+def test_what_is_made_from_a_secret_is_masked_and_nothing_else(project, stack):
+    project.stack = stack
+    project.write("site.yml", FLOWS)
+    project.write("fetched", "Canary-fetched")
+    project.write("token", "Canary-token")
+    phrase = " ".join(f"Canary{n}" for n in range(12))
+    project.write(
+        "vault.yml", project.encrypt(f"pw: Canary-vault\nstage: production\nphrase: {phrase}\n")
+    )
+    assert project.run("--vault-password-file", "../vault-pass.txt").code == 0
+    with project.recorded() as session:
+        steps = list(enumerate(session.summary.steps))
+        said = {
+            s.name: session.cell(n, 0, 0).result["msg"] for n, s in steps if s.module == "debug"
+        }
+        variables = {each.name: each.raw for each in session.variables(Scope(len(steps) - 1, 0))}
+    assert said.pop("Deploy postgres to production") == (
+        "absent OLDUSER postgres production running ANNABEL,ROBERTA 2"
+    )
+    assert "port: 8080" in said.pop("Folded")
+    assert {
+        k: v for k, v in said.items() if not re.fullmatch(r"port=8080 pw=<secret:\w+>", v)
+    } == {}
+    assert "<secret:pw_" in said["Upper"] and "<secret:stage_" in variables["copied"]
+    assert lab.leaks(project, "(?i:canary)") == []
+
+
+def test_diff_says_that_a_secret_has_changed_and_shows_no_contents(project):
+    project.play(
+        "- copy: {content: \"cred={{ word }}\\npw={{ db_password }}\", dest: '@SCRATCH@/f'}"
+    )
+    for name, extra in (("a", "Canary-1"), ("b", "Canary-2"), ("c", "Canary-1 word=Canary-plain")):
+        project.reset_hosts()
+        project.run("--record", f"../{name}.pbd", "-e", f"word=x db_password={extra}")
+    changed = project.pbdebug("diff", "../a.pbd", "../b.pbd", "--format", "json")
+    assert "A secret in it has changed: <secret:db_password_" in changed.problems[0]["cause"]
+    hidden, shown = (
+        project.pbdebug("diff", "../a.pbd", "../c.pbd", *more) for more in ([], ["--diff"])
+    )
+    assert (hidden.code, "Canary" in hidden.out, "+cred=Canary-plain" in shown.out) == (
+        10,
+        False,
+        True,
+    )
+
+
+def test_recordings_under_different_keys_never_differ_by_a_token_alone(project):
+    project.play(
+        """
+        - set_fact: {table: "{{ dict(passwords | zip(passwords)) }}"}
+        - {command: "echo {{ item }}", loop: "{{ passwords }}"}
+        - {include_tasks: more.yml, loop: "{{ passwords }}"}
+        """,
+        vars={"passwords": ["Canary-1", "Canary-2"]},
+    )
+    project.write("more.yml", "- copy: {content: '{{ item }}', dest: '@SCRATCH@/{{ item }}'}")
+    own = keyring().public
+    for name in "ab":
+        project.reset_hosts()
+        project.run("--record", f"../{name}.pbd", "--seal-to", own, PBDEBUG_KEY=f"../{name}.key")
+    done = project.pbdebug("diff", "../a.pbd", "../b.pbd", "--format", "json")
+    assert (done.code, done.report["findings"], done.report["coverage"]["gaps"]) == (0, [], [])
+
+
+def test_diff_false_on_a_block_keeps_only_a_digest(project):
+    project.write("text", "Canary-text")
+    project.play(
+        """
+        - diff: false
+          block:
+            - copy: {content: "{{ lookup('file', 'text') }}", dest: "@SCRATCH@/file"}
+        """
+    )
+    assert project.run("--diff").code == 0
+    assert lab.leaks(project, CANARY) == []

@@ -33,6 +33,11 @@ COMMANDS = {
         "write into a project what it needs to record itself without pbdebug",
     ),
     "import": ("SOURCE... --record FILE", "make one recording from what such runs have left"),
+    "key": ("", "print your public key, to which others can seal a recording"),
+    "share": (
+        "RECORDING --record FILE --to KEY|--open",
+        "write a copy of a recording that someone else can read",
+    ),
     "dap": ("", "serve an editor over the Debug Adapter Protocol, on standard input and output"),
     "list": ("", "list the recordings in the state directory"),
     "doctor": (
@@ -41,7 +46,7 @@ COMMANDS = {
     ),
 }
 #: A playbook of one of these names ran before they were commands, and still does.
-_LATER = ("exec", "bundle", "import", "dap")
+_LATER = ("exec", "bundle", "import", "dap", "key", "share")
 _PASS_THROUGH = ("debug", "run", "bisect")
 
 
@@ -145,6 +150,29 @@ def parser(command: str) -> argparse.ArgumentParser:
             action="store_true",
             help="show what command and shell tasks write while they run",
         )
+    if command in ("debug", "run", "demo", "exec", "bundle", "import"):
+        add(
+            "--seal-to",
+            action="append",
+            default=[],
+            metavar="KEY",
+            help="the holder of this public key can read the recording too; repeatable",
+        )
+    if command == "share":
+        add("recording", type=Path, nargs="?", metavar="RECORDING")
+        add("--record", type=Path, required=True, metavar="FILE", help="where the copy goes")
+        readers = own.add_mutually_exclusive_group(required=True).add_argument
+        readers(
+            "--to",
+            action="append",
+            metavar="KEY",
+            help="the holder of this public key can read the copy; repeatable",
+        )
+        readers(
+            "--open",
+            action="store_true",
+            help="anyone can read the copy, masked as on your own screen",
+        )
     if command in ("debug", "run"):
         resuming.add_options(own)
     if command == "run":
@@ -170,6 +198,7 @@ def parser(command: str) -> argparse.ArgumentParser:
     if command == "diff":
         add("recordings", type=Path, nargs=2, metavar="RECORDING")
         add("--tui", action="store_true", help="browse the comparison instead of printing it")
+        add("--diff", action="store_true", help="show the lines by which written files differ")
     if command in ("debug", "run", "demo", "report", "diff"):
         add(
             "--format",
@@ -186,7 +215,7 @@ def parser(command: str) -> argparse.ArgumentParser:
             choices=("settings", "results"),
             help="exit 11 if a task that used a connection was not compared to that depth",
         )
-    if command not in ("list", "doctor", "bundle", "dap"):
+    if command not in ("list", "doctor", "bundle", "dap", "key", "share"):
         add(
             "--silence",
             action="append",

@@ -7,7 +7,6 @@ import os
 import sys
 from argparse import Namespace
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 from pbdebug.cli import config
 from pbdebug.cli.messages import say
@@ -16,18 +15,20 @@ from pbdebug.model.kinds import Depth, Engine, Mode
 from pbdebug.runners import terminal
 from pbdebug.runners.options import Options
 
-if TYPE_CHECKING:
-    pass
-
 
 def options_of(args: Namespace, build: bool = True) -> Options:
     ansible, given = args.ansible, vars(args)
-    settings = config.load(args.silence) if "silence" in given else config.Config()
+    settings = (
+        config.load(args.silence, None, given.get("seal_to", ()))
+        if "silence" in given
+        else config.Config()
+    )
     options = Options(
         args.passed,
         compare=Mode(given.get("compare", "off")),
         engine=Engine(args.engine) if given.get("engine") else None,
         record=given.get("record"),
+        seal_to=settings.seal_to,
         silence=settings.silence,
         policy=settings.policy,
         secret_names=settings.secret_names,
@@ -48,10 +49,11 @@ def options_of(args: Namespace, build: bool = True) -> Options:
 
 
 def options_from_outside(args: Namespace) -> Options:
-    settings = config.load(vars(args).get("silence", ()), vars(args).get("project"))
+    settings = config.load(vars(args).get("silence", ()), vars(args).get("project"), args.seal_to)
     return Options(
         (),
         Mode(args.compare),
+        seal_to=settings.seal_to,
         silence=settings.silence,
         policy=settings.policy,
         secret_names=settings.secret_names,

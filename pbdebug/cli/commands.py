@@ -12,9 +12,11 @@ from pbdebug.cli.choices import on_terminal, options_from_outside, options_of, r
 from pbdebug.cli.messages import say
 from pbdebug.cli.playing import debug, only_lists, run
 from pbdebug.cli.showing import browse, print_report
+from pbdebug.keys import checked, keyring
 from pbdebug.model.errors import UsageError
 from pbdebug.model.exits import PROBLEM_FOUND, STOPPED
 from pbdebug.model.kinds import Severity
+from pbdebug.model.text import count
 
 if TYPE_CHECKING:
     from pbdebug.session.api import Session
@@ -67,7 +69,14 @@ def exec_command(args: Namespace) -> int:
 def bundle_command(args: Namespace) -> int:
     from pbdebug.runners import bundle
 
-    bundle.write(args.project, options_from_outside(args))
+    options = options_from_outside(args)
+    try:
+        readers = [keyring().lasting_public(), *options.seal_to]
+    except UsageError as error:
+        if not (readers := list(options.seal_to)):
+            raise UsageError(f"{error} Nobody could read the runs, so give --seal-to.") from None
+        say(str(error))
+    bundle.write(args.project, dataclasses.replace(options, seal_to=readers))
     plugins = f"{bundle.PLUGIN},host_list,script,auto,yaml,ini,toml"
     print(
         f"Wrote {bundle.FOLDER}/ and inventory_plugins/{bundle.PLUGIN}.py. Switch it on in ansible.cfg:\n\n"
@@ -76,7 +85,8 @@ def bundle_command(args: Namespace) -> int:
         f"    ANSIBLE_INVENTORY_ENABLED={plugins}\n\n"
         f"If you have such a list already, put {bundle.PLUGIN} first in it. Each run then writes a .pbdlog file into\n"
         f"$PBDEBUG_INTO, or else among ansible-runner's artifacts, or else into {bundle.FOLDER}/recordings/.\n"
-        "`pbdebug import FILE --record run.pbd` makes a recording of it."
+        "`pbdebug import FILE --record run.pbd` makes a recording of it. The file is sealed to your key,\n"
+        "and to each one that is given with --seal-to."
     )
     return 0
 
@@ -90,10 +100,35 @@ def import_command(args: Namespace) -> int:
         [spool.header() for spool in found],
         args.record or state_dir.new_recording_path(),
     )
-    importing.write(
-        path, list(map(importing.part_of, found)), headers, config.load(args.silence).silence
+    settings, parts = (
+        config.load(args.silence, None, args.seal_to),
+        list(map(importing.part_of, found)),
     )
+    importing.write(path, parts, headers, settings.silence, settings.seal_to)
+    if not all(map(spools.key_of, headers)):
+        say(
+            f"Only names, statuses and failure messages were imported: {keyring().why_closed()}, for `pbdebug bundle --seal-to KEY`."
+        )
     say(f"Recorded in {path}. `pbdebug open` browses it; `pbdebug report` prints it.")
+    return 0
+
+
+def key_command(args: Namespace) -> int:
+    print(keyring().lasting_public())
+    return 0
+
+
+def share_command(args: Namespace) -> int:
+    from pbdebug.store import opening, state_dir
+
+    readers = None if args.open else checked(args.to, "--to")
+    opening.share(args.recording or state_dir.latest(), args.record, readers)
+    if args.open:
+        say(
+            f"Wrote {args.record}, which anyone can read. Only known secrets are masked, so look through it first."
+        )
+    else:
+        say(f"Wrote {args.record}, sealed to you and to {count(len(args.to), 'other key')}.")
     return 0
 
 
@@ -128,7 +163,7 @@ def diff_command(args: Namespace) -> int:
     from pbdebug.session.diff import DiffSession
 
     with DiffSession(
-        args.recordings[0], args.recordings[1], config.load(args.silence).silence
+        args.recordings[0], args.recordings[1], config.load(args.silence).silence, args.diff
     ) as session:
         if args.tui:
             browse(session)

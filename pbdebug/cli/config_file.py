@@ -13,6 +13,7 @@ from pbdebug.model.errors import UsageError
 _EXAMPLES = {
     "rehearse": 'Give each module check, load or state, with its name in quotes: "acme.tools.*" = "check".',
     "secrets": 'Under [secrets], `names` and `exempt` are lists, as in names = ["*_pin"].',
+    "seal_to": 'It is a list of public keys, as in seal_to = ["pbdebug1..."].',
     "silence": 'It is a list, as in silence = ["engine-defaults"].',
 }
 
@@ -24,6 +25,7 @@ class Secrets(msgspec.Struct, forbid_unknown_fields=True):
 
 class Settings(msgspec.Struct, forbid_unknown_fields=True):
     silence: list[str] = []
+    seal_to: list[str] | str = []
     rehearse: dict[str, Literal["check", "load", "state"]] = {}
     secrets: Secrets = msgspec.field(default_factory=Secrets)
 

@@ -56,6 +56,9 @@ def main(argv: Sequence[str] | None = None) -> int:
         args = arguments.parse(sys.argv[1:] if argv is None else argv)
         _start_log()
         from pbdebug.cli import commands
+        from pbdebug.keys import keyring
+
+        keyring().tell = say
 
         with log.timed(f"the command {args.command}"):
             status: int = getattr(commands, args.command + "_command")(args)

@@ -9,6 +9,7 @@ from argparse import ArgumentParser, Namespace
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from pbdebug.keys import keyring
 from pbdebug.model.errors import UsageError
 from pbdebug.model.kinds import Mode
 from pbdebug.runners.options import Options
@@ -42,7 +43,7 @@ def add_options(parser: ArgumentParser) -> None:
         "--resume-key",
         type=Path,
         metavar="FILE",
-        help="keep, or read, results that hold secrets, encrypted with this password file",
+        help="keep, or read, results that hold secrets, encrypted with this password file; it also opens the recording to resume",
     )
     add(
         "--replay",
@@ -56,6 +57,7 @@ def own_words(args: Namespace) -> list[str]:
     given = {name: getattr(args, name) for name in _REPEATED}
     pairs = [(name, value) for name, value in given.items() if value and value != "shadow"]
     pairs += [("silence", pattern) for pattern in args.silence]
+    pairs += [("seal_to", key) for key in args.seal_to]
     options = [
         word for name, value in pairs for word in ("--" + name.replace("_", "-"), str(value))
     ]
@@ -87,8 +89,8 @@ def asked(args: Namespace, options: Options) -> tuple[Options, Resumption | None
         raise UsageError("--resume goes on with the hosts and --replay touches none. Give one.")
     if args.start and not args.resume:
         raise UsageError("--from says where a resume goes live, so it needs --resume.")
-    if args.resume_key and not os.access(args.resume_key, os.R_OK):
-        raise UsageError(f"--resume-key: cannot read {args.resume_key}.")
+    if args.resume_key:
+        keyring().use_password(args.resume_key)
     options = dataclasses.replace(options, own=own_words(args), resume_key=args.resume_key)
     if not (name := args.resume or args.replay):
         return options, None

@@ -63,6 +63,10 @@ def _shares(args: Namespace, options: Options, project: Path) -> list[list[str]]
     return splitting.shares(listing.hosts, min(len(args.worker), len(listing.hosts)))
 
 
+def _listed(files: list[Path]) -> str:
+    return ", ".join(map(str, files))
+
+
 def _print(name: str, everything: bool, line: str) -> None:
     if everything or line.startswith(("PLAY [", "TASK [", "RUNNING HANDLER [")):
         say(f"{name}: {line if everything else line.rstrip(' *')}")
@@ -85,8 +89,16 @@ def record(args: Namespace, options: Options) -> tuple[Path, int]:
             if any(re.fullmatch(flag, word) for word in options.arguments)
         ]
         passwords = {rf"^{prompt}.*:\s*$": getpass.getpass(f"{prompt}: ") for prompt in asked}
-        job.pack(project, workspace.path / "sent", options, shares)
+        private = job.pack(project, workspace.path / "sent", options, shares)
         say(f"Sending {project} to {len(shares) or 1} worker{('s' if len(shares) > 1 else '')}.")
+        if private.sent:
+            say(
+                f"These may hold credentials, and go too, as the project needs them: {_listed(private.sent)}"
+            )
+        if private.kept:
+            say(
+                f"These may hold credentials, and stay here, as nothing names them: {_listed(private.kept)}"
+            )
         jobs = {}
         for number, command in enumerate(args.worker[: len(shares) or 1]):
             name = f"worker {number + 1}"
@@ -140,4 +152,4 @@ def _merge(
             parts.append(Part(name, (), (), hosts, each.last_words()))
     if not headers:
         raise Failure("\n".join(f"{part.name} has left no results: {part.lost}" for part in parts))
-    importing.write(path, parts, headers, options.silence, str(project))
+    importing.write(path, parts, headers, options.silence, options.seal_to, str(project))

@@ -4,11 +4,13 @@ from __future__ import annotations
 
 import datetime
 import re
+from collections import Counter
 from collections.abc import Mapping
 from typing import Any, NamedTuple
 
 from pbdebug.model import Run
 from pbdebug.model.text import without_tokens
+from pbdebug.probe.protocol import TOKEN
 
 _RANDOM = re.compile(
     r"ansible-tmp-[\d.-]+|ansible_mitogen_(?:action|runner)_\w+|ansible-local-\w+(?:/tmp\w{8})?"
@@ -18,7 +20,6 @@ _RANDOM = re.compile(
 _SSH_CHATTER = re.compile(
     r"(?:Shared c|C)onnection to \S+ closed\.\r?\n?|Warning: Permanently added [^\n]*\n?"
 )
-_TOKEN = re.compile(r"<secret:[0-9a-f]{6}>")
 _TIME = re.compile(
     r"(?:\b[A-Z][a-z]{2},? (?:[A-Z][a-z]{2} +\d+|\d+ [A-Z][a-z]{2} \d{4}) )?(?<![\d:])(\d\d):(\d\d):(\d\d)(?:[.,]\d+)?(?![\d:])"
 )
@@ -71,8 +72,9 @@ class Window(NamedTuple):
 class Noise:
     def __init__(self, same_run: bool) -> None:
         self.windows = (Window(0, 0), Window(0, 0))
-        #: Masking tokens are comparable only within a run.
         self._same_run = same_run
+        #: For two runs: whether one user's key has made the masking tokens of both.
+        self.same_tokens = False
         #: Keys of a result that mean nothing in this comparison.
         self.ignored: tuple[str, ...] = ()
         #: For each host: the pairs of random text met so far, such as two job ids.
@@ -109,12 +111,31 @@ class Noise:
     def same_text(self, host: int, first: str, second: str) -> bool:
         if _STAGED.fullmatch(first) and _STAGED.fullmatch(second):
             return True  # a file on its way to the target: each engine stages it elsewhere
+        if not all(map(self._same_secret, TOKEN.findall(first), TOKEN.findall(second))):
+            return False
         for theirs, ours in self._pairs.get(host, {}).items():
             second = second.replace(theirs, ours)
         first, second = self._scrub(first, self.windows[0]), self._scrub(second, self.windows[1])
         return first == second or (
             _TIME.sub("", first) == _TIME.sub("", second) and self._same_clock(first, second)
         )
+
+    def _same_secret(self, first: str, second: str) -> bool:
+        """Between runs, one with no variable's name may hide noise, such as the time in an output."""
+        comparable = self._same_run or (self.same_tokens and "_" in first and "_" in second)
+        return not comparable or first[-7:] == second[-7:]
+
+    def with_comparable_keys(self, mapping: dict[str, Any]) -> dict[str, Any]:
+        """Between runs, keys that are secrets are paired by their order."""
+        if not any("<secret:" in key for key in mapping):
+            return mapping
+        found: dict[str, Any] = {}
+        seen: Counter[str] = Counter()
+        for key, value in mapping.items():
+            digests = TOKEN.sub(lambda token: f"<secret:{token[0][-7:]}", key)
+            seen[name := digests if self._same_run else without_tokens(key)] += 1
+            found[name if seen[name] == 1 else f"{name} #{seen[name]}"] = value
+        return found
 
     def _scrub(self, text: str, window: Window) -> str:
         def epoch(found: re.Match[str]) -> str:
@@ -132,7 +153,7 @@ class Noise:
             )
 
         text = _DATE.sub(date, _EPOCH.sub(epoch, _RANDOM.sub("*", _SSH_CHATTER.sub("", text))))
-        return text if self._same_run else without_tokens(text)
+        return without_tokens(text)
 
     def _same_clock(self, first: str, second: str) -> bool:
         """Two times of day are one clock's if they lie as far apart as the runs: zones still show."""

@@ -18,7 +18,7 @@ def differences(
     if first == second:
         return
     if isinstance(first, dict | None) and isinstance(second, dict | None):
-        first, second = first or {}, second or {}
+        first, second = (noise.with_comparable_keys(each or {}) for each in (first, second))
         for key in {**first, **second}:
             where = f"{path}.{key}" if path else key
             one, other = first.get(key), second.get(key)

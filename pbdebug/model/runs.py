@@ -75,6 +75,10 @@ class Run:
     source: Source | None = None
     #: pbdebug's own command and options, for the command that resumes it.
     options: tuple[str, ...] = ()
+    #: Equal for two runs whose masking tokens can be compared. "" for a run with a key of its own.
+    tokens: str = ""
+    #: Why only the clear part can be read, and what to do about that. "" if all of it can be.
+    sealed: str = ""
 
 
 class LogEntry(NamedTuple):

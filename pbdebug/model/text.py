@@ -2,12 +2,13 @@
 
 import re
 
+from pbdebug.probe.protocol import TOKEN
+
 # Controls (C0 but newline, DEL, C1), direction overrides, line separators, lone surrogates, and the
 # two non-characters that XML forbids.
 _UNSAFE = re.compile(
     "[\x00-\x09\x0b-\x1f\x7f-\x9f\u061c\u200e\u200f\u2028-\u202e\u2066-\u2069\ud800-\udfff\ufffe\uffff]"
 )
-_TOKEN = re.compile(r"<secret:[0-9a-f]{6}>")
 _NAMED = {"\t": "    ", "\r": "\\r"}
 
 
@@ -29,5 +30,5 @@ def count(number: int, noun: str) -> str:
 
 
 def without_tokens(text: str) -> str:
-    """Each run masks under its own key, so across runs a secret can only be there or not."""
-    return _TOKEN.sub("<secret>", text)
+    """For runs that may have been masked under different keys: a secret is there, or it is not."""
+    return TOKEN.sub("<secret>", text) if "<secret:" in text else text

@@ -23,6 +23,8 @@ def panes(session: Session, step: int, host: int, item: int = 0) -> tuple[Pane, 
     idle = "This task uses no connection, so neither engine takes part."
     if not any(cells):
         idle = "Running." if "running" in statuses else "This task has not run on this host."
+    elif summary.run.sealed:
+        idle = "This is sealed. The line at the top says how to read it."
     elif depth == "replayed":
         idle = "Replayed from a recording, so neither engine took part."
     elif all(cell is None or cell.status == "skipped" for cell in cells):

@@ -164,6 +164,12 @@ class Feature:
     def rendered(self, rendering: Rendering) -> None:
         """It has its `answer`."""
 
+    def variable_read(self, read: Read) -> None:
+        """At once, also for a variable that Ansible renders and the template then does not use."""
+
+    def value_computed(self, inputs: list[Any], value: Any) -> None:
+        """In a template, by a filter, a method, a lookup or a slice."""
+
     def variables_read(self, rendering: Rendering, reads: list[Read]) -> None:
         """An outermost rendering has ended, well or badly. `reads` has those of all inside it."""
 

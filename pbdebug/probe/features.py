@@ -31,9 +31,9 @@ from .feature import Feature
 from .replay.actions import Actions
 from .replay.nondeterminism import Nondeterminism
 from .replay.progress import Replay
+from .secrets.flowing import Flowing
 from .secrets.learner import Learner
 from .secrets.output import Output
-from .secrets.short_secrets import ShortSecrets
 from .speedups.collector import Collector
 from .speedups.polling import Polling
 from .speedups.preload import Preload
@@ -46,7 +46,7 @@ def chosen() -> Iterator[Feature]:
     if settings["interactive"]:
         yield Reloading()
     # Before anything that sends, so that a secret is known by then.
-    yield from (Learner(), ShortSecrets(), Output())
+    yield from (Learner(), Flowing(), Output())
     yield from (EngineChoice(), RunReport(), TaskReport(), TemplateErrors(), Tracebacks())
     yield from (VanillaSide(), MitogenSide(), Boundary(), Comparing())
     if not run.compares("off"):

@@ -120,6 +120,25 @@ def free_names(text: str) -> frozenset[str]:
     return frozenset(read - _GLOBALS - (bound - rebound))
 
 
+@functools.lru_cache(20_000)
+def free_paths(text: str) -> frozenset[tuple[str | int, ...]]:
+    """Each of those variables, with the keys that are written out after it."""
+    free, found, followed = free_names(text), set(), set()
+    methods = {id(getattr(call, "node", None)) for call in _all(text, nodes.Call)}
+    for node in _all(text, nodes.Getattr, nodes.Getitem, nodes.Name):  # the outermost first
+        keys: list[str | int] = []
+        if id(node) in followed or id(node) in methods:
+            continue
+        while isinstance(node, (nodes.Getattr, nodes.Getitem)):
+            key = node.attr if isinstance(node, nodes.Getattr) else getattr(node.arg, "value", None)
+            keys = [key, *keys] if isinstance(key, (str, int)) else []
+            node = node.node
+            followed.add(id(node))
+        if isinstance(node, nodes.Name) and node.name in free:
+            found.add((node.name, *keys))
+    return frozenset(found | {(name,) for name in free - {path[0] for path in found}})
+
+
 def is_one_expression(text: str) -> bool:
     return text.startswith("{{") and _only_expression(text) is not None
 
@@ -133,13 +152,8 @@ def lone_name(text: str) -> str | None:
 def subject_name(text: str) -> str | None:
     """The variable that a template gives whole, perhaps filtered: x in `{{ x | default(y) }}`."""
     node = _only_expression(text)
-    while isinstance(node, (nodes.Filter, nodes.CondExpr, nodes.BinExpr, nodes.Concat)):
-        if isinstance(node, nodes.Concat):
-            node = node.nodes[0]
-        elif isinstance(node, nodes.BinExpr):
-            node = node.left
-        else:
-            node = node.expr1 if isinstance(node, nodes.CondExpr) else node.node
+    while isinstance(node, (nodes.Filter, nodes.CondExpr)):
+        node = node.expr1 if isinstance(node, nodes.CondExpr) else node.node
     return node.name if isinstance(node, nodes.Name) else None
 
 

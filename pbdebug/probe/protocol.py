@@ -7,6 +7,7 @@ A named row travels as a JSON list, so its reader gives it its names again with 
 from __future__ import annotations
 
 import json
+import re
 from collections.abc import Sequence
 from typing import Any, Literal, NamedTuple, NewType, TypedDict, Union
 
@@ -17,6 +18,32 @@ EngineName = Literal["vanilla", "mitogen"]
 Way = Literal["retry", "fresh", "fork", "vanilla"]
 #: A secret in clear. It may be held in memory, and written nowhere.
 Clear = NewType("Clear", str)
+
+#: What stands for a secret: the name of its variable where that is known, and a keyed digest.
+TOKEN = re.compile(r"<secret:(?:[A-Za-z0-9_]+_)?[0-9a-f]{6}>")
+#: The keys of a failed result that say what went wrong. Ansible prints them.
+PRINTED_OF_A_FAILURE = (
+    "msg",
+    "censored",
+    "reason",
+    "rc",
+    "stdout",
+    "stderr",
+    "module_stdout",
+    "module_stderr",
+)
+
+#: Module to the arguments that end up in a file. Those in brackets are the probe's.
+WRITTEN = {
+    "template": ("(content)",),
+    "copy": ("(content)", "(source file)"),
+    "lineinfile": ("line", "value"),
+    "blockinfile": ("block", "content"),
+    "replace": ("replace",),
+    "ini_file": ("value", "values"),
+}
+#: Among a task's recorded arguments, if it ran with --diff. A report may then show what it writes.
+WITH_DIFF = "(diff)"
 
 
 class Frame(NamedTuple):
@@ -576,6 +603,8 @@ class SpoolHeader(TypedDict):
     directory: str
     compare: str
     engine: EngineName | None
+    #: Each reader's public key, with the run's key as that reader can get it.
+    grants: list[tuple[str, str]]
 
 
 class Redact(TypedDict):

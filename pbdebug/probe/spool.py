@@ -1,4 +1,4 @@
-"""With no parent: events go to a file, for `pbdebug import`. No fault here may reach the play."""
+"""With no parent: events go to a sealed file, for `pbdebug import`. No fault here may reach the play."""
 
 from __future__ import annotations
 
@@ -8,13 +8,16 @@ import gzip
 import json
 import os
 import re
+import sys
 import threading
 import time
 from typing import Any
 
 from .feature import Feature
-from .protocol import Order, encode
+from .protocol import Order, SpoolHeader, encode
+from .seal import RunKey
 from .secrets.string_search import StringSearch
+from .spool_lines import LineReader, LineWriter
 
 SUFFIX = ".pbdlog"
 #: The name of the copy among a job's custom stats, which AWX keeps as its artifacts.
@@ -36,9 +39,13 @@ class Spool:
 
     closed = False
 
-    def __init__(self, path: str) -> None:
-        self.path = path
+    def __init__(self, path: str, header: SpoolHeader, readers: list[str]) -> None:
+        self.path, self._key = path, RunKey()
+        grants = [self._key.grant(reader) for reader in readers]
+        self._header = json.dumps({**header, "grants": grants}).encode()
+        self._lines = LineWriter(self._key, self._header)
         self._file: Any = open(path, "xb", buffering=0, opener=_private)  # noqa: SIM115
+        self._file.write(self._header + b"\n")
         self._lock = threading.Lock()
         self._late: dict[str, str] = {}
         self._next_erasing = 0.0
@@ -46,8 +53,8 @@ class Spool:
     def send(self, data: bytes) -> None:
         with self._lock:
             try:
-                if self._file:
-                    self._file.write(data)
+                if self._file and data:
+                    self._file.write(self._lines.line(data))
                 if self._file and self._late and time.monotonic() > self._next_erasing:
                     self._erase()
             except OSError as error:
@@ -56,7 +63,7 @@ class Spool:
     def _give_up(self, error: OSError) -> None:
         self.close()
         with contextlib.suppress(OSError):
-            if self._late:  # it holds a secret in clear
+            if self._late:  # it holds a secret that is not masked
                 os.unlink(self.path)
             os.write(2, f"pbdebug has stopped recording: {error}\n".encode())
 
@@ -75,10 +82,21 @@ class Spool:
             StringSearch(self._late),
             StringSearch(json.dumps(text)[1:-1] for text in self._late),
         )
+        reader, lines = (
+            LineReader(self._key, self._header, sys.maxsize),
+            LineWriter(self._key, self._header),
+        )
         with open(self.path, "rb") as old, open(draft, "wb", opener=_private) as new:
+            new.write(old.readline())
             for line in old:
-                found = in_json.spans(line.decode("ascii"))
-                new.write(encode(self._erased(json.loads(line), plain, 0)) if found else line)
+                events = (
+                    encode(self._erased(json.loads(event), plain, 0))
+                    if in_json.spans(event.decode("ascii"))
+                    else event + b"\n"
+                    for event in reader.events(line)
+                )
+                new.write(lines.line(b"".join(events)))
+        self._lines = lines
         os.replace(draft, self.path)
         self._file.close()
         self._file = open(self.path, "ab", buffering=0)  # noqa: SIM115
@@ -104,12 +122,11 @@ class Spool:
 
     def attach_to(self, stats: Any) -> None:
         """AWX gives a user no file of a job's, so a copy goes where `set_stats` would put it."""
+        rc = 4 if stats.dark else 2 if stats.failures else 0
+        self.send(encode({"t": "end", "rc": rc, "error": None}))
         self.finish()
-        end = encode(
-            {"t": "end", "rc": 4 if stats.dark else 2 if stats.failures else 0, "error": None}
-        )
         with open(self.path, "rb") as file:
-            packed = gzip.compress(file.read() + end, 6)
+            packed = gzip.compress(file.read(), 6)
         if len(packed) <= _LARGEST_ARTIFACT:
             stats.set_custom_stats(ARTIFACT, base64.b64encode(packed).decode())
 

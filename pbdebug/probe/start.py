@@ -5,7 +5,6 @@ from __future__ import annotations
 import atexit
 import contextlib
 import gc
-import json
 import os
 import platform
 import sys
@@ -36,18 +35,13 @@ def start(path: str, side: int) -> None:
     _patch(settings)
 
 
-def start_spooling(folder: str, settings: Settings, version: str) -> None:
+def start_spooling(folder: str, settings: Settings, version: str, readers: list[str]) -> None:
     """With no parent."""
     from .spool import SUFFIX, Artifact, Spool
 
     stem = os.path.splitext(os.path.basename(context.CLIARGS["args"][0]))[0]
     os.makedirs(folder, exist_ok=True)
-    spool = Spool(
-        os.path.join(
-            folder, f"{stem}-{time.strftime('%Y%m%d-%H%M%S')}-{os.urandom(3).hex()}{SUFFIX}"
-        )
-    )
-    link.open("", spool)
+    name = f"{stem}-{time.strftime('%Y%m%d-%H%M%S')}-{os.urandom(3).hex()}{SUFFIX}"
     header: SpoolHeader = {
         "t": "pbdebug",
         "protocol": protocol.VERSION,
@@ -56,8 +50,9 @@ def start_spooling(folder: str, settings: Settings, version: str) -> None:
         "directory": os.getcwd(),
         "compare": settings["compare"],
         "engine": settings["engine"],
+        "grants": [],
     }
-    spool.send(json.dumps(header).encode() + b"\n")
+    link.open("", spool := Spool(os.path.join(folder, name), header, readers))
     atexit.register(spool.finish)
     in_awx = "JOB_ID" in os.environ and "AWX_ISOLATED_DATA_DIR" in os.environ
     attaches = os.environ.get("PBDEBUG_ARTIFACT", "1" if in_awx else "") == "1"

@@ -61,7 +61,6 @@ class Journal:
         #: Side to the step that it was last let go on, and those hosts.
         self._released: dict[int, tuple[int, int]] = {}
         self._dirty: set[int] = set()
-        self._lines = [0, 0]
         self._notices: set[str] = set()
         self._stored_run: Run | None = None
         self.eraser = Eraser(_own_words())
@@ -154,8 +153,7 @@ class Journal:
             self.event("notice", text, side)
 
     def output(self, side: int, text: str) -> None:
-        self.recording.put_output(side, self._lines[side], self.eraser.text(text))
-        self._lines[side] += 1
+        self.recording.put_output(side, self.eraser.text(text))
 
     def release(self, side: int, step: int, hosts: Iterable[str]) -> None:
         """Commit that these hosts may start, so that a kill cannot hide a task that took effect."""

@@ -20,7 +20,7 @@ from pbdebug.compare.rules.base import Hit
 from pbdebug.model import Behaviour, Cell, Depth, HostSet, LogEntry, Mode, RunState, Side, outcome
 from pbdebug.model.steps import COMPARED, depth_of
 from pbdebug.model.text import without_tokens
-from pbdebug.probe.protocol import Json
+from pbdebug.probe.protocol import WRITTEN, Json
 from pbdebug.session.api import Scope, Session, Variable
 from pbdebug.session.recorded import RecordedSession
 from pbdebug.store import sameness
@@ -52,7 +52,10 @@ def _labels(sides: Sequence[Side], paths: Sequence[Path]) -> list[str]:
 
 
 class DiffSession(Session):
-    def __init__(self, first: Path, second: Path, silence: Sequence[str] = ()) -> None:
+    def __init__(
+        self, first: Path, second: Path, silence: Sequence[str] = (), contents: bool = False
+    ) -> None:
+        """`contents` lets a finding show what a task writes into a file."""
         with ThreadPoolExecutor(2) as threads:  # SQLite checks the pages without Python's lock
             opened = threads.map(partial(RecordedSession.open, thoroughly=True), (first, second))
             self._recordings = list(opened)
@@ -60,8 +63,11 @@ class DiffSession(Session):
         runs = [each.summary.run for each in self._recordings]
         sides = [run.sides[live] for run, live in zip(runs, self._live, strict=True)]
         labels = _labels(sides, (first, second))
-        source = runs[1].source
-        self._replay = bool(source and source.offline and source.started == runs[0].started)
+        source, self._contents = runs[1].source, contents
+        self._sealed = any(run.sealed for run in runs)
+        self._replay = bool(
+            not self._sealed and source and source.offline and source.started == runs[0].started
+        )
         self._dependents = Dependents(lambda name: self.summary.host_number(without_tokens(name)))
         if self._replay and sides[0].ansible_core == sides[1].ansible_core:
             labels = ["recorded", "replayed"]
@@ -86,6 +92,7 @@ class DiffSession(Session):
             state=state,
             error=errors or None,
             source=source if self._replay else None,
+            sealed=runs[0].sealed or runs[1].sealed,
         )
         super().__init__(Summary(run), None)
         self._pairs: list[Pairing] = align(*(each.summary.steps for each in self._recordings))
@@ -98,6 +105,7 @@ class DiffSession(Session):
             lambda name: self.summary.host_number(without_tokens(name)),
         )
         self._comparison.noise.windows = (Window.of(runs[0]), Window.of(runs[1]))
+        self._comparison.noise.same_tokens = runs[0].tokens == runs[1].tokens != ""
         if self._replay:  # what an action says past its result is not replayed
             self._comparison.noise.ignored = ("warnings", "deprecations")
         #: For each side, its own number for each host of the diff.
@@ -109,10 +117,13 @@ class DiffSession(Session):
                 self._recordings[1].recording.many_reads(),
             ):
                 self._compare_step(pairing)
-        self._compare_events()
+        if self._sealed:
+            self.summary.count_as_sealed()
+        else:
+            self._compare_events()
 
     def _adopt_hosts(self, names: Sequence[str]) -> dict[int, int]:
-        """Each run masks under its own key, so hosts with a secret name are paired by their order."""
+        """The runs may have been masked under different keys, so hosts with a secret name are paired by their order."""
         found, seen = {}, Counter[str]()
         for own, name in enumerate(names):
             seen[name := without_tokens(name)] += 1
@@ -141,6 +152,9 @@ class DiffSession(Session):
             cells = self.cells(row, host)
             if self._replay and self._place_unknown(row, host, cells):
                 continue
+            if self._sealed:  # of the one that can be read, too, only the status can be compared
+                first, second = (cell and Cell(cell.status, cell.seconds) for cell in cells)
+                cells = (first, second)
             ran = [(side, cell) for side, cell in enumerate(cells) if cell]
             if len(ran) == 2:
                 judged = self._comparison.compare(row, step, host, cells, written.get(host, ()))
@@ -163,7 +177,13 @@ class DiffSession(Session):
         """By host, where the two runs put different content in a file."""
         step, found = self.summary.steps[row], {}
         taped = all(each.summary.run.taped for each in self._recordings)
-        if self._replay or not taped or step.module not in calls.WRITTEN or None in pairing:
+        if (
+            self._replay
+            or self._sealed
+            or not taped
+            or step.module not in WRITTEN
+            or None in pairing
+        ):
             return {}
         sent: dict[int, tuple[list[Json], list[Json]]] = defaultdict(lambda: ([], []))
         for side, number in enumerate(pairing):
@@ -171,7 +191,9 @@ class DiffSession(Session):
                 sent[self._rows[side][own]][side].append(each)
         for host, both in sent.items():
             same = partial(self._comparison.noise.same_text, host)
-            if both[0] != both[1] and (hits := list(calls.written(step, self._labels, both, same))):
+            if both[0] != both[1] and (
+                hits := list(calls.written(step, self._labels, both, same, self._contents))
+            ):
                 found[host] = hits
         return found
 

@@ -10,8 +10,10 @@ import pbdebug
 from pbdebug.model import Engine, Mode, Run, Side, UsageError
 from pbdebug.probe.protocol import SpoolHeader, StepData
 from pbdebug.recorder.merging import Part, merge
-from pbdebug.session.spools import Spool
+from pbdebug.session.spools import Spool, key_of
 from pbdebug.store import Recording
+
+_WITHOUT_KEY = "it was imported without a key that opens it. Have whoever made the bundle import it, or make the bundle again with --seal-to"
 
 
 def part_of(spool: Spool, name: str = "", hosts: Sequence[str] = ()) -> Part:
@@ -26,6 +28,7 @@ def write(
     parts: Sequence[Part],
     headers: Sequence[SpoolHeader],
     silence: Sequence[str],
+    seal_to: Sequence[str],
     directory: str = "",
 ) -> None:
     """Nothing is left at `path` if it fails."""
@@ -43,8 +46,9 @@ def write(
         pbdebug=pbdebug.__version__,
         taped=True,
         gated=False,
+        sealed="" if all(map(key_of, headers)) else _WITHOUT_KEY,
     )
-    recording = Recording.create(path)
+    recording = Recording.create(path, seal_to)
     try:
         merge(parts, run, recording, Engine(engine) if engine else None)
     except BaseException:

@@ -9,6 +9,7 @@ from functools import partial
 
 import pbdebug
 from pbdebug.compare.noise import Noise
+from pbdebug.keys import keyring
 from pbdebug.model import Depth, Engine, Run, Side, UsageError
 from pbdebug.model.exits import FAILED, NOT_REPLAYED, STOPPED
 from pbdebug.recorder import Recorder
@@ -57,6 +58,7 @@ class LiveSession(RecordedSession):
             taped=options.tape != "off",
             source=resumption.tape.source if resumption else None,
             options=tuple(options.own),
+            tokens=keyring().public[-12:],
         )
         self._recorder = Recorder(run, recording, options.engine)
         super().__init__(self._recorder.summary, recording)
@@ -87,7 +89,7 @@ class LiveSession(RecordedSession):
         """Take over a launch. Its probes run nothing until `prepare` has returned."""
         try:
             path = launch.options.record or state_dir.new_recording_path()
-            session = cls(launch, Recording.create(path), resumption)
+            session = cls(launch, Recording.create(path, launch.options.seal_to), resumption)
         except BaseException:
             launch.abort()
             raise

@@ -11,6 +11,7 @@ from typing import Any
 from pbdebug.model import Cell
 from pbdebug.session.api import Scope, Session, Variable
 from pbdebug.store import Recording
+from pbdebug.store.opening import open_recording
 from pbdebug.store.summary import Summary
 
 
@@ -23,7 +24,7 @@ class RecordedSession(Session):
     @staticmethod
     def open(path: Path, silence: Sequence[str] = (), thoroughly: bool = False) -> RecordedSession:
         """`thoroughly` checks every page of the file, which takes a moment for a large one."""
-        recording = Recording.open(path)
+        recording = open_recording(path)
         try:
             summary = recording.summary(thoroughly)
         except BaseException:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import base64
+import codecs
 import io
 import json
 import os
@@ -16,10 +17,14 @@ from typing import IO, Any
 
 import msgspec
 
+from pbdebug.keys import keyring
 from pbdebug.model import Mode, UsageError
 from pbdebug.probe import protocol
+from pbdebug.probe.seal import Grant, RunKey, Tampered
+from pbdebug.probe.spool_lines import LineReader
 
 _LONGEST_LINE, _LARGEST_FILE, _LARGEST_JSON = 128 << 20, 8 << 30, 64 << 20
+_LONGEST_HEADER = 1 << 16
 _LARGEST_UNPACKED = 256 << 20
 _OPENING = b'{"t": "pbdebug"'
 _ARTIFACT = "pbdebug_recording"
@@ -38,11 +43,11 @@ class Spool:
 
     def header(self) -> protocol.SpoolHeader:
         with self.opener() as stream:
-            line = stream.readline(1 << 16)
+            line = stream.readline(_LONGEST_HEADER)
         try:
-            header = msgspec.convert(json.loads(line), protocol.SpoolHeader)
+            header = msgspec.convert({"grants": [], **json.loads(line)}, protocol.SpoolHeader)
             Mode(header["compare"])
-        except (ValueError, RecursionError):
+        except (ValueError, TypeError, RecursionError):
             raise UsageError(
                 f"{self.name} is not what a bundle writes, or its first line is damaged."
             ) from None
@@ -50,12 +55,20 @@ class Spool:
             raise UsageError(
                 f"{self.name} is from the bundle of pbdebug {header['version']}. Import it with that version."
             )
+        try:
+            key_of(header)
+        except Tampered as error:
+            raise UsageError(
+                f"{self.name} is damaged or has been tampered with: {error}."
+            ) from None
         return header
 
     def events(self, only: bytes = b"") -> Iterator[protocol.Event]:
         """`only` is how the wanted lines start."""
+        key = key_of(self.header())
         with self.opener() as stream:
-            stream.readline(1 << 16)
+            header = stream.readline(_LONGEST_HEADER).removeprefix(codecs.BOM_UTF8).rstrip()
+            reader = LineReader(key, header, _LONGEST_LINE)
             for number, line in enumerate(iter(partial(stream.readline, _LONGEST_LINE), b""), 2):
                 if len(line) >= _LONGEST_LINE:
                     raise UsageError(
@@ -67,17 +80,25 @@ class Spool:
                     raise UsageError(
                         f"{self.name} is cut off in line {number}. Copy it again, or give --allow-cut to import the lines before it."
                     )
-                if line.startswith(only):
-                    yield self._checked(line, number)
+                yield from self._checked(reader, line, number, only)
 
-    def _checked(self, line: bytes, number: int) -> protocol.Event:
+    def _checked(
+        self, reader: LineReader, line: bytes, number: int, only: bytes
+    ) -> list[protocol.Event]:
         try:
-            event: protocol.Event = json.loads(line)
-            msgspec.convert(event, _TYPES[event["t"]])
-        except (ValueError, TypeError, KeyError, RecursionError) as error:
-            why = error if isinstance(error, msgspec.ValidationError) else "it is no event"
-            raise UsageError(f"{self.name}:{number} is damaged: {why}.") from None
-        return event
+            events = [json.loads(each) for each in reader.events(line) if each.startswith(only)]
+            for event in events:
+                msgspec.convert(event, _TYPES[event["t"]])
+        except (ValueError, TypeError, KeyError, RecursionError, zlib.error) as error:
+            known = isinstance(error, msgspec.ValidationError | Tampered)
+            raise UsageError(
+                f"{self.name}:{number} is damaged: {error if known else 'it is no event'}."
+            ) from None
+        return events
+
+
+def key_of(header: protocol.SpoolHeader) -> RunKey | None:
+    return keyring().open([Grant(*each) for each in header["grants"]])
 
 
 def find(source: Path, may_be_cut: bool = False) -> list[Spool]:

@@ -2,30 +2,19 @@
 
 from __future__ import annotations
 
-import hashlib
 import json
-import zlib
 from typing import Any
 
+from pbdebug.store.codec import Codec, dumps
 from pbdebug.store.database import Database
 
-dumps = json.JSONEncoder(separators=(",", ":")).encode
-_PLAIN_BELOW = 200  # bytes; smaller JSON does not shrink
 _CACHED_BELOW = 20_000
 _MOST_CACHED = 1024
 
 
-def pack(data: bytes) -> bytes:
-    return data if len(data) < _PLAIN_BELOW else zlib.compress(data, 3)
-
-
-def unpack(data: bytes) -> bytes:
-    return zlib.decompress(data) if data[:1] == b"x" else data  # no JSON starts with x
-
-
 class Blobs:
-    def __init__(self, database: Database) -> None:
-        self._database = database
+    def __init__(self, database: Database, codec: Codec) -> None:
+        self._database, self._codec = database, codec
         self._recent: dict[bytes, int] = {}
         self._small: dict[int, Any] = {}
 
@@ -33,7 +22,7 @@ class Blobs:
         if value is None:
             return None
         data = dumps(value).encode()
-        digest = hashlib.blake2b(data, digest_size=16).digest()
+        digest = self._codec.digest(data)
         if digest not in self._recent:
             if len(self._recent) > 50_000:
                 self._recent.clear()
@@ -41,7 +30,7 @@ class Blobs:
             row = execute("SELECT id FROM blobs WHERE digest = ?", (digest,)).fetchone()
             insert = "INSERT INTO blobs VALUES (NULL, ?, ?)"
             self._recent[digest] = (
-                row[0] if row else execute(insert, (digest, pack(data))).lastrowid or 0
+                row[0] if row else execute(insert, (digest, self._codec.pack(data))).lastrowid or 0
             )
         return self._recent[digest]
 
@@ -54,7 +43,7 @@ class Blobs:
         (packed,) = self._database.execute(
             "SELECT data FROM blobs WHERE id = ?", (number,)
         ).fetchone()
-        data = unpack(packed)
+        data = self._codec.unpack(packed)
         value = json.loads(data.decode())
         if len(data) < _CACHED_BELOW:
             if len(self._small) >= _MOST_CACHED:

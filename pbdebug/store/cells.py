@@ -7,9 +7,10 @@ import json
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from pbdebug.model import Cell, Explanation, Item, Trace
+from pbdebug.model import Cell, Explanation, Item, Trace, failed, failures
 from pbdebug.model.reading import read
-from pbdebug.store.blobs import Blobs, dumps
+from pbdebug.store.blobs import Blobs
+from pbdebug.store.codec import dumps
 from pbdebug.store.database import Database
 from pbdebug.store.flows import Address, Flows
 
@@ -17,7 +18,17 @@ from pbdebug.store.flows import Address, Flows
 _TRACE_PARTS = (("connection", "origins", "temp_dir"), ("calls", "arguments"))
 #: Enough for both sides of 2,000 hosts, whose connections come round again on every task.
 _PARTS_KEPT = 4096
+_MOST_MESSAGES = 10
 _AT = " WHERE step = ? AND host = ? AND side = ?"
+
+
+def clear_message(cell: Cell) -> str | None:
+    """What Ansible has printed of a failure, as JSON. A loop item's label may be more than that."""
+    if not failed(cell.status):
+        return None
+    results = [cell.result, *(item.result for item in cell.items if failed(item.status))]
+    said = dict.fromkeys(filter(None, map(failures.of_result, results[:_MOST_MESSAGES])))
+    return dumps(failures.ending("\n".join(said), 40))
 
 
 class Cells:
@@ -36,23 +47,37 @@ class Cells:
             parts = self._put_trace(item["trace"]) if item["trace"] else []
             value = item.get("value")
             more = [] if value is None else [put(value)]
-            rows.append([item["label"], item["status"], put(item["result"]), *parts, *more])
+            rows.append([put(item["label"]), item["status"], put(item["result"]), *parts, *more])
             items.append(
                 Item(item["label"], item["status"], item["result"], self._trace(parts), value)
             )
         status, seconds, explanation = cell["status"], cell["seconds"], cell["explanation"]
-        self._execute(
-            "REPLACE INTO cells VALUES (?, ?, ?, ?, ?, ?, ?, ?)",
-            (*address, status, seconds, put(cell["result"]), put(explanation), dumps(rows)),
-        )
         explained = Explanation(*explanation) if explanation else None
-        return Cell(
-            status, seconds, cell["result"], tuple(items), explained, self._flows.get(address)
+        flow = self._flows.get(address)
+        made = Cell(status, seconds, cell["result"], tuple(items), explained, flow)
+        blobs = (put(cell["result"]), put(explanation))
+        self._execute(
+            "REPLACE INTO cells VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)",
+            (*address, status, seconds, *blobs, dumps(rows), clear_message(made)),
         )
+        return made
 
     def put_status(self, address: Address, status: str) -> None:
         self.get.cache_clear()
         self._execute("UPDATE cells SET status = ?" + _AT, (status, *address))
+
+    def copy_to(self, other: Cells, with_flows: bool) -> None:
+        """The other recording has the same blobs already."""
+        query = "SELECT step, host, side, status, seconds, result, explanation, items FROM cells"
+        for *row, stored in self._execute(query):
+            address, items = (row[0], row[1], row[2]), json.loads(stored)
+            for item in items:
+                item[0] = other._blobs.put(item[0]) if isinstance(item[0], str) else item[0]
+            cell = self.get(address) if failed(row[3]) else None
+            values = (*row, dumps(items), cell and clear_message(cell))
+            other._execute("INSERT INTO cells VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)", values)
+            if with_flows and (flow := self._flows.get(address)) and flow.reads:
+                other._flows.put(address, flow)
 
     def forget(self) -> None:
         """The blobs have been rewritten."""
@@ -74,10 +99,11 @@ class Cells:
         explained = Explanation(*get(row[3])) if row[3] else None
         return Cell(row[0], row[1], get(row[2]), items, explained, self._flows.get(address))
 
-    def _item(self, label: str | None, status: str | None, result: int, *rest: int) -> Item:
+    def _item(self, label: int | str | None, status: str | None, result: int, *rest: int) -> Item:
         get, has_value = self._blobs.get, len(rest) in (1, 4)
         trace = self._trace(rest[: len(rest) - has_value])
-        return Item(label, status, get(result), trace, get(rest[-1]) if has_value else None)
+        text = get(label) if isinstance(label, int) else label  # formats 1 and 2 have the text
+        return Item(text, status, get(result), trace, get(rest[-1]) if has_value else None)
 
     def _trace(self, parts: Sequence[int | None]) -> Trace | None:
         fields: dict[str, Any] = {}

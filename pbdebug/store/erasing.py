@@ -9,14 +9,13 @@ import re
 from collections.abc import Iterable, Mapping
 from typing import Any, TypeVar
 
-from pbdebug.probe.protocol import Clear
-from pbdebug.store.blobs import dumps, pack, unpack
+from pbdebug.probe.protocol import TOKEN, Clear
+from pbdebug.store.codec import Codec, dumps
 from pbdebug.store.database import Database
 
 T = TypeVar("T")
 #: A step's key and a set of hosts, in which a secret that is a number can turn up by chance.
 _HEX_FIELDS = ("hosts", "site")
-_TOKEN = re.compile(r"<secret:[0-9a-f]{6}>")
 
 
 class Eraser:
@@ -58,10 +57,14 @@ class Eraser:
         return bool(self._tokens and self._finder(True).find_matches_as_indexes(document))
 
     def text(self, text: str) -> str:
-        if not self._tokens or text in self._own or _TOKEN.fullmatch(text):
+        if not self._tokens or text in self._own or TOKEN.fullmatch(text):
             return text
         data, parts, done = _bytes(text), [], 0
+        # A secret may be spelled like part of a variable's name, and a token holds that name.
+        inside = [found.span() for found in re.finditer(TOKEN.pattern.encode(), data)]
         for _, start, end in self._finder(False).find_matches_as_indexes(data):
+            if any(first <= start and end <= last for first, last in inside):
+                continue
             parts += [data[done:start], self._tokens[_text(data[start:end])].encode()]
             done = end
         return _text(b"".join(parts) + data[done:]) if parts else text
@@ -89,10 +92,10 @@ class Eraser:
             return dataclasses.replace(value, **self._walk(fields, numbers))
         return self._tokens.get(str(value), value) if numbers and type(value) is int else value
 
-    def scrub(self, database: Database) -> None:
+    def scrub(self, database: Database, codec: Codec) -> None:
         """The tables are those that the file has, so a new one cannot be forgotten."""
         for (table,) in database.execute(
-            "SELECT name FROM sqlite_master WHERE type = 'table'"
+            "SELECT name FROM sqlite_master WHERE type = 'table' AND name != 'seal'"
         ).fetchall():
             columns = database.execute(
                 "SELECT name, type, pk FROM pragma_table_info(?)", (table,)
@@ -102,15 +105,15 @@ class Eraser:
                 if kind in ("TEXT", "BLOB") and name != "digest":
                     # A digest would let anyone test a guess at what was there.
                     also = ", digest = NULL" if any(each[0] == "digest" for each in columns) else ""
-                    self._scrub_column(database, table, keys, name, also)
+                    self._scrub_column(database, codec, table, keys, name, also)
 
     def _scrub_column(
-        self, database: Database, table: str, keys: str, column: str, also: str
+        self, database: Database, codec: Codec, table: str, keys: str, column: str, also: str
     ) -> None:
         changes = []
         for stored, *key in database.execute(f'SELECT "{column}", {keys} FROM "{table}"'):
             packed = isinstance(stored, bytes)
-            data = unpack(stored) if packed else _bytes(stored or "")
+            data = codec.unpack(stored) if packed else _bytes(stored or "")
             if not self.is_in(data):
                 continue
             try:
@@ -119,12 +122,12 @@ class Eraser:
                 erased = self.text(_text(data))
             else:
                 kept = [row[3] for row in document] if column == "groups" else []
-                document = self.value(document, numbers=packed)
+                document = self.value(document, numbers=table == "blobs")
                 for row, hosts in zip(document if kept else (), kept, strict=True):
                     row[3] = hosts
                 erased = dumps(document)
             if _bytes(erased) != data:
-                changes.append((pack(_bytes(erased)) if packed else erased, *key))
+                changes.append((codec.pack(_bytes(erased)) if packed else erased, *key))
         for change in changes:
             at = ", ".join("?" * (len(change) - 1))
             database.execute(

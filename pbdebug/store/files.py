@@ -20,17 +20,18 @@ _SCHEMA = f"""
 PRAGMA application_id = {APPLICATION_ID};
 PRAGMA user_version = {FORMAT};
 BEGIN;
-CREATE TABLE run (id INTEGER PRIMARY KEY, body TEXT NOT NULL);
+CREATE TABLE seal (reader TEXT PRIMARY KEY, wrapped TEXT NOT NULL) WITHOUT ROWID;
+CREATE TABLE run (id INTEGER PRIMARY KEY, body TEXT NOT NULL, rest BLOB NOT NULL);
 CREATE TABLE hosts (id INTEGER PRIMARY KEY, name TEXT NOT NULL);
-CREATE TABLE steps (id INTEGER PRIMARY KEY, body TEXT NOT NULL, groups TEXT NOT NULL, seconds TEXT NOT NULL);
-CREATE TABLE findings (id INTEGER PRIMARY KEY, body TEXT NOT NULL);
-CREATE TABLE events (id INTEGER PRIMARY KEY, body TEXT NOT NULL);
-CREATE TABLE output (side INTEGER, line INTEGER, text TEXT NOT NULL, PRIMARY KEY (side, line)) WITHOUT ROWID;
-CREATE TABLE sources (name TEXT PRIMARY KEY, blob INTEGER NOT NULL);
+CREATE TABLE steps (id INTEGER PRIMARY KEY, body TEXT NOT NULL, groups TEXT NOT NULL, seconds TEXT NOT NULL, rest BLOB NOT NULL);
+CREATE TABLE findings (id INTEGER PRIMARY KEY, body TEXT NOT NULL, rest BLOB NOT NULL);
+CREATE TABLE events (id INTEGER PRIMARY KEY, body BLOB NOT NULL);
+CREATE TABLE output (side INTEGER, line INTEGER, text BLOB NOT NULL, PRIMARY KEY (side, line));
+CREATE TABLE sources (id INTEGER PRIMARY KEY, name BLOB NOT NULL, blob INTEGER NOT NULL);
 CREATE TABLE blobs (id INTEGER PRIMARY KEY, digest BLOB UNIQUE, data BLOB NOT NULL);
 CREATE TABLE cells (
     step INTEGER, host INTEGER, side INTEGER, status TEXT, seconds REAL NOT NULL,
-    result INTEGER, explanation INTEGER, items TEXT NOT NULL, PRIMARY KEY (step, host, side)
+    result INTEGER, explanation INTEGER, items TEXT NOT NULL, message TEXT, PRIMARY KEY (step, host, side)
 ) WITHOUT ROWID;
 CREATE TABLE variables (
     side INTEGER, host INTEGER, step INTEGER, changes INTEGER NOT NULL, PRIMARY KEY (side, host, step)
@@ -41,7 +42,7 @@ CREATE TABLE tape (
 CREATE TABLE flows (
     step INTEGER, host INTEGER, side INTEGER, flow INTEGER NOT NULL, PRIMARY KEY (step, host, side)
 ) WITHOUT ROWID;
-CREATE TABLE absences (id INTEGER PRIMARY KEY, body TEXT NOT NULL UNIQUE);
+CREATE TABLE absences (id INTEGER PRIMARY KEY, body BLOB NOT NULL);
 COMMIT;
 """
 
@@ -86,12 +87,15 @@ def _check_header(path: Path) -> None:
         raise UsageError(f"{path} is truncated: it ends after {size:,} bytes. Copy it again.")
 
 
-def check_pages(path: Path, database: Database, thoroughly: bool) -> None:
+def is_small(path: Path) -> bool:
+    return path.stat().st_size < _ALWAYS_CHECKED
+
+
+def check_pages(database: Database) -> None:
     """A copy taken during a commit has pages from before it and from after."""
-    if thoroughly or path.stat().st_size < _ALWAYS_CHECKED:
-        (verdict,) = database.execute("PRAGMA quick_check(1)").fetchone()
-        if verdict != "ok":
-            raise sqlite3.DatabaseError(verdict.splitlines()[-1])
+    (verdict,) = database.execute("PRAGMA quick_check(1)").fetchone()
+    if verdict != "ok":
+        raise sqlite3.DatabaseError(verdict.splitlines()[-1])
 
 
 def _journal(path: Path) -> Path:

@@ -3,12 +3,12 @@
 from __future__ import annotations
 
 import functools
-import json
 from collections.abc import Iterable
 
 from pbdebug.model.reading import read
 from pbdebug.probe.protocol import Absence, Flow, Read
-from pbdebug.store.blobs import Blobs, dumps
+from pbdebug.store.blobs import Blobs
+from pbdebug.store.codec import Codec, dumps
 from pbdebug.store.database import Database
 
 #: Step, host and side.
@@ -17,12 +17,13 @@ _AT = " WHERE step = ? AND host = ? AND side = ?"
 
 
 class Flows:
-    def __init__(self, database: Database, blobs: Blobs, older: bool) -> None:
+    def __init__(self, database: Database, blobs: Blobs, codec: Codec, older: bool) -> None:
         self._execute, self._blobs = database.execute, blobs
         self._decoded = functools.lru_cache(1024)(lambda blob: read(Flow, blobs.get(blob)))
         #: For formats 1 and 2, by step: they have only the names in the task's text.
         self._named: dict[int, Flow] = {}
-        self._is_older = older
+        self._codec, self._is_older = codec, older
+        self._absences: set[str] = set()
 
     def note_names(self, step: int, names: Iterable[str]) -> None:
         self._named[step] = Flow([Read(name, [], "", True, "", []) for name in names], [], [])
@@ -46,10 +47,12 @@ class Flows:
 
     def put_absence(self, absence: Absence) -> None:
         """Both sides of a twin run, and each worker's part of a run, report the same ones."""
-        self._execute("INSERT OR IGNORE INTO absences VALUES (NULL, ?)", (dumps(absence),))
+        if (text := dumps(absence)) not in self._absences:
+            self._absences.add(text)
+            self._execute("INSERT INTO absences VALUES (NULL, ?)", (self._codec.dump(absence),))
 
     def absences(self) -> list[Absence]:
         if self._is_older:
             return []
         rows = self._execute("SELECT body FROM absences ORDER BY id")
-        return [read(Absence, json.loads(body)) for (body,) in rows]
+        return [read(Absence, self._codec.load(body)) for (body,) in rows]

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import contextlib
-import dataclasses
 import json
 import sqlite3
 import zlib
@@ -11,6 +10,7 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
+from pbdebug.keys import keyring
 from pbdebug.model import (
     Cell,
     Depth,
@@ -23,14 +23,17 @@ from pbdebug.model import (
     UsageError,
 )
 from pbdebug.model.reading import read
-from pbdebug.model.steps import depth_of
+from pbdebug.model.steps import COMPARED, depth_of
 from pbdebug.probe.protocol import Flow
-from pbdebug.store import files, sameness
-from pbdebug.store.blobs import Blobs, dumps
+from pbdebug.probe.seal import RunKey, Tampered
+from pbdebug.store import clear_parts, files, sameness, sealing
+from pbdebug.store.blobs import Blobs
 from pbdebug.store.cells import Cells
+from pbdebug.store.codec import Codec, dumps
 from pbdebug.store.database import Database
 from pbdebug.store.erasing import Eraser
 from pbdebug.store.flows import Address, Flows
+from pbdebug.store.output import Output
 from pbdebug.store.summary import Summary
 from pbdebug.store.tape import Tape
 
@@ -38,49 +41,59 @@ Json = Mapping[str, Any]
 _BULK_CACHE = 200_000  # KiB
 
 
-def _fields(value: Any) -> dict[str, Any]:
-    return {field.name: getattr(value, field.name) for field in dataclasses.fields(value)}
-
-
 def _array(documents: Iterable[str]) -> str:
     return f"[{','.join(documents)}]"
 
 
 class Recording:
-    def __init__(self, path: Path, database: Database) -> None:
+    def __init__(self, path: Path, database: Database, key: RunKey | None = None) -> None:
         self.path = path
         self._database = database
         self._execute = database.execute
-        self._blobs = Blobs(database)
+        self._codec = codec = Codec(key)
+        self._blobs = Blobs(database, codec)
         (self.format,) = self._execute("PRAGMA user_version").fetchone()
-        self.flows = Flows(database, self._blobs, older=self.format < 3)
+        self.flows = Flows(database, self._blobs, codec, older=self.format < 3)
         self._cells = Cells(database, self._blobs, self.flows)
+        self._output = Output(database, codec)
         #: Only for a run that is `taped`.
         self.tape = Tape(database, self._blobs)
-        self._steps = sameness.Steps(database)
+        self._steps = sameness.Steps(database, codec)
+        #: By name: its row and its blob.
+        self._sources: dict[str, tuple[int, int]] | None = None
+        self._written_run: Run | None = None
 
     @classmethod
-    def create(cls, path: Path) -> Recording:
-        return cls(path, files.create(path))
-
-    @classmethod
-    def open(cls, path: Path) -> Recording:
-        with _readable(path):
-            return cls(path, files.open_read_only(path))
+    def create(cls, path: Path, seal_to: Iterable[str] = ()) -> Recording:
+        """Sealed to the user, and to those public keys."""
+        grants = keyring().grants(key := RunKey(), seal_to)
+        sealing.put_grants(database := files.create(path), grants)
+        return cls(path, database, key)
 
     def cache_more(self) -> None:
         """For writing in bulk: each blob is looked up at a random page of the index of digests."""
         self._execute(f"PRAGMA cache_size = -{_BULK_CACHE}")
 
     def commit(self) -> None:
+        self._output.flush()
         self._database.commit()
 
     def close(self) -> None:
+        # Without the checksum it still opens, as a run that was killed does.
+        if self._written_run and self._codec.key:
+            with contextlib.suppress(sqlite3.Error, OSError):
+                self._database.rollback()
+                self.put_run(self._written_run, has_checksum=True)
+                sealing.put_checksum(self._database, self._codec.key)
+                self._database.commit()
+        self._written_run = None
         self._database.close()
 
-    def put_run(self, run: Run) -> None:
-        body = {**_fields(run), "sides": [_fields(side) for side in run.sides]}
-        self._execute("REPLACE INTO run VALUES (0, ?)", (dumps(body),))
+    def put_run(self, run: Run, has_checksum: bool = False) -> None:
+        clear, rest = clear_parts.of_run(run)
+        row = (dumps(clear), self._codec.dump({**rest, "has_checksum": has_checksum}))
+        self._execute("REPLACE INTO run VALUES (0, ?, ?)", row)
+        self._written_run = run
 
     def put_host(self, number: int, name: str) -> None:
         self._execute("REPLACE INTO hosts VALUES (?, ?)", (number, dumps(name)))
@@ -88,32 +101,45 @@ class Recording:
     def put_step(
         self, number: int, step: Step, groups: Sequence[Group], seconds: Sequence[float]
     ) -> None:
-        tally = [(*group[:3], f"{group.hosts:x}", group.depth) for group in groups]
-        row = (
-            number,
-            dumps(_fields(step)),
-            dumps(tally),
-            dumps([round(each, 4) for each in seconds]),
-        )
-        self._execute("REPLACE INTO steps VALUES (?, ?, ?, ?)", row)
+        tally = [
+            (*group[:2], self._put_reason(group.coverage), f"{group.hosts:x}", group.depth)
+            for group in groups
+        ]
+        clear, rest = clear_parts.of_step(step)
+        times = [round(each, 4) for each in seconds]
+        row = (number, dumps(clear), dumps(tally), dumps(times), self._codec.dump(rest))
+        self._execute("REPLACE INTO steps VALUES (?, ?, ?, ?, ?)", row)
+
+    def _put_reason(self, coverage: str) -> str | int | None:
+        """Why something was not compared may quote a value."""
+        return coverage if coverage in ("", COMPARED) else self._blobs.put(coverage)
 
     def put_finding(self, finding: Finding) -> None:
-        body = {**_fields(finding), "hosts": f"{finding.hosts:x}"}
-        self._execute("REPLACE INTO findings VALUES (?, ?)", (finding.id, dumps(body)))
+        clear, rest = clear_parts.of_finding(finding)
+        row = (finding.id, dumps(clear), self._codec.dump(rest))
+        self._execute("REPLACE INTO findings VALUES (?, ?, ?)", row)
 
     def put_event(self, number: int, event: LogEntry) -> None:
-        self._execute("REPLACE INTO events VALUES (?, ?)", (number, dumps(event)))
+        self._execute("REPLACE INTO events VALUES (?, ?)", (number, self._codec.dump(event)))
 
-    def put_output(self, side: int, line: int, text: str) -> None:
-        self._execute("REPLACE INTO output VALUES (?, ?, ?)", (side, line, dumps(text)))
+    def put_output(self, side: int, text: str) -> None:
+        self._output.add(side, text)
+
+    def _source_rows(self) -> dict[str, tuple[int, int]]:
+        if self._sources is None:
+            rows = self._execute("SELECT rowid, name, blob FROM sources")
+            self._sources = {self._codec.load(name): (row, blob) for row, name, blob in rows}
+        return self._sources
 
     def put_source(self, name: str, text: str) -> None:
-        before = self._execute("SELECT blob FROM sources WHERE name = ?", (dumps(name),)).fetchone()
+        row, before = self._source_rows().get(name, (None, None))
         # The name goes in too, so that no other row shares the blob and it can be deleted.
-        blob = self._blobs.put([name, text])
-        self._execute("REPLACE INTO sources VALUES (?, ?)", (dumps(name), blob))
-        if before and before[0] != blob:  # it was sent again because more of it is secret now
-            self._blobs.forget(before[0])
+        blob = self._blobs.put([name, text]) or 0
+        values = (row, self._codec.dump(name), blob)
+        row = self._execute("REPLACE INTO sources VALUES (?, ?, ?)", values).lastrowid or 0
+        self._source_rows()[name] = (row, blob)
+        if before and before != blob:  # it was sent again because more of it is secret now
+            self._blobs.forget(before)
 
     def put_variables(self, side: int, host: int, step: int, changes: Json) -> None:
         """`changes` maps a name to [value], to what `put_value` gave, or to None where it went out of scope."""
@@ -137,7 +163,10 @@ class Recording:
         self._cells.put_status(address, status)
 
     def erase(self, eraser: Eraser) -> None:
-        eraser.scrub(self._database)
+        self._output.flush()
+        eraser.scrub(self._database, self._codec)
+        self._sources = None
+        self._written_run = eraser.value(self._written_run)
         self._blobs.rewritten()
         self._cells.forget()
 
@@ -151,66 +180,80 @@ class Recording:
         parsed: list[list[Any]] = json.loads(_array(map(_array, rows)))
         return parsed
 
+    def _bodies(self, table: str) -> list[dict[str, Any]]:
+        """The clear fields of each row, with the sealed ones."""
+        bodies = [body for (body,) in self._rows(table, "body")]
+        if self.format < 3:
+            return bodies
+        rests = self._execute(f"SELECT rest FROM {table} ORDER BY id")
+        return [{**b, **self._codec.load(rest)} for b, (rest,) in zip(bodies, rests, strict=True)]
+
+    def _events(self) -> list[LogEntry]:
+        rows = self._execute("SELECT body FROM events ORDER BY id")
+        return [LogEntry(*self._codec.load(body)) for (body,) in rows]
+
     def summary(self, thoroughly: bool = False) -> Summary:
         """Raises UsageError for a file that is damaged, as half a run could pass for a clean one."""
-        with _readable(self.path), self.many_reads():
-            run = next(read(Run, body) for (body,) in self._rows("run", "body"))
-            files.check_pages(self.path, self._database, thoroughly or run.ended is None)
-            summary = Summary(run)
+        with readable(self.path), self.many_reads():
+            body = next(iter(self._bodies("run")))
+            summary = Summary(run := read(Run, body))
+            if thoroughly or run.ended is None or files.is_small(self.path):
+                files.check_pages(self._database)
+                if self._codec.key and body["has_checksum"]:
+                    sealing.check(self._database, self._codec.key)
             for (name,) in self._rows("hosts", "name"):
                 summary.add_host(name)
-            steps = self._rows("steps", "body, groups, seconds")
-            for number, (body, groups, seconds) in enumerate(steps):
+            rows = zip(self._bodies("steps"), self._rows("steps", "groups, seconds"), strict=True)
+            for number, (body, (groups, seconds)) in enumerate(rows):
                 step = read(Step, body if self.format >= 3 else self._older_step(number, body))
-                summary.add_step(step, [self._group(run, number, *row) for row in groups], seconds)
-            summary.findings = [read(Finding, b) for (b,) in self._rows("findings", "body")]
-            summary.events = [LogEntry(*body) for (body,) in self._rows("events", "body")]
+                summary.add_step(step, [self._group(number, *row) for row in groups], seconds)
+            summary.findings = read(list[Finding], self._bodies("findings"))
+            summary.events = self._events()
             summary.check()
+            if run.sealed:
+                summary.count_as_sealed()
             return summary
 
     def _older_step(self, number: int, body: Json) -> Json:
-        self.flows.note_names(number, body.get("uses", ()))
+        if body.get("uses"):
+            self.flows.note_names(number, body["uses"])
         mark = body.get("mark")  # it starts with a digest of the step's `stack`
         return {**body, "fingerprint": mark[1:] if mark else None}
 
+    def _reason(self, stored: str | int) -> str:
+        return stored if isinstance(stored, str) else str(self._blobs.get(stored))
+
     def _group(
         self,
-        run: Run,
         step: int,
         statuses: Any,
         found: Any,
-        coverage: str,
+        reason: str | int,
         bits: str,
         depth: str = "",
     ) -> Group:
-        hosts = HostSet(int(bits, 16))
+        hosts, coverage = HostSet(int(bits, 16)), self._reason(reason)
         if not depth:  # format 1 has none, but the cells tell
             cells = [self._cells.get((step, hosts.first, side)) for side in (0, 1)]
             depth = depth_of(cells, coverage)
         return Group(tuple(statuses), tuple(found), coverage, Depth(depth), hosts)
 
     def source(self, name: str) -> str | None:
-        with _readable(self.path):
-            row = self._execute(
-                "SELECT blob FROM sources WHERE name = ?", (dumps(name),)
-            ).fetchone()
-            return str(self._blobs.get(row[0])[1]) if row else None
+        with readable(self.path):
+            found = self._source_rows().get(name)
+            return str(self._blobs.get(found[1])[1]) if found else None
 
     def output_length(self, side: int) -> int:
-        with _readable(self.path):
-            (last,) = self._execute(
-                "SELECT max(line) FROM output WHERE side = ?", (side,)
-            ).fetchone()
-            return 0 if last is None else int(last) + 1
+        with readable(self.path):
+            return self._output.length(side)
 
     def output(self, side: int, start: int, count: int) -> list[str]:
-        query = "SELECT text FROM output WHERE side = ? AND line >= ? ORDER BY line LIMIT ?"
-        with _readable(self.path):
-            return [json.loads(text) for (text,) in self._execute(query, (side, start, count))]
+        with readable(self.path):
+            return self._output.lines(side, start, count)
 
     def variable_changes(self, side: int, host: int, until: int) -> list[tuple[int, Json]]:
         query = "SELECT step, changes FROM variables WHERE side = ? AND host = ? AND step <= ?"
-        with _readable(self.path):
+        with readable(self.path):
             rows = self._execute(query + " ORDER BY step", (side, host, until)).fetchall()
             get = self._blobs.get
             return [
@@ -219,16 +262,45 @@ class Recording:
             ]
 
     def cell(self, step: int, host: int, side: int) -> Cell | None:
-        with _readable(self.path):
+        with readable(self.path):
             return self._cells.get((step, host, side))
 
     def host_seconds(self) -> dict[int, float]:
-        with _readable(self.path):
+        with readable(self.path):
             return dict(self._execute("SELECT host, total(seconds) FROM cells GROUP BY host"))
 
     def packed(self, step: int, side: int) -> dict[int, sameness.Packed]:
-        with _readable(self.path):
+        with readable(self.path):
             return self._steps.read(step, side)
+
+    def copy_to(self, copy: Recording) -> None:
+        """Into a new one, in today's format. Each blob keeps its number."""
+        summary = self.summary(thoroughly=True)
+        with readable(self.path), self.many_reads():
+            for number, data in self._execute("SELECT id, data FROM blobs"):
+                packed = copy._codec.pack(self._codec.unpack(data))
+                copy._execute("INSERT INTO blobs VALUES (?, NULL, ?)", (number, packed))
+            for table in ("hosts", "variables", "tape", "flows")[: self.format + 1]:
+                for row in self._execute(f"SELECT * FROM {table}"):
+                    copy._execute(f"INSERT INTO {table} VALUES ({', '.join('?' * len(row))})", row)
+            self._cells.copy_to(copy._cells, with_flows=self.format < 3)
+            for name, (_, blob) in self._source_rows().items():
+                copy._execute(
+                    "INSERT INTO sources VALUES (NULL, ?, ?)", (copy._codec.dump(name), blob)
+                )
+            for side in (0, 1):
+                for line in self.output(side, 0, self.output_length(side)):
+                    copy.put_output(side, line)
+            for absence in self.flows.absences():
+                copy.flows.put_absence(absence)
+        for number, step in enumerate(summary.steps):
+            copy.put_step(number, step, summary.groups(number), summary.seconds[number])
+        for finding in summary.findings:
+            copy.put_finding(finding)
+        for number, event in enumerate(summary.events):
+            copy.put_event(number, event)
+        copy.put_run(summary.run)
+        copy.commit()
 
     @contextlib.contextmanager
     def many_reads(self) -> Iterator[None]:
@@ -241,9 +313,11 @@ class Recording:
 
 
 @contextlib.contextmanager
-def _readable(path: Path) -> Iterator[None]:
+def readable(path: Path) -> Iterator[None]:
     try:
         yield
+    except Tampered as error:
+        raise UsageError(f"{path} is damaged or has been tampered with: {error}.") from error
     except (
         sqlite3.DatabaseError,
         zlib.error,

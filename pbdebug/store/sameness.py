@@ -8,7 +8,7 @@ import re
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
-from pbdebug.store.blobs import unpack
+from pbdebug.store.codec import Codec, dumps, inflate
 from pbdebug.store.database import Database
 
 #: What a rule acts on even where both sides have it: a job, a gap, a fault or a refused value.
@@ -27,21 +27,25 @@ class Packed(NamedTuple):
 
 
 def result(packed: bytes | None) -> Any:
-    return packed and json.loads(unpack(packed).decode())
+    return packed and json.loads(inflate(packed).decode())
 
 
 class Steps:
-    def __init__(self, database: Database) -> None:
-        self._execute = database.execute
+    def __init__(self, database: Database, codec: Codec) -> None:
+        self._execute, self._unseal = database.execute, codec.unseal
         self._part: Callable[[int], bytes | None] = functools.lru_cache(20_000)(self._read_part)
 
     def _data(self, number: int | None) -> bytes | None:
         query = "SELECT data FROM blobs WHERE id = ?"
-        return self._execute(query, (number,)).fetchone()[0] if number else None
+        return self._unseal(self._execute(query, (number,)).fetchone()[0]) if number else None
 
     def _read_part(self, number: int) -> bytes | None:
         data = self._data(number)
-        return None if data is None or _EVENTFUL.search(unpack(data)) else data
+        return None if data is None or _EVENTFUL.search(inflate(data)) else data
+
+    def _label(self, stored: int | str | None) -> bytes | None:
+        """Formats 1 and 2 have the text, and not its blob."""
+        return self._part(stored) if isinstance(stored, int) else dumps(stored).encode()
 
     def read(self, step: int, side: int) -> dict[int, Packed]:
         """By host."""
@@ -50,9 +54,9 @@ class Steps:
         found = {}
         for (host, status, data, _), items in zip(rows, every_item, strict=True):
             shape: list[Any] = [status]
-            results, connected = [data], False
+            results, connected = [data and self._unseal(data)], False
             for label, own, item_result, *parts in items:
-                shape += (label or "", own or "", *map(self._part, parts))
+                shape += (self._label(label), own or "", *map(self._part, parts))
                 results.append(self._data(item_result))
                 connected = connected or len(parts) > 1
             found[host] = Packed(

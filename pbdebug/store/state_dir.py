@@ -6,6 +6,7 @@ import contextlib
 import hashlib
 import json
 import os
+import tempfile
 import time
 from pathlib import Path
 
@@ -26,9 +27,7 @@ def _folder(name: str, create: bool = False) -> Path:
             state.mkdir(0o700, parents=True, exist_ok=True)
             (state / name).mkdir(0o700, exist_ok=True)
         except OSError as error:
-            raise UsageError(
-                f"Cannot use the state directory {state}: {error.strerror}. Give --record FILE."
-            ) from None
+            raise UsageError(f"Cannot use the state directory {state}: {error.strerror}.") from None
     return state / name
 
 
@@ -45,8 +44,13 @@ def latest() -> Path:
 
 def new_recording_path() -> Path:
     """Prune old recordings, and name the next."""
-    folder = _folder("recordings", create=True)
     now = time.time()
+    try:
+        folder = _folder("recordings", create=True)
+    except UsageError:
+        folder = None
+    if folder is None or not os.access(folder, os.W_OK):  # a read-only home must not stop a play
+        folder = Path(tempfile.mkdtemp(prefix="pbdebug-recording-"))
     for path in recordings()[KEEP - 1 :]:
         with contextlib.suppress(OSError):
             if now - path.stat().st_mtime > KEEP_SECONDS:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import dataclasses
 import fnmatch
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Sequence
@@ -20,6 +21,9 @@ from pbdebug.model import (
     failed,
 )
 from pbdebug.model.steps import COMPARED
+
+SEALED_PARTS = "Everything but names, statuses and failure messages"
+IS_SEALED = "it is sealed"
 
 
 class Coverage(NamedTuple):
@@ -67,6 +71,16 @@ class Summary:
         """They answer to their old names too."""
         self.hosts[:] = names
         self._numbers.update({name: number for number, name in enumerate(names)})
+
+    def count_as_sealed(self) -> None:
+        """What cannot be read counts as not compared, whatever the run made of it."""
+        unavailable = {**self.run.unavailable, SEALED_PARTS: f"it is sealed, and {self.run.sealed}"}
+        self.run = dataclasses.replace(self.run, unavailable=unavailable)
+        for step, tally in enumerate(self._tallies) if self.run.compare != "off" else ():
+            sealed: dict[Behaviour, int] = defaultdict(int)
+            for each, hosts in tally.items():
+                sealed[each._replace(coverage=IS_SEALED, depth=Depth.UNSEEN)] |= hosts
+            self._tallies[step] = dict(sealed)
 
     def reword_gaps(self, reword: Callable[[str], str]) -> None:
         for step, tally in enumerate(self._tallies):

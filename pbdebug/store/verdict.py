@@ -122,6 +122,8 @@ def resume_command(summary: Summary, path: Path | None) -> str | None:
 
 
 def why_not_resumable(run: Run) -> str | None:
+    if run.sealed:
+        return f"it is sealed, and {run.sealed}. If the run was given --resume-key, give the same"
     if not run.taped:
         return "it does not hold what a resume needs, as no recording in format 1 does"
     if not run.gated and (run.state is not RunState.FINISHED or run.error):

@@ -11,14 +11,16 @@ import shutil
 import signal
 import subprocess
 import threading
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
+from pbdebug.keys import keyring
 from pbdebug.model import UsageError
 from pbdebug.probe import log
 from pbdebug.runners import bundle, executable
 from pbdebug.runners.options import Options
+from pbdebug.runners.workers import private_files
 
 _OURS = ".pbdebug"
 _LEFT_OUT = shutil.ignore_patterns(
@@ -40,34 +42,45 @@ _HOST_KEYS = "ANSIBLE_HOST_KEY_CHECKING"
 _COLOUR = re.compile(r"\x1b\[[0-9;]*m")
 
 
-def pack(project: Path, folder: Path, options: Options, shares: Sequence[Sequence[str]]) -> None:
-    """Fill ansible-runner's private data folder: the project, the probe, Mitogen and each worker's hosts."""
-    size = 0
+def _files(project: Path, folder: Path) -> Iterator[Path]:
+    """With links and empty folders, and without `folder`, which may lie in the project."""
+    for parent, folders, files in os.walk(project):
+        left_out = _LEFT_OUT(parent, [*folders, *files])
+        folders[:] = [
+            n for n in folders if n not in left_out and not folder.is_relative_to(Path(parent, n))
+        ]
+        kept = (name for name in (*folders, *files) if name not in left_out)
+        yield from (Path(parent, name).relative_to(project) for name in kept)
 
-    def copy(source: str, target: str) -> None:
-        nonlocal size
-        if (size := size + os.path.getsize(source)) > _LARGEST:
+
+def pack(
+    project: Path, folder: Path, options: Options, shares: Sequence[Sequence[str]]
+) -> private_files.Private:
+    """Fill ansible-runner's private data folder: the project, the probe, Mitogen and each worker's hosts."""
+    files, size = [], 0
+    for file in _files(project, folder):
+        files.append(file)
+        if (size := size + (project / file).lstat().st_size) > _LARGEST:
             raise UsageError(
                 f"--worker sends the current folder, and it holds over {_LARGEST >> 20} MB. Start in a smaller one."
             )
-        if os.path.isfile(source):
-            shutil.copy2(source, target)
-
-    def ignored(parent: str, names: list[str]) -> set[str]:
-        return {
-            *_LEFT_OUT(parent, names),
-            *(n for n in names if folder.is_relative_to(Path(parent, n))),
-        }
-
-    shutil.copytree(project, folder / "project", symlinks=True, ignore=ignored, copy_function=copy)
+    private = private_files.sort(project, files, options.arguments, keyring().path)
+    (folder / "project").mkdir(parents=True)
+    for file in sorted({*files} - {*private.kept}):
+        source, target = project / file, folder / "project" / file
+        if source.is_symlink() or source.is_file():
+            shutil.copy2(source, target, follow_symlinks=False)
+        elif source.is_dir():
+            target.mkdir()
     ours = folder / "project" / _OURS
-    masked = dataclasses.replace(options, masks_output=True)
+    masked = dataclasses.replace(options, masks_output=True, seal_to=[keyring().public])
     bundle.write_probe(ours, masked, checks_host_keys_by_environment=_HOST_KEYS in os.environ)
     executable.lend_mitogen(folder / "links")
     shutil.copytree(folder / "links", ours / "lent", ignore=shutil.ignore_patterns("__pycache__"))
     shutil.rmtree(folder / "links")
     for number, hosts in enumerate(shares):
         (ours / f"hosts-{number}").write_text("".join(f"{name}\n" for name in hosts), "utf-8")
+    return private
 
 
 def arguments_for(project: Path, given: Sequence[str], share: int | None) -> list[str]:

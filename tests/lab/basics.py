@@ -9,6 +9,8 @@ import pytest
 
 ROOT = Path(__file__).parents[2]
 PBDEBUG = str(Path(sys.executable).with_name("pbdebug"))
+#: For the tests' own process and for each project, so that a test can open what a run has sealed.
+KEY = ROOT / ".cache/test-key"
 
 
 def rest(*values):

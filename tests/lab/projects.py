@@ -15,10 +15,14 @@ import zlib
 from dataclasses import dataclass
 from pathlib import Path
 
-from lab.basics import PBDEBUG
+from lab.basics import KEY, PBDEBUG
 from lab.server import SPARE
 from lab.stacks import stack
+from pbdebug.keys import keyring
+from pbdebug.session import spools
 from pbdebug.session.recorded import RecordedSession
+from pbdebug.store import sealing
+from pbdebug.store.codec import Codec
 
 
 @dataclass
@@ -67,6 +71,7 @@ class Project:
             "LANG": "C.UTF-8",
             "USER": pwd.getpwuid(os.getuid()).pw_name,
             "PBDEBUG_TRACEBACK": "1",
+            "PBDEBUG_KEY": str(KEY),
         }
         #: The stack to run on; None for pbdebug's own Ansible.
         self.stack = None
@@ -226,17 +231,28 @@ def opened(path):
     return RecordedSession.open(path)
 
 
-def contents(path):
-    """A file's bytes; for a recording, with its compressed values unpacked too."""
+def contents(path, with_key=True):
+    """A file's bytes, and what can be unpacked from them. Without the key, what a stranger gets."""
     data = path.read_bytes()
     if data.startswith(b"SQLite format 3"):
         with contextlib.closing(sqlite3.connect(f"{path.as_uri()}?mode=ro", uri=True)) as database:
-            blobs = [blob for (blob,) in database.execute("SELECT data FROM blobs")]
-        data += b"\n".join(zlib.decompress(blob) for blob in blobs if blob[:1] == b"x")
+            tables = [name for (name,) in database.execute("SELECT tbl_name FROM sqlite_master")]
+            rows = [
+                row for name in set(tables) for row in database.execute(f"SELECT * FROM {name}")
+            ]
+            grants = sealing.grants(database) if "seal" in tables and with_key else []
+            blobs = [value for row in rows for value in row if isinstance(value, bytes)]
+        key = keyring().open(grants)
+        assert key or not grants, "it is sealed to another key"
+        for blob in blobs:
+            with contextlib.suppress(ValueError, zlib.error):  # a digest, or sealed
+                data += b"\n" + Codec(key).unpack(blob)
+    elif data.startswith(b'{"t": "pbdebug"') and with_key:
+        data += json.dumps(list(spools.find(path, may_be_cut=True)[0].events())).encode()
     return data
 
 
-def leaks(project, pattern):
+def leaks(project, pattern, with_key=True):
     """Every match in every file that a run can have left, with the text around it."""
     folders = [project.home, project.tmp]
     paths = [
@@ -245,7 +261,7 @@ def leaks(project, pattern):
     ]
     around = re.compile(rb"(?s).{0,60}(?:%s).{0,30}" % pattern.encode())
     found = re.compile(pattern.encode())
-    files = {path: contents(path) for path in paths if path.is_file()}
+    files = {path: contents(path, with_key) for path in paths if path.is_file()}
     return [
         (path.name, hit)
         for path, data in files.items()

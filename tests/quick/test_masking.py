@@ -15,14 +15,14 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from pbdebug.model import Mode, RunState
+from pbdebug.probe.protocol import TOKEN
 from pbdebug.probe.secrets import names
-from pbdebug.probe.secrets.masking import TOKEN, Masker
+from pbdebug.probe.secrets.masking import Masker
 from pbdebug.probe.secrets.string_search import StringSearch
 from pbdebug.probe.secrets.walking import marked_leaves
 from pbdebug.recorder import Recorder
 from pbdebug.session.recorded import RecordedSession
 from pbdebug.store import Recording
-from pbdebug.store.database import Writer
 
 secrets = (
     st.text(st.characters(exclude_categories=("Cs",)), min_size=6, max_size=40)
@@ -47,6 +47,9 @@ CROWD = [f"bystander-{number}" for number in range(40)]
         "password2",
         "secret_key_base",
         "mail_passwords",
+        "redis_requirepass",
+        "ansible_httpapi_session_key",
+        "ansible_hashi_vault_secret_id",
     ],
 )
 def test_a_name_for_a_secret(name):
@@ -67,11 +70,49 @@ def test_a_name_for_a_secret(name):
         "public_key",
         "key",
         "server_tokens",
+        "NOPASSWD",
+        "<secret:740270>",
+        "<secret:db_password_3fa2c1>",
         "ansible_ssh_private_key_file",
     ],
 )
 def test_an_ordinary_name(name):
     assert not names.is_password_name(name)
+
+
+@pytest.mark.parametrize(
+    ("before", "secret", "after"),
+    [
+        (
+            "-----BEGIN EC PRIVATE KEY-----\n",
+            "MHcCAQEE\nIObL+x/9==",
+            "\n-----END EC PRIVATE KEY-----",
+        ),
+        ("ann:", "$6$salt$" + "Ab1./" * 17, ":19000:"),
+        ("ann:", "$2b$12$" + "Ab1" * 17, ""),
+        ("ann:", "$y$j9T$salt$" + "Ab1" * 14, ":"),
+        ("userPassword: ", "{SSHA}" + "Ab1+" * 8, ""),
+        ("BY '", "*" + "A1" * 20, "'"),
+        ("port 1\nrequirepass ", "Hunter-22", "\n"),
+        ("", base64.b64encode(b"-----BEGIN RSA PRIVATE KEY-----\n" + b"x" * 40).decode(), ""),
+    ],
+)
+def test_a_secret_known_by_its_form(before, secret, after):
+    masker = Masker(b"key")
+    assert masker.mask(before + secret + after) == before + masker.token(secret) + after
+
+
+def test_a_kubernetes_secret_and_no_other_object():
+    objects = [{"kind": kind, "data": {"tls.crt": kind}} for kind in ("Secret", "ConfigMap")]
+    assert [(k, v) for k, v, secret in marked_leaves(objects) if secret] == [("tls.crt", "Secret")]
+
+
+@given(secrets, st.text(max_size=80))
+def test_a_token_names_its_variable_in_a_form_that_is_still_a_token(secret, name):
+    masker = Masker(b"key")
+    token = masker.token(secret, name)
+    assert TOKEN.fullmatch(token) and token[-7:] == masker.nameless_token(secret)[-7:]
+    assert masker.mask(token) == token
 
 
 def test_what_stands_under_a_secret_name():
@@ -108,6 +149,8 @@ def test_a_secret_known_by_its_place(text):
         "http://web:8080/a@b",
         "update_password=always",
         "password={{ pw }}",
+        "-----BEGIN PUBLIC KEY-----\nMFkwEwYH\n-----END PUBLIC KEY-----",
+        "awk '{print $1$2}' $5$6",
         "Authorization: required for this",
     ],
 )
@@ -161,12 +204,12 @@ def test_two_spellings_of_one_secret_still_differ(secret):
 
 def test_a_late_secret_is_erased_from_every_table_even_a_new_one(tmp_path):
     late, path = "Canary-l\u00e4te", tmp_path / "a.pbd"
-    Recording.create(path).close()
+    recording = Recording.create(path)
+    recording.commit()
     with contextlib.closing(sqlite3.connect(path)) as database:
         database.executescript(
             "CREATE TABLE future (note TEXT); INSERT INTO future VALUES ('\"Canary-l\\u00e4te\"');"
         )
-    recording = Recording(path, Writer(path))
     recorder, step = Recorder(made.run(Mode.TWIN), recording), made.step(name=f"Use {late}")
     recorder.take(0, {"t": "arguments", "words": [late]})
     for side, engine in enumerate(("vanilla", "mitogen")):

@@ -595,7 +595,9 @@ def test_written_content_differs_only_by_more_than_its_secrets():
         same = functools.partial(Noise(same_run=False).same_text, 0)
         return [
             hit.finding
-            for hit in calls.written(made.step(0, "template"), ("old", "new"), sent, same)
+            for hit in calls.written(
+                made.step(0, "template"), ("old", "new"), sent, same, show=True
+            )
         ]
 
     assert found("pw <secret:aaaaaa>\n", "pw <secret:bbbbbb>\n") == []

@@ -124,7 +124,7 @@ def start_bundled(worker: bool = False) -> None:
         settings = {**given["settings"], "lend": (lent if os.path.isdir(lent) else "")}
         if worker:
             _as_without_runner(given["checks_host_keys_by_environment"])
-        _probe().start_spooling(folder, settings, given["version"])
+        _probe().start_spooling(folder, settings, given["version"], given["seal_to"])
 
     _from_outside(begin)
 

@@ -12,7 +12,7 @@ from ..describe import conditions, steps
 from ..describe.variables import changed_since_last_task, has_run, learn_secrets, visible
 from ..jinja import is_template
 from ..protocol import Arguments, Checked, Clause, Match, Reading, Variable
-from ..secrets import learning, no_log, short_secrets, values
+from ..secrets import flowing, learning, no_log, values
 from ..secrets.masking import masker
 from ..secrets.walking import leaves
 from . import edits, overrides
@@ -41,10 +41,11 @@ def variables_at(host: str) -> Any:
 
 def _shown(compute: Callable[[], Any]) -> Any:
     """A value, masked, with even the short secrets that computing it has read."""
-    with short_secrets.apart() as secrets:
+    with flowing.apart() as secrets:
         value = compute()
-        if value is not None and any(value == each for each in secrets):
-            return masker.token(str(value).strip())
+        for name, secret in secrets if value is not None else ():
+            if value == secret:
+                return masker.token(str(value).strip(), name)
         return values.plain(value)
 
 
@@ -67,7 +68,7 @@ def evaluate(
         return values.plain(compute(), reveal=True)
     path = jinja.path_of(expression)
     if any(map(masker.hides, path[:1] + path[-1:])):
-        return masker.token(str(compute()).strip())
+        return masker.token(str(compute()).strip(), path[-1] or path[0])
     return _shown(compute)
 
 
@@ -139,8 +140,8 @@ def _row(name: str, raw: Any, variables: Any) -> Variable:
         note = f"runs lookup('{looking.lookup}')" if looking.lookup else _brief(error)
         return Variable(name, shown, shown, note)
     if masker.hides(name):
-        learning.learn(rendered, password=True)
-        rendered = masker.token(str(rendered).strip())
+        learning.learn(rendered, password=True, name=name)
+        rendered = masker.token(str(rendered).strip(), name)
     return Variable(name, shown, rendered)
 
 
@@ -197,11 +198,11 @@ def mask(text: str) -> str:
     found = re.match(r"(\s*(set|arg)\s+(?:--\w+\s+)*(\w+)\s*=)", text)
     if found:
         task, name = run[Pause].task, found[3]
-        secret = masker.hides(name) or name in run[learning.Watched].no_log
+        secret = learning.is_watched(name)
         if found[2] == "arg" and task is not None:
             parameters = no_log.secret_parameters(str(task.resolved_action or task.action))
             secret = secret or bool(task.no_log) or name in parameters
         if secret:
-            return found[1] + masker.token(text[found.end() :].strip())
+            return found[1] + masker.token(text[found.end() :].strip(), name)
     learning.learn_passwords(text)
     return masker.mask_source(text)

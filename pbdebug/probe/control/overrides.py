@@ -77,9 +77,9 @@ def set_variable(host: str | None, name: str, text: str) -> Any:
     value = _parse(text)
     if _is_magic(name):
         raise Refusal(f"Ansible works out {name} anew for every task, so it cannot be set.")
-    if masker.hides(name) or name in run[learning.Watched].no_log:
+    if learning.is_watched(name):
         for _, leaf in leaves(value):
-            learning.learn_argument(leaf)
+            learning.learn_argument(leaf, name)
     learning.learn_passwords(value)
     if run.in_worker:  # paused at a loop item: this worker has its own copy
         for variables in run[Pause].variables.values():
@@ -119,7 +119,7 @@ def set_argument(host: str | None, name: str, text: str) -> Any:
         str(task.resolved_action or task.action)
     )
     if secret or masker.hides(name):
-        learning.learn_argument(value)
+        learning.learn_argument(value, name)
     if run.in_worker:
         _apply_arguments(task, {name: value})
     key, whom = run[Pause].step["key"], _hosts(host)

@@ -78,7 +78,7 @@ def _of_the_task(gathered: _Gathered, name: str, queued: QueuedTask) -> list[Fou
 def _place(found: Found, host: str) -> DefinedAt:
     writer = found.writer
     return DefinedAt(
-        values.text(found.layer),
+        values.name(found.layer),
         sources.where(found.position),
         writer.step if writer else "",
         steps.host_name(writer.host) if writer and writer.host != host else "",
@@ -93,7 +93,7 @@ def _message(gathered: _Gathered, queued: QueuedTask) -> list[FlowRecorded]:
         whose = "" if owner == (host, True) else steps.host_name(owner[0])
         keys = [values.text(key) if isinstance(key, str) else key for key in path]
         read = protocol.Read(
-            values.text(name), keys, whose, is_defined, sources.where(position), items
+            values.name(name), keys, whose, is_defined, sources.where(position), items
         )
         reads.append(read)
         if (read.subject, whose) not in defined:

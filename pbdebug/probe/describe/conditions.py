@@ -10,7 +10,7 @@ from typing import Any
 from .. import compat, jinja
 from ..context import looking, no_side_effects
 from ..protocol import Clause, Explanation
-from ..secrets import short_secrets, values
+from ..secrets import flowing, values
 from ..secrets.masking import masker
 from . import sources, steps
 
@@ -38,14 +38,14 @@ class _Reader:
     def values(self, text: str) -> Iterator[str]:
         for reference in jinja.references(text):
             path = jinja.path_of(reference) or [reference]
-            with short_secrets.apart():
+            with flowing.apart():
                 try:
                     value = self._evaluate(reference)
                 except Exception:
                     shown = ""
                 else:
                     shown = (
-                        masker.token(str(value).strip())
+                        masker.token(str(value).strip(), path[-1])
                         if masker.hides(path[0]) or masker.hides(path[-1])
                         else json.dumps(values.plain(value), ensure_ascii=False)
                     )

@@ -42,7 +42,7 @@ def _configured() -> list[Setting]:
         ]
     for setting in found:
         if names.is_password_name(setting[0]):
-            learning.learn(setting[1], password=True)
+            learning.learn(setting[1], password=True, name=setting[0])
             setting[1] = masker.token(setting[1])
     return [Setting(*(values.text(masker.mask_source(part)) for part in row)) for row in found]
 

@@ -71,7 +71,7 @@ def shown(path: str) -> str:
     """Relative to where pbdebug was started, if it lies below."""
     path = os.path.normpath(os.path.join(_DIRECTORY, path))
     prefix = _DIRECTORY.rstrip(os.sep) + os.sep
-    return values.text(path[len(prefix) :] if path.startswith(prefix) else path)
+    return values.name(path[len(prefix) :] if path.startswith(prefix) else path)
 
 
 def where(position: tuple[str, int] | None) -> str:
@@ -153,7 +153,9 @@ def send(path: str) -> str:
     if path and run[Files].sent.get(path) != state:
         run[Files].sent[path] = state
         text, in_vault = [], False
-        for number, line in enumerate(masker.mask("\n".join(lines(path))).split("\n"), 1):
+        for number, line in enumerate(
+            masker.mask("\n".join(lines(path)), nearby=False).split("\n"), 1
+        ):
             # Ciphertext would let anyone with the recording guess at the vault password.
             in_vault = "$ANSIBLE_VAULT" in line or (in_vault and bool(_VAULT_HEX.match(line)))
             line = _VAULT_HEX.sub(r"\1<vault>", line) if in_vault else line

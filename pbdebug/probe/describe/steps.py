@@ -84,7 +84,7 @@ def study_new_tasks() -> None:
 def host_name(name: str) -> str:
     """Masked once, so that a secret learned later does not rename the host."""
     if name not in run[_HostNames]:
-        run[_HostNames][name] = values.text(name)
+        run[_HostNames][name] = values.name(name)
     return run[_HostNames][name]
 
 
@@ -149,7 +149,7 @@ def _stack(task: Any, play: Any) -> tuple[list[Frame], str]:
         if node._role is not None and node._role.get_name() != role:
             role = node._role.get_name()
             if entered is None or role.rpartition(".")[2] != entered.rpartition(".")[2]:
-                frames.append(Frame("role", values.text(role), "", site := _digest(site, role)))
+                frames.append(Frame("role", values.name(role), "", site := _digest(site, role)))
         where = sources.where(position(node))
         site = _digest(site, where, node.action)
         entered = None
@@ -181,7 +181,7 @@ def describe(task: Any, play: Any, variables: Any = None, name: str | None = Non
         "key": "",
         "site": site,
         "name": values.text(name or task.name or task.action),
-        "action": values.text(task.action),
+        "action": values.name(task.action),
         "path": sources.shown(path) if path else "",
         "line": before.get("line", line),
         "end": before.get("end") or sources.last_line(path, line),

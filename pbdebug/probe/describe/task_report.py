@@ -22,7 +22,7 @@ class _FirstFailure:
 
 def _shown(task: Any, result: dict[str, Any], drop: tuple[str, ...] = ()) -> Any:
     if result.get("_ansible_no_log") or task.no_log is True:
-        return no_log.censor(result, kept=bool(task.register))
+        return no_log.censor(result, bool(task.register), "".join(compat.registered(task)[:1]))
     # The *_lines keys are made from stdout and stderr, and would store each twice.
     drop += tuple(key for key in _REPEATED if key[:-6] in result)
     # Only some versions have put the loop's own variables in an item's result by now.

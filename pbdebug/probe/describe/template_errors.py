@@ -170,7 +170,7 @@ def explain(context: TaskContext, task: Any, message: str) -> Explanation | None
         values.text(problem),
         sources.where(at),
         "<no_log>" if hidden else values.text(masker.mask_source(shown)),
-        list(map(values.text, near)),
+        list(map(values.name, near)),
         (),
         "" if at[0] == own[0] or task.no_log else sources.send(at[0]),
     )

@@ -75,7 +75,7 @@ def learn_secrets(host: str, variables: Any) -> tuple[dict[str, Any], dict[str, 
     """Return the host's variables, and those of them that changed."""
     now = visible(variables)
     changed = changed_since_last_task(host, now)
-    wanted = len(run[learning.Watched].no_log) + len(run[learning.Watched].passwords)
+    wanted = len(run[learning.Watched].inputs) + len(run[learning.Watched].passwords)
     if changed or run[_Sent].secret_names.get(host) != wanted:
         learning.learn_from_variables(
             variables, changed if run[_Sent].secret_names.get(host) == wanted else now
@@ -98,7 +98,11 @@ def _recorded(name: str, value: Any) -> Any:
         return first_time()
     known = len(masker.known)
     found, then = run[_Sent].shared.get(
-        value, lambda: (first_time(), len(masker.known)), name, name in masker.names
+        value,
+        lambda: (first_time(), len(masker.known)),
+        name,
+        name in masker.names,
+        masker.carried.get(name),
     )
     # pbdebug erases what is learned late from a shared one. A small one is sent again, so masked again.
     return found if isinstance(found, int) or then >= known else first_time()
@@ -107,6 +111,6 @@ def _recorded(name: str, value: Any) -> Any:
 def changes(host: str, variables: Any) -> dict[str, Any]:
     now, changed = learn_secrets(host, variables)
     delta: dict[str, Any] = dict.fromkeys(run[_Sent].before.get(host, {}).keys() - now.keys())
-    delta.update({masker.mask(str(k)): _recorded(str(k), v) for k, v in changed.items()})
+    delta.update({values.name(k): _recorded(str(k), v) for k, v in changed.items()})
     run[_Sent].before[host] = now
     return delta

@@ -5,7 +5,7 @@ from __future__ import annotations
 from ..context import run
 from ..log import logger
 from ..transport import link
-from . import (  # noqa: F401
+from . import (
     action,
     connection,
     display,
@@ -18,6 +18,21 @@ from . import (  # noqa: F401
     strategy,
     templating,
     variables,
+)
+
+#: Importing one declares its hooks.
+MODULES = (
+    playbook,
+    strategy,
+    executor,
+    action,
+    connection,
+    files,
+    variables,
+    templating,
+    lookups,
+    display,
+    mitogen,
 )
 
 

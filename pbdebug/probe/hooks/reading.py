@@ -10,6 +10,7 @@ import threading
 from typing import Any
 
 from jinja2 import Undefined
+from jinja2.environment import TemplateModule
 
 from .. import compat, jinja
 from ..dispatch import Culprit, blame, tell
@@ -19,6 +20,7 @@ from ..events import EVERYTHING, NO_ANSWER, Read, Rendering
 Site = tuple[str, tuple[Any, ...], int, str]
 #: From one place in a template, after which the variable counts as read whole.
 _MOST_PATHS = 200
+_TEMPLATE = ("template", "ansible.builtin.template")
 _CULPRIT = Culprit("its hook on compiled templates", False, True)
 
 
@@ -33,6 +35,8 @@ class _Collector:
         self.held: dict[str, list[Read]] = {}
         #: Uses such as a.b[c] that have begun: the site, the keys so far, and whether it is a variable.
         self.open: list[tuple[Site, list[Any], bool]] = []
+        #: The inputs so far of each filter or call that has begun.
+        self.inputs: list[list[Any]] = []
 
     def add(self, site: Site, keys: list[Any], defined: bool) -> None:
         name, _, line, file = site
@@ -54,6 +58,7 @@ class _Collector:
         elif name == "vars":
             name, path = (str(path[0]), path[1:]) if path else (EVERYTHING, ())
         self.reads.append(Read(name, path, self.rendering, scope, host, defined, line, file))
+        tell.variable_read(self.reads[-1])
 
 
 class _State(threading.local):
@@ -177,4 +182,24 @@ class Reader:
                     own.add(site, keys, not isinstance(value, Undefined))
         except Exception as error:
             blame(_CULPRIT, error)
+        return value
+
+    def computing(self) -> None:
+        if _state.stack:
+            _state.stack[-1].inputs.append([])
+
+    def input(self, value: Any) -> Any:
+        if _state.stack and _state.stack[-1].inputs:
+            _state.stack[-1].inputs[-1].append(value)
+        return value
+
+    def computed(self, _: None, value: Any) -> Any:
+        inputs = _state.stack[-1].inputs.pop() if _state.stack and _state.stack[-1].inputs else []
+        first = inputs[0] if inputs else None
+        # A macro and a template report on their own expressions.
+        reports = isinstance(first, TemplateModule) or (
+            isinstance(first, str) and first in _TEMPLATE
+        )
+        if inputs and not (reports or value is first or isinstance(value, (bool, Undefined))):
+            tell.value_computed(inputs, value)
         return value

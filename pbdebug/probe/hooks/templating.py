@@ -19,7 +19,7 @@ from .patching import MAIN_THREAD, ROOM, hook, stand_in
 
 _GENERATOR = "jinja2.compiler:CodeGenerator"
 _HOST_VARIABLES = "ansible.vars.hostvars:HostVarsVars"
-_READS = "Have a template report the variables that it reads"
+_READS = "Have a template report the variables that it reads, and what its filters make"
 _OTHER_HOSTS = "See what is read through `hostvars`"
 #: As the compiled code names the `reading.Reader`.
 _READER = "environment._pbdebug"
@@ -151,15 +151,38 @@ def _mark_path(node: Any, frame: Any) -> bool:
             keys.append("".join(key) if isinstance(key, str) else int(key))
         else:
             keys.append(None)
-            step.arg._pbdebug_key = at
+            step.arg._pbdebug_call = f"key({at}, "
     node._pbdebug_keys = tuple(keys)
     return True
+
+
+def _inputs_of(node: Any) -> list[Any]:
+    """What a filter, a method, a lookup or a slice is given. Empty for any other node."""
+    if isinstance(node, nodes.Getitem):
+        return [] if _is_step(node) else [node.node]
+    if isinstance(node, nodes.Filter) and node.node:
+        first = [node.node]
+    elif isinstance(node, nodes.Call) and isinstance(node.node, nodes.Getattr):
+        first = [node.node.node]
+    elif isinstance(node, nodes.Call) and getattr(node.node, "name", "") in (
+        "lookup",
+        "query",
+        "q",
+    ):
+        first = []
+    else:
+        return []
+    return [*first, *node.args, *(each.value for each in node.kwargs)]
 
 
 def _calls_around(generator: Any, node: Any, frame: Any) -> list[str]:
     """The start of each call of the reader that this node's code goes into, outermost first."""
     marks = vars(node)
-    calls = [f"key({marks.pop('_pbdebug_key')}, "] if "_pbdebug_key" in marks else []
+    calls = [marks.pop("_pbdebug_call")] if "_pbdebug_call" in marks else []
+    if inputs := _inputs_of(node):
+        calls.append(f"computed({_READER}.computing(), ")
+        for each in inputs:
+            each._pbdebug_call = "input("
     if isinstance(node, nodes.Call) and isinstance(node.node, nodes.Getattr):
         vars(node.node)["_pbdebug_followed"] = True  # a method, as in d.items(), is no key
     elif _is_step(node):
@@ -176,8 +199,8 @@ def _calls_around(generator: Any, node: Any, frame: Any) -> list[str]:
 @hook(_GENERATOR + ".get_visitor", "masking", _READS)
 def _get_visitor(original: Any, generator: Any, node: Any) -> Any:
     visit = original(generator, node)
-    kinds = (nodes.Name, nodes.Getattr, nodes.Getitem, nodes.Call)
-    if not ((isinstance(node, kinds) or "_pbdebug_key" in vars(node)) and _is_ansibles(generator)):
+    kinds = (nodes.Name, nodes.Getattr, nodes.Getitem, nodes.Call, nodes.Filter)
+    if not ((isinstance(node, kinds) or "_pbdebug_call" in vars(node)) and _is_ansibles(generator)):
         return visit
 
     def visit_and_report(node: Any, frame: Any, *args: Any, **kwargs: Any) -> None:

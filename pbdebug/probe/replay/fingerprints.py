@@ -12,9 +12,8 @@ from ansible.playbook.block import Block
 from .. import compat
 from ..context import no_side_effects, run
 from ..describe import steps
-from ..protocol import TaskFingerprint
+from ..protocol import TOKEN, TaskFingerprint
 from ..secrets import values
-from ..secrets.masking import TOKEN
 
 _FOR_ALL_HOSTS = ("add_host", "pause")
 
@@ -58,7 +57,7 @@ def of(task: Any, variables: Any) -> TaskFingerprint:
         each for node in (*steps.includes(task), task) for each in run[_Guards].get(node._uuid, ())
     ]
     return TaskFingerprint(
-        _digest(values.text(name)) if name else "",
+        _digest(values.name(name)) if name else "",
         _digest([task.action.rpartition(".")[2], arguments]),
         run.lockstep and _runs_once(task, variables),
         list(dict.fromkeys(guards)),

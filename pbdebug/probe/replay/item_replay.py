@@ -11,12 +11,11 @@ from ansible.errors import AnsibleError
 from .. import compat
 from ..context import run
 from ..faults import intended, shielded
-from ..protocol import Mismatch, RecordedItem
+from ..protocol import TOKEN, Mismatch, RecordedItem
 from ..secrets import values
-from ..secrets.masking import TOKEN
 from ..secrets.walking import leaves
 from ..transport import link
-from . import answers, sealing, sent
+from . import answers, resume_key, sent
 from .answers import Answer
 
 #: Is given a mismatch and whether there is a result to keep. Says run or keep, or does not return.
@@ -66,7 +65,7 @@ class ItemReplay:
 
     def follow(self, old: RecordedItem | None, standing: Mismatch | None = None) -> None:
         self.live, self._old, self._standing = False, old, standing
-        if old and old.sealed and sealing.has_key() and (parts := sealing.unseal(old.sealed)):
+        if old and old.sealed and resume_key.has_key() and (parts := resume_key.unseal(old.sealed)):
             self._old, self._opened = (
                 old._replace(sent=parts[0], calls=parts[1], nondeterminism=parts[2]),
                 True,
@@ -80,7 +79,7 @@ class ItemReplay:
         if self._old and self._old.sealed and not self._opened:
             why = (
                 "this --resume-key does not open it"
-                if sealing.has_key()
+                if resume_key.has_key()
                 else "give its --resume-key"
             )
             return Mismatch("lacking", f"{what} holds a secret: {why}", [])
@@ -237,11 +236,11 @@ class ItemReplay:
             for name, terms, value, kind in self._nondeterminism
         ]
         sealed = None
-        if sealing.has_key():  # always, as a secret may come to light only later
+        if resume_key.has_key():  # always, as a secret may come to light only later
             parts = [self._sent, self._calls, [[n, t, [v]] for n, t, v, _ in self._nondeterminism]]
             if _is_whole(self._calls):
                 texts = [str(leaf) for _, leaf in leaves(parts)]
-                sealed = sealing.seal(parts, sealing.secrets_in(texts))
+                sealed = resume_key.seal(parts, resume_key.secrets_in(texts))
         return RecordedItem(
             self.item,
             self._label,

@@ -13,7 +13,7 @@ from ..faults import intended
 from ..feature import Feature, Proceed
 from ..hooks import stand_ins
 from ..protocol import ReplayPlan
-from . import fingerprints, sealing, task_replay
+from . import fingerprints, resume_key, task_replay
 from .item_replay import offline
 from .task_replay import Begun, Planned, TaskReplay
 
@@ -46,7 +46,7 @@ class Replay(Feature):
             stand_ins.facts_in_memory(executor)
         if run.settings["resume_key"]:
             try:
-                sealing.load_key(run.settings["resume_key"], executor._loader)
+                resume_key.load_key(run.settings["resume_key"], executor._loader)
             except AnsibleError as error:
                 raise intended(AnsibleError(f"--resume-key: {error}")) from None
         return proceed()

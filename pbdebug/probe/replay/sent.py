@@ -12,8 +12,9 @@ import shlex
 from collections.abc import Iterator
 from typing import Any
 
+from ..protocol import TOKEN, WITH_DIFF, WRITTEN
 from ..secrets import no_log, values
-from ..secrets.masking import TOKEN, masker
+from ..secrets.masking import masker
 
 Sent = dict[str, Any]
 #: In brackets, so that no module's argument can have the name.
@@ -36,9 +37,19 @@ def _digest(path: str) -> str:
     return "digest " + digest.hexdigest()[:16]
 
 
+def _forbids_diff(task: Any) -> bool:
+    """Whether `diff: false` stands on the task, or on the nearest block, role or play that has `diff`."""
+    node, above = task, []
+    while node is not None:
+        above.append(node)
+        node = node._parent
+    holders = (*above, task._role, getattr(above[-1], "_play", None))
+    written = (getattr(each, "_ds", None) for each in holders)
+    return not task.diff and any(isinstance(each, dict) and "diff" in each for each in written)
+
+
 def _content(data: bytes, task: Any) -> str:
-    text, written = data.decode("utf-8", "backslashreplace"), getattr(task, "_ds", None)
-    private = isinstance(written, dict) and written.get("diff") is False
+    text, private = data.decode("utf-8", "backslashreplace"), _forbids_diff(task)
     if private or len(text) > _LONGEST or "PRIVATE KEY" in text or "\0" in text:
         return "digest " + hashlib.sha256(data).hexdigest()[:16]
     return text
@@ -73,6 +84,9 @@ def describe(action: Any, rendered: str | None = None) -> Sent:
         found[CONTENT] = _content(text.encode("utf-8", "replace"), task)
     elif source := _source(action, module, found):
         found[SOURCE] = _digest(source)
+    for name in WRITTEN.get(module, ()) if _forbids_diff(task) else ():
+        if name in found and name not in (CONTENT, SOURCE):
+            found[name] = _content(str(found[name]).encode("utf-8", "replace"), task)
     layers = task.environment if isinstance(task.environment, list) else [task.environment]
     become = getattr(action._connection, "become", None)
     around = {
@@ -84,6 +98,7 @@ def describe(action: Any, rendered: str | None = None) -> Sent:
         },
         ADDRESS: action._play_context.remote_addr,
         CHECK: bool(task.check_mode),
+        WITH_DIFF: bool(task.diff),
     }
     return {**found, **{k: v for k, v in values.plain(around, reveal=True).items() if v}}
 
@@ -92,9 +107,11 @@ def masked(sent: Sent, action: str, hidden: bool) -> Sent:
     secret = no_log.secret_parameters(action)
     shown: Sent = values.plain({k: v for k, v in sent.items() if k != CONTENT and not hidden})
     if CONTENT in sent and not hidden:
-        shown[CONTENT] = masker.mask_source(sent[CONTENT])
+        shown[CONTENT] = masker.mask_source(sent[CONTENT], nearby=True)
     return {
-        name: _HIDDEN if (hidden or name in secret) and name != CHECK else shown.get(name, value)
+        name: _HIDDEN
+        if (hidden or name in secret) and name not in (CHECK, WITH_DIFF)
+        else shown.get(name, value)
         for name, value in sent.items()
     }
 
@@ -130,7 +147,7 @@ def _fits(parts: list[str], text: str) -> bool:
 
 
 def differing(old: Sent, new: Sent, ignored: tuple[str, ...]) -> list[str]:
-    names = [name for name in {**old, **new} if name not in ignored]
+    names = [name for name in {**old, **new} if name not in (*ignored, WITH_DIFF)]
     return [name for name in names if not _same(name, old.get(name), new.get(name))]
 
 
@@ -141,7 +158,7 @@ def _same(name: str, old: Any, new: Any) -> bool:
     before, after = old.split("\n"), new.split("\n")
     if len(before) == len(after):
         return alike(before, after)
-    return TOKEN.sub("", old) == TOKEN.sub("", masker.mask_source(new))
+    return TOKEN.sub("", old) == TOKEN.sub("", masker.mask_source(new, nearby=True))
 
 
 def lines(names: list[str], old: Sent, new: Sent) -> list[str]:
@@ -150,7 +167,9 @@ def lines(names: list[str], old: Sent, new: Sent) -> list[str]:
     def every() -> Iterator[str]:
         for name in names:
             before, after = old.get(name), new.get(name)
-            if name == CONTENT:
+            if name in WRITTEN.get(new.get("(module)", ""), ()) and not new.get(WITH_DIFF):
+                yield f"{name.strip('()')}: it has changed, and --diff shows how"
+            elif name == CONTENT:
                 texts = (
                     re.sub(TOKEN, "<secret>", str(each or "")).splitlines()
                     for each in (before, after)

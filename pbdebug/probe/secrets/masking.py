@@ -8,11 +8,12 @@ import json
 import os
 import re
 import threading
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from typing import Callable
 from urllib.parse import quote
 
 from ..jinja import is_template
+from ..protocol import TOKEN
 from . import names, places
 from .string_search import SHORTEST, StringSearch
 
@@ -27,7 +28,7 @@ _ASSIGNMENT = re.compile(
     r"""(?<![\w.-])(?P<name>[\w.-]{1,200})(?P<gap>["']?[ \t]*(?:=|:[ \t]|:(?=["']))[ \t]*)"""
     r"""(?P<value>"[^"\n]*"|'[^'\n]*'|[^\s,}"'|>!&*{\[][^\s,}"']*)"""
 )
-TOKEN = re.compile(r"<secret:[0-9a-f]{6}>")
+_LONGEST_NAME = 60
 
 
 def escapings(secret: str) -> Iterator[str]:
@@ -61,7 +62,7 @@ def _short_words(text: str) -> set[str]:
 
 class Masker:
     def __init__(self, key: bytes = b"") -> None:
-        #: Random for each run and never stored, so a token cannot be used to test a guess.
+        #: Made from the user's private key, so nobody else can use a token to test a guess.
         self.key = key
         self.known: set[str] = set()
         #: Variables whose whole value is hidden, however short.
@@ -75,12 +76,36 @@ class Masker:
         self.words: set[str] = set()
         #: Is told of each secret that masking finds by its place.
         self.on_found: Callable[[str], object] = self.add
-        #: Short secrets of the task in hand, masked in its result only.
+        #: Secrets that are short or are ordinary words. They are masked only where they flow.
+        self.local: set[str] = set()
+        #: Those of them that have flowed into the task in hand, and into variables that tasks set.
         self.nearby: tuple[str, ...] = ()
+        self.carried: dict[str, tuple[str, ...]] = {}
+        #: The name of the variable that each secret was first met in.
+        self.labels: dict[str, str] = {}
 
-    def token(self, secret: str) -> str:
+    def nameless_token(self, secret: str) -> str:
         digest = hmac.digest(self.key, secret.encode("utf-8", "surrogatepass"), "sha256")
         return f"<secret:{digest[:3].hex()}>"
+
+    def label_of(self, spelling: str) -> str:
+        number = self.needles.numbers.get(spelling)
+        return self.labels.get(spelling) or (
+            "" if number is None else self.labels.get(self.order[number], "")
+        )
+
+    def label(self, secret: str, name: str) -> None:
+        """A name that holds a secret itself, as a mapping's key can, is no label."""
+        if name and secret not in self.labels and not self.known_spans(name):
+            self.labels[secret] = re.sub(r"[^A-Za-z0-9_]", "_", name[:_LONGEST_NAME])
+
+    def token(self, secret: str, name: str = "") -> str:
+        """Equal secrets get equal tokens, so the name is that of the first variable that held it."""
+        self.label(secret, name)
+        label, token = self.label_of(secret), self.nameless_token(secret)
+        if secret.lower() in _TRIVIAL:  # many variables have such a value
+            self.labels.pop(secret, None)
+        return token.replace(":", f":{label}_") if label else token
 
     def add(self, secret: str, password: bool = False) -> bool:
         """Mask `secret` from now on. Return whether that is news."""
@@ -98,27 +123,36 @@ class Masker:
         self.known.add(secret)
         return True
 
-    def add_nearby(self, secret: str) -> None:
+    def add_nearby(self, secret: str, name: str = "") -> None:
         secret = secret.strip()
-        if 0 < len(secret) < LONG and secret.lower() not in _TRIVIAL and secret not in self.nearby:
+        if (
+            secret
+            and secret.lower() not in _TRIVIAL
+            and secret not in self.nearby
+            and secret not in self.known
+        ):
             self.nearby += (secret,)
+            self.label(secret, name)
 
-    def spans(self, text: str) -> list[tuple[int, int]]:
+    def spans(self, text: str, nearby: bool = True) -> list[tuple[int, int]]:
         spans = list(places.find(text))
         for start, end in spans:
             self.on_found(text[start:end])
-        spans += self.needles.spans(text)
-        short = self.words | {*self.nearby} if self.nearby else self.words
+        return spans + self.known_spans(text, self.nearby if nearby else ())
+
+    def known_spans(self, text: str, words: Collection[str] = ()) -> list[tuple[int, int]]:
+        spans = self.needles.spans(text)
+        short = self.words | {*words} if words else self.words
         if len(short) > _FEW_WORDS:
-            short = short & _short_words(text)
+            short = (short & _short_words(text)) | {w for w in words if len(w) >= LONG}
         for word in [word for word in tuple(short) if word in text]:
             alone = rf"(?<![^\W_])(?<!\d[.:]){re.escape(word)}(?![^\W_])(?![.:]\d)"
             spans += [found.span() for found in re.finditer(alone, text)]
         return spans
 
-    def mask(self, text: str) -> str:
+    def mask(self, text: str, nearby: bool = True) -> str:
         """Each token stands for exactly the text that it replaces, so no difference is lost."""
-        if not (spans := self.spans(text)):
+        if not (spans := self.spans(text, nearby)):
             return text
         inside = {at for found in TOKEN.finditer(text) for at in range(*found.span())}
         merged: list[list[int]] = []
@@ -138,22 +172,26 @@ class Masker:
     def hides(self, name: str) -> bool:
         return name in self.names or names.is_password_name(name)
 
-    def mask_source(self, text: str) -> str:
+    def mask_source(self, text: str, nearby: bool = False) -> str:
         """Also hide what `name: value` or `name=value` gives to a secret name."""
 
         def hide(found: re.Match[str]) -> str:
             value = found["value"].strip("\"'")
             if not self.hides(found["name"]):
-                inner = self.mask_source(found["value"]) if len(value) < 2000 else found["value"]
+                inner = (
+                    self.mask_source(found["value"], nearby)
+                    if len(value) < 2000
+                    else found["value"]
+                )
                 return found["name"] + found["gap"] + inner
             harmless = found["name"] not in self.names and not names.is_password(
                 found["name"], value
             )
             if harmless or is_template(value) or not value or value.startswith("<secret:"):
                 return found[0]
-            return found["name"] + found["gap"] + self.token(value)
+            return found["name"] + found["gap"] + self.token(value, found["name"])
 
-        masked = self.mask(text)
+        masked = self.mask(text, nearby)
         return _ASSIGNMENT.sub(hide, masked) if "=" in masked or ":" in masked else masked
 
 

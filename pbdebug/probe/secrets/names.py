@@ -8,19 +8,21 @@ import re
 from collections.abc import Sequence
 
 from ..context import run
+from ..protocol import TOKEN
 
 _WORD = re.compile(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+")
 _SECRET = re.compile(
     r"(?:password|passwd|passphrase|secret|token"
-    r"|(?:^|_|ssh|db|admin|root|user|sudo|bind|key|store)pass|(?<=_)pwd"
-    r"|(?:api|secret|private|access|account|auth|encryption|signing|licen[cs]e|master|shared)_?key"
+    r"|(?:^|_|ssh|db|admin|root|user|sudo|bind|key|store|require|master)pass|(?<=_)pwd"
+    r"|(?:api|secret|private|access|account|auth|encryption|signing|licen[cs]e|master|shared|session|unlock|unseal)_?key"
+    r"|(?:vault|approle)_secret_id|secret_text|masterauth"
     r"|^(?:proxy_|http_)?authorization)"
     r"(?P<many>s|es)?(?:_(?:hash|hashed|base|value|plain|plaintext|confirm|b))?$"
 )
 #: Switches and settings that are only about secrets.
 _ABOUT = re.compile(
     r"^(?:update|use|ask|require|allow|permit|enable|disable|force|generate|has|is|skip|max|min|num)_"
-    r"|(?:ask|proxy|fastcgi|uwsgi|scgi|grpc|first|second)_pass$|(?:^|_)(?:server_tokens|passes)$"
+    r"|(?:ask|proxy|fastcgi|uwsgi|scgi|grpc|first|second)_pass$|(?:^|_)(?:server_tokens|passes|no_?passw(?:or)?d)$"
 )
 #: Beside the secrets under a name such as `secrets`, these only describe them.
 DESCRIPTIVE = re.compile(
@@ -29,7 +31,7 @@ DESCRIPTIVE = re.compile(
 #: What Ansible leaves where it has hidden or omitted a value.
 PLACEHOLDER = re.compile(r"VALUE_SPECIFIED_IN_NO_LOG_PARAMETER|NOT_LOGGING_\w+|\*+|__omit_\w+")
 #: A quick test on lower-case text: without one of these, it holds no secret name.
-_HINT = re.compile("pass|pwd|secret|token|key|authorization")
+_HINT = re.compile("pass|pwd|secret|token|key|auth")
 
 
 class _Configured:
@@ -52,6 +54,7 @@ def is_exempt(name: str) -> bool:
 @functools.lru_cache(50_000)
 def _match(name: str) -> str:
     """Gives one or many, or nothing for an ordinary name."""
+    name = TOKEN.sub("", name)  # in a key that has been masked
     lower = name.lower()
     if is_exempt(name):
         return ""
@@ -79,5 +82,5 @@ def is_password(name: str, value: object) -> bool:
         return False
     if PLACEHOLDER.fullmatch(str(value)):
         return False
-    is_path = isinstance(value, str) and re.fullmatch(r"[~.]?(?:/[a-z\d_.-]+){2,}", value)
-    return not (is_path and name.lower().endswith(("key", "keys", "secrets")))
+    is_path = isinstance(value, str) and re.fullmatch(r"[~.]?(?:/[a-z\d_.-]+){2,},?", value)
+    return not (is_path and (name == "PASSWD" or name.lower().endswith(("key", "keys", "secrets"))))

@@ -12,7 +12,7 @@ from typing import Any
 
 from .. import compat, jinja
 from ..context import run
-from . import learning
+from . import learning, stores
 from .masking import masker
 from .walking import leaves
 
@@ -20,7 +20,17 @@ _KEYWORDS = {"name", "no_log", "register", "when", "tags", "notify", "become", "
 _LINE = re.compile(r"(\s*(?:- +)?)(?:([\w.]+)(:(?:\s+|$)))?(.*)")
 _HARMLESS = re.compile(r"[|>][+-]?|!vault *\|?|")
 _STABLE = ("stdout", "stderr", "content", "checksum", "user_input")
-_NOT_SECRET = ("invocation", "start", "end", "delta", "cmd", "exception", "stat", "diff")
+_NOT_SECRET = (
+    "invocation",
+    "start",
+    "end",
+    "delta",
+    "cmd",
+    "exception",
+    "stat",
+    "diff",
+    "stdout_lines",
+)
 HIDDEN = "<no_log>"
 
 
@@ -71,19 +81,19 @@ def study(task: Any) -> bool:
     parameters = secret_parameters(str(task.resolved_action or task.action))
     for key, value in leaves(task.args) if parameters else ():
         if key in parameters:
-            learning.learn_argument(value)
+            learning.learn_argument(value, key)
     if not task.no_log:
         return False
     inputs = [task.args, task.loop, task.vars, task.environment]
-    run[learning.Watched].no_log.update(learning.names_in(inputs))
-    learning.learn_distinctive(inputs)
+    run[learning.Watched].inputs.update(learning.paths_in(inputs))
+    learning.learn_inputs(inputs)
     for _, text in leaves(task.args):  # a command line's words come back one by one
         words = (
             re.findall(r"""(?<![^\s="'])[^\s="'-][^\s="']*""", jinja.plain_text(text))
             if isinstance(text, str)
             else []
         )
-        learning.learn_distinctive(words[:200])
+        learning.learn_inputs(words[:200])
     masker.names.update(compat.registered(task))
     if str(task.action).endswith("set_fact"):
         masker.names.update(map(str, task.args))
@@ -101,12 +111,17 @@ def hide_line(line: str) -> str:
     return line if is_keyword else indent + key + colon + HIDDEN
 
 
-def censor(result: dict[str, Any], kept: bool) -> dict[str, Any]:
+def censor(result: dict[str, Any], kept: bool, name: str = "") -> dict[str, Any]:
     """What may be shown of a no_log result. If it is `kept` in a variable, learn what it holds."""
     if kept or "ansible_facts" in result:
-        learning.learn_distinctive([v for k, v in result.items() if k not in _NOT_SECRET])
+        for key, value in ((k, v) for k, v in result.items() if k not in _NOT_SECRET):
+            for fact, part in value.items() if key == "ansible_facts" else [(name, value)]:
+                if key in stores.FETCHED:
+                    learning.learn(part, name=fact, here=False)
+                else:
+                    learning.learn_inputs(part, fact)
     shown: dict[str, Any] = {"censored": "no_log is set for this task"}
-    shown.update({k: masker.token(str(result[k])) for k in _STABLE if result.get(k)})
+    shown.update({k: masker.nameless_token(str(result[k])) for k in _STABLE if result.get(k)})
     shown.update({k: int(result[k]) for k in ("rc",) if isinstance(result.get(k), int)})
     return shown
 
@@ -121,4 +136,4 @@ def learn_from_invocation(task: Any, result: dict[str, Any]) -> None:
         ):
             for name, secret in leaves(task.args):
                 if name == key:
-                    learning.learn(secret, password=True)
+                    learning.learn(secret, password=True, name=key)

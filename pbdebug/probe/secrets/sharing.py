@@ -18,14 +18,14 @@ _FEW = 4
 
 class _Outgoing:
     def __init__(self) -> None:
-        #: Secrets not passed on yet, each with whether it is a password.
-        self.new: list[tuple[str, bool]] = []
+        #: Secrets not passed on yet, each with whether it is a password, and its label.
+        self.new: list[tuple[str, bool, str]] = []
         self.sent: list[str] = []
         self.sent_length = 0
 
 
 def note(secret: str, password: bool) -> None:
-    run[_Outgoing].new.append((secret, password))
+    run[_Outgoing].new.append((secret, password, masker.label_of(secret)))
 
 
 def remember(text: str) -> None:
@@ -60,9 +60,10 @@ def flush() -> None:
 
 
 @link.listener
-def _from_worker(batch: list[tuple[str, bool]]) -> None:
-    for secret, password in batch:
+def _from_worker(batch: list[tuple[str, bool, str]]) -> None:
+    for secret, password, name in batch:
         masker.add(secret, password)
+        masker.label(secret, name)
     _take_back()
 
 

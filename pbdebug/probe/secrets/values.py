@@ -12,8 +12,9 @@ from typing import Any, Callable
 
 from .. import compat
 from ..jinja import is_template
+from ..protocol import TOKEN, Experiment, Fault, Hazard
 from . import learning, names, walking
-from .masking import TOKEN, masker
+from .masking import masker
 from .names import is_password_name
 
 MAX_CHARACTERS = 1_000_000  # in one string
@@ -34,6 +35,11 @@ def text(value: Any) -> str:
     return _Walk(masker.mask).string(value if isinstance(value, (str, bytes)) else str(value))
 
 
+def name(value: Any) -> str:
+    """For a name or a path. A secret that is an ordinary word does not get there by flowing."""
+    return masker.mask("".join(str(value)), nearby=False)
+
+
 def plain(value: Any, reveal: bool = False) -> Any:
     if reveal:
         return _Walk(None).convert(value, 0)
@@ -49,8 +55,13 @@ def variable(name: str, value: Any) -> Any:
     if name in masker.names and not (isinstance(value, str) and is_template(value)):
         # Only the token is shown, so nothing inside needs masking.
         whole = value if isinstance(value, (str, int, float)) else _Walk(str).convert(value, 0)
-        return masker.token(str(whole).strip())
-    return next(iter(plain({name: value}).values()))
+        return masker.token(str(whole).strip(), name)
+    before = masker.nearby
+    masker.nearby += masker.carried.get(name, ())
+    try:
+        return next(iter(plain({name: value}).values()))
+    finally:
+        masker.nearby = before
 
 
 def _digest(value: Any, mask: Mask) -> str:
@@ -75,7 +86,9 @@ def _digest(value: Any, mask: Mask) -> str:
                 tokens += [str(v) for k, v in item.items() if k in secret]
             else:
                 pending += item
-    return digest.hexdigest()[:16] + (" " + masker.token(" ".join(tokens)) if tokens else "")
+    return digest.hexdigest()[:16] + (
+        " " + masker.nameless_token(" ".join(tokens)) if tokens else ""
+    )
 
 
 class _Walk:
@@ -109,8 +122,8 @@ class _Walk:
             and names.is_password(key, value)
             and not (isinstance(value, str) and is_template(value))
         ):
-            learning.learn_password(value)
-            return masker.token(str(value).strip())
+            learning.learn_password(value, key)
+            return masker.token(str(value).strip(), key)
         if isinstance(value, (str, bytes)):
             return self.string(value)
         if value is None or isinstance(value, bool):
@@ -118,7 +131,7 @@ class _Walk:
         if isinstance(value, (int, float)):
             return self.number(value)
         if (encrypted := compat.ciphertext(value)) is not None:
-            return masker.token(encrypted) if self.mask else str(value)
+            return masker.token(encrypted, key) if self.mask else str(value)
         if not isinstance(value, (Mapping, *_SEQUENCES)):
             if isinstance(value, (datetime.date, datetime.time)):
                 return self.string(value.isoformat())
@@ -159,11 +172,12 @@ class _Walk:
 
     def mapping(self, items: list[tuple[Any, Any]], depth: int, among: bool) -> dict[str, Any]:
         kept: dict[str, Any] = {}
+        kind = next((item for key, item in items[:10] if key == "kind"), None)
         for at, (key, item) in enumerate(items):
             if at >= MAX_ENTRIES or (self.left <= 0 and depth > 1):
                 return {**kept, "…": self.cut(f"{len(items) - at:,} more keys", dict(items[at:]))}
             name = self.string(key if isinstance(key, (str, bytes)) else str(key))
-            marks = walking.mark(name, among) if self.mask else (False, False)
+            marks = walking.mark(name, among, kind) if self.mask else (False, False)
             kept[name] = self.convert(item, depth, name, *marks)
         return kept
 
@@ -176,13 +190,15 @@ def is_private(name: Any, value: Any) -> bool:
 
 def _of_the_controller(name: Any, value: Any) -> Any:
     hidden = is_private(name, value) and not (is_password_name(name) or _ORDINARY.fullmatch(name))
-    return masker.token(value) if hidden else value
+    return masker.nameless_token(value) if hidden else value
 
 
 def described(value: Any) -> Any:
     """Mask the strings in a structure of the probe's own, whose keys and numbers are not data."""
     if isinstance(value, dict):
         return {key: described(item) for key, item in value.items()}
+    if isinstance(value, (Experiment, Fault, Hazard)):  # the first field is a word of ours
+        return [value[0], *map(described, value[1:])]
     if isinstance(value, (list, tuple)):
         return [described(item) for item in value]
     if value is None or type(value) in (int, float, bool):

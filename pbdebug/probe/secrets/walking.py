@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import collections
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from typing import Any, Callable, Generic, TypeVar
 
 from . import names
@@ -18,9 +18,11 @@ def _raw(item: Any) -> Any:
     return item.value if type(item).__name__ == "_LazyValue" else item
 
 
-def marked_leaves(value: Any) -> Iterator[tuple[str, Any, bool]]:
+def marked_leaves(
+    value: Any, key: str = "", marks: tuple[bool, bool] = (False, False)
+) -> Iterator[tuple[str, Any, bool]]:
     """Each scalar, with the key that it stands under, and whether its place names it as a secret."""
-    pending, seen = [("", value, False, False)], set()
+    pending, seen = [(key, value, *marks)], set()
     for _ in range(_MOST_LEAVES):
         if not pending:
             return
@@ -30,17 +32,50 @@ def marked_leaves(value: Any) -> Iterator[tuple[str, Any, bool]]:
         elif id(item) not in seen:
             seen.add(id(item))
             if isinstance(item, dict):
-                pending += [(str(k), each, *mark(str(k), among)) for k, each in dict.items(item)]
+                kind = _raw(dict.get(item, "kind"))
+                pending += [(str(k), v, *mark(str(k), among, kind)) for k, v in dict.items(item)]
             else:
                 items = list.__iter__(item) if isinstance(item, list) else tuple.__iter__(item)
                 pending += [(key, each, secret, among) for each in items]
 
 
-def mark(key: str, among: bool) -> tuple[bool, bool]:
-    """Whether a scalar under this key is secret, and whether a mapping under it holds secrets."""
+def mark(key: str, among: bool, kind: Any = None) -> tuple[bool, bool]:
+    """Whether a scalar under this key is secret, and whether a mapping under it holds secrets.
+
+    `kind` is what stands beside it under that key, as in a Kubernetes object.
+    """
+    if isinstance(kind, str) and kind == "Secret" and key in ("data", "stringData"):
+        return True, True
     if among and not (names.DESCRIPTIVE.fullmatch(key.lower()) or names.is_exempt(key)):
         return True, True
     return (True, names.holds_passwords(key)) if names.is_password_name(key) else (False, False)
+
+
+def follow(name: str, value: Any, path: Iterable[Any]) -> tuple[str, Any, tuple[bool, bool]]:
+    """As far along the path as it leads without rendering: the last key, its value and its marks."""
+    key, marks, value = name, mark(name, False), _raw(value)
+    for step in path:
+        if isinstance(value, dict):
+            kind = _raw(dict.get(value, "kind"))
+            key, marks, value = str(step), mark(str(step), marks[1], kind), dict.get(value, step)
+        elif isinstance(value, list) and isinstance(step, int) and -len(value) <= step < len(value):
+            value = list.__getitem__(value, step)
+        else:
+            break
+        value = _raw(value)
+    return key, value, marks
+
+
+def keys_in(value: Any) -> Iterator[str]:
+    pending, seen = [value], set()
+    while pending:
+        if isinstance(item := _raw(pending.pop()), CONTAINERS) and id(item) not in seen:
+            seen.add(id(item))
+            if isinstance(item, dict):
+                yield from map(str, dict.keys(item))
+                pending += dict.values(item)
+            else:
+                pending += list.__iter__(item) if isinstance(item, list) else tuple.__iter__(item)
 
 
 def leaves(value: Any) -> Iterator[tuple[str, Any]]:

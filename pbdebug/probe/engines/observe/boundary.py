@@ -81,7 +81,7 @@ def _begin(trace: Trace, call: EngineCall) -> KeptCall | None:
     trace.used, given = True, call.given
     if trace.inputs is None and run.compares("twin"):
         own = trace.executor._task
-        trace.inputs = masker.token(repr((own.args, own.environment)))
+        trace.inputs = masker.nameless_token(repr((own.args, own.environment)))
     if call.method == "_execute_module":
         with trace.watching("payload"):
             given["module_name"] = given.get("module_name") or call.task.action

@@ -140,6 +140,7 @@ class Trace:
             self.unknown.setdefault(pane, "a hook point has moved: " + run.missing[pane][0])
         found["unknown"] = self.unknown
         shown = {name: values.described(value) for name, value in found.items() if value}
+        shown["engine"] = self.engine
         if self.target:  # its keys hold words of the task
             for part in ("state", "paths"):
                 shown["target"][part] = {

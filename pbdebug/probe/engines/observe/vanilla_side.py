@@ -27,7 +27,7 @@ def is_mitogen(connection: Any) -> bool:
 
 
 def password_token(password: Any) -> str | None:
-    return masker.token(str(password).strip()) if password else None
+    return masker.nameless_token(str(password).strip()) if password else None
 
 
 def user_settings(trace: Trace) -> dict[str, Any]:

@@ -334,7 +334,7 @@ def _shown(key: str, value: str) -> str:
     private = (
         kind == "env" and name not in process_dependencies.PLAIN_VARIABLES and value != "(not set)"
     )
-    return masker.token(value) if private else value
+    return masker.nameless_token(value) if private else value
 
 
 def _answer(child: Child[Seen]) -> Seen:
