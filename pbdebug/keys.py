@@ -31,7 +31,8 @@ class Keyring:
         #: Why the key cannot be used, or "". Sealing then uses one that ends with this process.
         self.problem = ""
         self._private: X25519PrivateKey | None = None
-        self._password: bytes | None = None
+        #: That of --resume-key, or nothing.
+        self.password = b""
         self._lock = threading.Lock()
 
     def _read(self) -> X25519PrivateKey:
@@ -116,12 +117,12 @@ class Keyring:
             raise UsageError(f"--resume-key: cannot read {path}: {_reason(error)}.") from None
         if not (password := data.removeprefix(codecs.BOM_UTF8).strip()):
             raise UsageError(f"--resume-key: {path} gives an empty password.")
-        self._password = password
+        self.password = password
 
     def grants(self, key: RunKey, readers: Iterable[str]) -> list[Grant]:
         """For the user, for these readers, and for --resume-key if that is given."""
         found = [key.grant(reader) for reader in dict.fromkeys([self.public, *readers])]
-        return [*found, key.grant_to_password(self._password)] if self._password else found
+        return [*found, key.grant_to_password(self.password)] if self.password else found
 
     def open(self, grants: Sequence[Grant]) -> RunKey | None:
         """It makes no key. Raises `seal.Tampered`."""
@@ -132,8 +133,8 @@ class Keyring:
             if private and grant.reader == seal.public_of(private):
                 return RunKey.from_grant(grant, private)
         by_password = next((each for each in grants if each.reader == seal.PASSWORD), None)
-        if by_password and self._password:
-            return RunKey.from_password(by_password, self._password)
+        if by_password and self.password:
+            return RunKey.from_password(by_password, self.password)
         return None
 
     def why_closed(self) -> str:

@@ -24,6 +24,9 @@ class Launch(Link):
     def __init__(self, options: Options) -> None:
         super().__init__(options)
         self.env = dict(os.environ if options.env is None else options.env)
+        if "PYTHONHASHSEED" not in self.env:
+            # As random as Python's own, but known, so that a resume gets its sets in the same order.
+            self.hash_seed = options.hash_seed or int.from_bytes(os.urandom(4)) or 1
         self.command = executable.ansible_playbook(options.ansible, self.env)
         self.processes = [
             Process(side, partial(self._post, side, None))
@@ -65,6 +68,8 @@ class Launch(Link):
 
     def _hand_over(self, peer: Peer) -> None:
         side, env = peer.side, with_probe(self.env)
+        if self.hash_seed:  # the probe takes these out again
+            env.update(PYTHONHASHSEED=str(self.hash_seed), PBDEBUG_SEEDED="1")
         if self.options.cwd:
             env["PWD"] = self.cwd
         given = self._descriptors[side]

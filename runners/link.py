@@ -26,11 +26,14 @@ _ADDED = {
 }
 
 
+Arrived = FromProbe | Exited | Closed | Woken
+
+
 class Arrival(NamedTuple):
     process: int
     #: None for what does not come over the socket.
     peer: Peer | None
-    message: FromProbe | Exited | Closed | Woken
+    message: Arrived
 
 
 def with_probe(given: Mapping[str, str]) -> dict[str, str]:
@@ -40,7 +43,9 @@ def with_probe(given: Mapping[str, str]) -> dict[str, str]:
     return env
 
 
-def settings(options: Options, side: int, lend: str, key: Clear) -> Settings:
+def settings(
+    options: Options, side: int, lend: str, key: Clear, keeping_key: bytes = b""
+) -> Settings:
     engine = list(Engine)[side] if options.compare is Mode.TWIN else options.engine
     return {
         "t": "settings",
@@ -61,8 +66,10 @@ def settings(options: Options, side: int, lend: str, key: Clear) -> Settings:
         "secret_names": list(options.secret_names),
         "exempt_names": list(options.exempt_names),
         "tape": "off" if side else options.tape,
-        "resume_key": str(options.resume_key.absolute()) if options.resume_key else "",
-        "nondeterminism": list(options.nondeterminism),
+        "keeping_key": Clear(keeping_key.hex()),
+        "earlier_keys": [Clear(each.hex()) for each in options.earlier_keys],
+        "resume_key": Clear(options.resume_key.hex()),
+        "from_main": list(options.from_main),
         "lend": lend,
         "key": key,
     }
@@ -74,6 +81,11 @@ class Link:
     def __init__(self, options: Options) -> None:
         self.options = options
         self.cwd = os.path.abspath(options.cwd or os.getcwd())
+        #: Under this the probe encrypts the secrets that a resume would need. Empty if there can be none.
+        resumable = options.tape in ("record", "resume") and options.compare is not Mode.TWIN
+        self.keeping_key = os.urandom(32) if resumable else b""
+        #: Python's, or 0 if it is not pbdebug that starts Ansible.
+        self.hash_seed = 0
         #: In order for each peer.
         self.inbox: queue.SimpleQueue[Arrival] = queue.SimpleQueue()
 
@@ -99,7 +111,7 @@ class Link:
             from pbdebug.keys import keyring
 
             lent, key = str(self._workspace.path / "lent"), Clear(keyring().for_tokens.hex())
-            peer.send(settings(self.options, peer.side, lent, key))
+            peer.send(settings(self.options, peer.side, lent, key, self.keeping_key))
         self._post(peer.side, peer, message)
 
     def interrupt(self) -> None:

@@ -3,10 +3,11 @@
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 
 from pbdebug.model.kinds import Engine, Mode
+from pbdebug.probe.protocol import RecordedItem
 
 
 @dataclass(frozen=True)
@@ -51,10 +52,13 @@ class Options:
     doctor: bool = False
     #: record, resume, offline, or off for a run that can never be resumed.
     tape: str = "record"
-    #: The password file under which results that hold secrets are kept.
-    resume_key: Path | None = None
-    #: The lookups and random values of the recorded run's main process.
-    nondeterminism: Sequence[object] = ()
+    #: The password of --resume-key, or nothing.
+    resume_key: bytes = field(default=b"", repr=False)
+    #: Of the recording that the run is answered from: the keys to its secrets, what its main process
+    #: recorded, and its hash seed or 0.
+    earlier_keys: Sequence[bytes] = field(default=(), repr=False)
+    from_main: Sequence[RecordedItem] = ()
+    hash_seed: int = 0
     #: pbdebug's own command and options, as a resume must repeat them. Empty if it is no user's run.
     own: Sequence[str] = ()
     cwd: Path | None = None

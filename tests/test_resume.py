@@ -13,6 +13,8 @@ import lab
 import pytest
 from test_stopping import processes, started
 
+from pbdebug.store import run_notes, state_dir
+
 STACKS = (lab.OLDEST, lab.DEFAULT, lab.NEWEST)
 
 
@@ -194,10 +196,9 @@ def test_a_change_among_finished_tasks_stops_the_run(project, name, old, new, sh
     )
     fail(project, does("First") + tasks + GATE + does("Last"), "--limit", "a")
     edit(project, old, new, name)
-    done = resume(project, "--limit", "a")
+    done = resume(project, "--limit", "a", "--diff")
     assert (done.code, shown in done.err, done.report["cut_off"]) == (12, True, []), done.err
     assert log(project) == ["First-a"]
-    # `last` is now the run that stopped, which knows the rest only through the one before it.
     done = resume(project, "--limit", "a", "--on-change", "run")
     assert done.code == 0 and done.err.count("cannot be replayed") == 1, done.err
     assert [line for line in log(project) if line[0] in "FL"] == ["First-a", "Last-a"]
@@ -264,34 +265,20 @@ SECRETS = """\
 
 
 @pytest.mark.parametrize("stack", [lab.DEFAULT, lab.rest(lab.OLDEST), lab.rest(lab.NEWEST)])
-def test_a_secret_is_kept_only_under_the_key(project, stack):
+def test_secret_results_come_back_and_are_shown_nowhere(project, stack):
     project.stack = stack
     project.write("later.yml", "- set_fact: {late_password: '{{ early.stdout }}'}\n")
-    project.write("../key", "the key\n")
-    (project.root / "saved").write_bytes(b"\xef\xbb\xbfthe key\r\n")
-    project.write("../wrong", "another\n")
     after = "- copy: {content: '{{ hidden.stdout }} {{ echoed.stdout }} {{ early.stdout }} {{ new_password }}', dest: '@SCRATCH@/after'}\n"
     one = ("--limit", "a")
     fail(
         project,
         SECRETS + GATE + after,
         *one,
-        "--resume-key",
-        "../key",
         "--record",
         "../1.pbd",
         vars={"db_password": "Canary-db"},
     )
-    for key, words in (
-        ((), "give its --resume-key"),
-        (("--resume-key", "../wrong"), "does not open"),
-    ):
-        done = project.run(*one, "--resume", "../1.pbd", *key)
-        assert done.code == 12 and words in done.err, done.err
-    done = project.run(
-        *one, "--resume", "../1.pbd", "--resume-key", "../saved", "--record", "../2.pbd"
-    )
-    assert "has run again since" in done.err
+    done = project.run(*one, "--resume", "../1.pbd", "--record", "../2.pbd")
     assert (done.code, log(project), "Canary" in done.out + done.err) == (0, ["made"], False), (
         done.err
     )
@@ -304,19 +291,73 @@ def test_a_secret_is_kept_only_under_the_key(project, stack):
     assert lab.leaks(project, "Canary-|" + project.lines("before")[0]) == []
 
 
-@pytest.mark.matrix
-def test_without_a_key_no_token_reaches_a_host(project):
+def keeps_secrets(path):
+    with lab.opened(path) as session:
+        return bool(session.recording.secrets_key(has_expired=False))
+
+
+VAULTED = """\
+- {name: Sends, shell: "echo sent >> @SCRATCH@/log; echo {{ vault_word }}", register: echoed}
+- {name: Late, command: "echo Canary{{ '-late' }}", register: early}
+- {include_tasks: later.yml}
+"""
+USES = "- shell: echo {{ echoed.stdout }} {{ early.stdout }} >> @SCRATCH@/used\n"
+
+
+def fail_with_a_vault(project, *arguments):
     project.write("later.yml", "- set_fact: {late_password: '{{ early.stdout }}'}\n")
-    tasks = (
-        "".join(SECRETS.splitlines(True)[2:4])
-        + GATE
-        + "- shell: echo {{ early.stdout }} >> @SCRATCH@/log\n"
+    project.write("vault.yml", project.encrypt("vault_word: Canary-vault\nother: 1\n"))
+    given = ("--limit", "a", "--vault-password-file", "../vault-pass.txt")
+    tasks = VAULTED + GATE + USES
+    fail(project, tasks, *given, "--record", "../1.pbd", *arguments, vars_files=["vault.yml"])
+    return given
+
+
+def test_secrets_need_the_vaults_password_and_go_once_the_run_is_complete(project):
+    given = fail_with_a_vault(project)
+    vaulted = (project.dir / "vault.yml").read_text()
+    project.write("vault.yml", "vault_word: guess\n")
+    done = resume(project, "--limit", "a", "--on-change", "keep")
+    assert (done.code, "Canary" in done.err, project.lines("used")) == (12, False, []), done.err
+    assert "give the vault passwords" in done.err
+    project.write("vault.yml", vaulted)
+    assert keeps_secrets(project.root / "1.pbd")
+    done = resume(project, *given, "--record", "../2.pbd")
+    assert (done.code, log(project)) == (0, ["sent"]), done.err
+    assert project.lines("used") == ["Canary-vault", "Canary-late"]
+    assert not any(keeps_secrets(project.root / name) for name in ("1.pbd", "2.pbd"))
+    assert project.pbdebug("report", "../1.pbd").code == 2
+    assert lab.leaks(project, "Canary-(?:vault|late)") == []
+
+
+@pytest.mark.matrix
+def test_secrets_expire_unless_there_is_a_resume_key(project, monkeypatch):
+    project.write("../key", "the key\n")
+    (project.root / "saved").write_bytes(b"\xef\xbb\xbfthe key\r\n")
+    given = fail_with_a_vault(project, "--resume-key", "../key")
+    monkeypatch.setenv("XDG_STATE_HOME", str(project.home / ".local/state"))
+    monkeypatch.setattr(state_dir, "KEEP_SECONDS", 0)
+    run_notes.erase_expired()
+    assert not keeps_secrets(project.root / "1.pbd")
+    done = resume(project, *given)
+    assert (done.code, "no longer keeps secrets" in done.err) == (12, True), done.err
+    done = resume(project, *given, "--resume-key", "../saved")
+    assert (done.code, project.lines("used")) == (0, ["Canary-vault", "Canary-late"]), done.err
+
+
+def test_a_changed_secret_is_a_change_also_where_the_secrets_are_gone(project):
+    project.write("vault.yml", project.encrypt("vault_word: Canary-one\nother: 1\n"))
+    given = ("--limit", "a", "--vault-password-file", "../vault-pass.txt")
+    project.play(
+        "- {name: Sends, raw: ': {{ vault_word }}'}\n" + does("Last"), vars_files=["vault.yml"]
     )
-    fail(project, tasks, "--limit", "a")
-    done = resume(project, "--limit", "a")
-    assert (done.code, "holds a secret" in done.err, log(project)) == (12, True, [])
-    assert resume(project, "--limit", "a", "--on-change", "run").code == 0
-    assert log(project) == ["Canary-late"]
+    assert project.run(*given, "--record", "../1.pbd").code == 0
+    assert not keeps_secrets(project.root / "1.pbd")
+    assert resume(project, *given, "--from", "Last").code == 0
+    project.write("vault.yml", project.encrypt("vault_word: Canary-two\nother: 1\n"))
+    done = resume(project, *given, "--from", "Last")
+    assert (done.code, "'Sends'" in done.err, "Canary" in done.err) == (12, True, False), done.err
+    assert log(project) == ["Last-a", "Last-a"]
 
 
 @pytest.mark.matrix
@@ -372,7 +413,7 @@ def test_replay_needs_no_host_and_finds_what_has_changed(remote):
     remote.stack = lab.NEWEST
     same = remote.run("--replay", "../1.pbd")
     assert (same.code, same.problems, same.report["verdict"]["clean"]) == (0, [], True), same.out
-    done = remote.run("--replay", "../1.pbd", "-e", '{"port": 8080}')
+    done = remote.run("--replay", "../1.pbd", "--diff", "-e", '{"port": 8080}')
     found = [(each["rule"], each["task"]) for each in done.problems]
     assert (done.code, found) == (10, [("call-differs", "Writes"), ("call-new", "Sometimes")])
     assert "+port 8080" in done.problems[0]["evidence"]

@@ -22,6 +22,7 @@ if TYPE_CHECKING:
     from pbdebug.console import Console
     from pbdebug.session.api import Prompt, Status
     from pbdebug.session.live import LiveSession
+    from pbdebug.session.resume.asking import OnChange
     from pbdebug.session.resume.resuming import Resumption
 
 _SIGNALS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
@@ -38,7 +39,7 @@ def play(
     script_name: str = "script",
     show_output: bool = False,
     resumption: Resumption | None = None,
-    on_change: str | None = None,
+    on_change: OnChange | None = None,
 ) -> LiveSession:
     """Run to the end, and return the session for its report. The caller closes it."""
     lines = (
@@ -61,8 +62,6 @@ def _play(
     resumption: Resumption | None,
 ) -> tuple[LiveSession, str | None]:
     """With the task to rewind to, if the script asks for that."""
-    if resumption:
-        say("\n".join(resumption.tape.plan()))
     launch = Launch.begin(
         dataclasses.replace(options, interactive=script is not None, phases=sys.stderr.isatty())
     )

@@ -15,7 +15,7 @@ from collections.abc import Iterator
 from pbdebug.cli.messages import say
 from pbdebug.console import Console, wording
 from pbdebug.model import diffs, failed, failures, outcome, printable
-from pbdebug.session.api import Pause, Planned, Scope, State, Wrote
+from pbdebug.session.api import Pause, Scope, State, Wrote
 
 _MOST_HOSTS, _MOST_ITEMS = 10, 50
 _COLOURS = {"ok": 32, "changed": 33, "skipped": 36, "failed": 31, "unreachable": 31}
@@ -57,7 +57,7 @@ class Progress:
             self._done += 1
         for notice in session.notices()[self._messages :]:
             in_output = self._lines is not None and isinstance(notice, Wrote)
-            if not (in_output or isinstance(notice, Planned)):  # the plan came before the start
+            if not in_output:
                 say(wording.notice(notice, session.summary))
             self._messages += 1
         if self._terminal and state is State.RUNNING and (running := self._running(self._done)):

@@ -16,6 +16,7 @@ from pbdebug.runners.options import Options
 
 if TYPE_CHECKING:
     from pbdebug.session.live import LiveSession
+    from pbdebug.session.resume.asking import OnChange
     from pbdebug.session.resume.resuming import Resumption
 
 _REPEATED = ("compare", "engine", "ansible", "stack", "resume_key", "format", "require")
@@ -26,7 +27,7 @@ def add_options(parser: ArgumentParser) -> None:
     add(
         "--resume",
         metavar="RECORDING",
-        help="replay that run's finished work, and go live where each host stopped; `last` is this playbook's latest",
+        help="replay that run's finished work, and go live where each host stopped; `last` is this playbook's latest run that no later one has replaced",
     )
     add(
         "--from",
@@ -36,14 +37,14 @@ def add_options(parser: ArgumentParser) -> None:
     )
     add(
         "--on-change",
-        choices=("ask", "run", "stop"),
+        choices=("ask", "run", "keep", "stop"),
         help="at a finished task that cannot be replayed (default: ask; stop without a terminal)",
     )
     add(
         "--resume-key",
         type=Path,
         metavar="FILE",
-        help="keep, or read, results that hold secrets, encrypted with this password file; it also opens the recording to resume",
+        help="a password file with which the run can be resumed where your key is not, and its secrets do not expire",
     )
     add(
         "--replay",
@@ -69,19 +70,13 @@ def own_words(args: Namespace) -> list[str]:
     ]
 
 
-def _latest(options: Options) -> Path | None:
-    from pbdebug.store import state_dir
+def _recording(name: str, options: Options, offline: bool) -> Path:
+    from pbdebug.session.resume import latest
 
-    files = (word for word in options.arguments if os.path.isfile(word))
-    return next(filter(None, map(state_dir.latest_of, files)), None)
-
-
-def _recording(name: str, options: Options) -> Path:
     if name != "last":
         return Path(name)
-    if found := _latest(options):
-        return found
-    raise UsageError("This playbook has no recording yet. Name one.")
+    newest = latest.paths(options.arguments)[:1] if offline else []
+    return newest[0] if newest else latest.to_resume(options.arguments)
 
 
 def asked(args: Namespace, options: Options) -> tuple[Options, Resumption | None]:
@@ -91,7 +86,7 @@ def asked(args: Namespace, options: Options) -> tuple[Options, Resumption | None
         raise UsageError("--from says where a resume goes live, so it needs --resume.")
     if args.resume_key:
         keyring().use_password(args.resume_key)
-    options = dataclasses.replace(options, own=own_words(args), resume_key=args.resume_key)
+    options = dataclasses.replace(options, own=own_words(args), resume_key=keyring().password)
     if not (name := args.resume or args.replay):
         return options, None
     if options.compare is Mode.TWIN:
@@ -102,32 +97,45 @@ def asked(args: Namespace, options: Options) -> tuple[Options, Resumption | None
         )
     if args.replay:
         options = dataclasses.replace(options, compare=Mode.OFF)
-    return _answered(
-        options, _recording(name, options), args.start or "", bool(args.replay), args.on_change
-    )
+    path = _recording(name, options, bool(args.replay))
+    return _answered(options, path, args.start or "", bool(args.replay), args.on_change)
 
 
 def _answered(
-    options: Options, path: Path, start: str, offline: bool, on_change: str | None
+    options: Options, path: Path, start: str, offline: bool, on_change: OnChange | None
 ) -> tuple[Options, Resumption]:
+    from pbdebug.session.resume import latest
     from pbdebug.session.resume.resuming import Resumption
     from pbdebug.session.resume.source import Tape
+    from pbdebug.store.run_notes import Claim
 
     tape = Tape(path, start, offline)
-    tape.note_latest(_latest(options))
-    asks = options.terminal and on_change in (None, "ask")
-    resumption = Resumption(tape, "run" if on_change == "run" else "ask" if asks else "stop")
-    return dataclasses.replace(
-        options, tape="offline" if offline else "resume", nondeterminism=tape.nondeterminism
-    ), resumption
+    try:
+        claim = None if offline else Claim(path, tape.run.started, insists=bool(start))
+    except UsageError:
+        tape.close()
+        raise
+    newest = next(latest.runs(options.arguments), None)
+    if newest and newest.summary.run.started > tape.run.started:
+        tape.later = newest.path
+    if on_change in (None, "ask"):
+        on_change = "ask" if options.terminal else "stop"
+    options = dataclasses.replace(
+        options,
+        tape="offline" if offline else "resume",
+        earlier_keys=tape.keys,
+        from_main=tape.from_main,
+        hash_seed=tape.run.hash_seed,
+    )
+    return options, Resumption(tape, claim, on_change or "stop")
 
 
 def rewound(
-    session: LiveSession, options: Options, spec: str, on_change: str | None
+    session: LiveSession, options: Options, spec: str, on_change: OnChange | None
 ) -> tuple[Options, Resumption]:
     """Close the session, and give the run that replays it up to that task."""
     saved = tuple(session.breakpoints.saved())
-    session.close()
+    session.close(to_be_resumed=True)
     if named := options.record:
         stem = named.stem.partition(".rewind")[0]
         later = (named.with_name(f"{stem}.rewind{n}{named.suffix}") for n in itertools.count(1))

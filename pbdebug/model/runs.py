@@ -79,6 +79,13 @@ class Run:
     tokens: str = ""
     #: Why only the clear part can be read, and what to do about that. "" if all of it can be.
     sealed: str = ""
+    #: Python's, which decides the order of what filters such as `difference` give. 0 if it is not known.
+    hash_seed: int = 0
+
+    @property
+    def has_succeeded(self) -> bool:
+        ended_well = not (self.error or any(side.rc for side in self.sides))
+        return self.state is RunState.FINISHED and ended_well
 
 
 class LogEntry(NamedTuple):

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import inspect
+import sys
 from typing import Any
 
 from ansible import template
@@ -238,6 +239,11 @@ def may_be_template(text: str, kwargs: dict[str, Any]) -> bool:
     )
 
 
+def wraps_condition(text: str) -> bool:
+    """Up to 2.18, Ansible puts a condition into a template of its own."""
+    return text.startswith("{% if ") and text.endswith("%} True {% else %} False {% endif %}")
+
+
 def raw_variable(variables: Any, name: str) -> Any:
     """Not rendered: from 2.19, reading from a mapping can render. None if it is not defined."""
     for each in getattr(variables, "maps", None) or [variables]:
@@ -276,6 +282,14 @@ def is_alive(worker: Any) -> bool:
 def serve_workers(strategy: Any) -> None:
     """From 2.21, a worker may be waiting for the strategy's own thread to answer it."""
     getattr(strategy, "_process_rpc_queue", lambda: None)()
+
+
+def take_over(manager: Any) -> None:
+    """In a fork of the main process: hear from its own workers, and leave the parent's way of that alone."""
+    manager._final_q = type(manager._final_q)()
+    if server := getattr(sys.modules.get("ansible._internal._rpc_host"), "LocalManager", None):
+        server._shared_instance = None  # from 2.21, a thread of the parent's serves the workers
+        server.shared_instance()
 
 
 def action_templar(executor_templar: Any) -> Any:

@@ -160,7 +160,16 @@ class RunContext(_Context):
 
     @property
     def replays(self) -> bool:
-        return self.settings["tape"] in ("resume", "offline")
+        return self.settings["tape"] in ("resume", "offline", "plan")
+
+    @property
+    def offline(self) -> bool:
+        """Whether no host may be contacted: in --replay, and while a resume is planned."""
+        return self.settings["tape"] in ("offline", "plan")
+
+    @property
+    def plans(self) -> bool:
+        return self.settings["tape"] == "plan"
 
     def compares(self, *modes: str) -> bool:
         return self.settings["compare"] in modes

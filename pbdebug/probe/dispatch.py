@@ -104,6 +104,7 @@ def subscribe(features: Sequence[Feature]) -> None:
             for each in features
             if getattr(type(each), event) is not default
         ]
+        vars(tell).pop(event, None)
         if listeners:
             how = _nested if event.startswith("around_") else _in_turn
             setattr(tell, event, functools.partial(how, listeners))

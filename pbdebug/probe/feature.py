@@ -24,6 +24,7 @@ from .events import (
     Rendering,
     Write,
 )
+from .protocol import Clear
 
 Proceed = Callable[[], Any]
 
@@ -132,8 +133,11 @@ class Feature:
     def side_effect_made(self, method: str, args: tuple[Any, ...], kwargs: dict[str, Any]) -> None:
         """From 2.21, an action can change the inventory and variables past its result."""
 
-    def module_arguments_ready(self, action: Any, arguments: dict[str, Any]) -> None:
-        """They may be changed."""
+    def source_found(self, path: str) -> None:
+        """An action has looked for a file of the project, such as its `src`."""
+
+    def module_arguments_ready(self, action: Any, module: str, arguments: dict[str, Any]) -> None:
+        """The module is about to be sent. Its arguments may be changed."""
 
     def module_answered(self, returned: dict[str, Any]) -> None:
         """Its rc, stdout and stderr, not parsed yet. They may be changed."""
@@ -154,6 +158,9 @@ class Feature:
 
     def secrets_registered(self, secrets: list[str]) -> None:
         """From 2.22, Ansible and its modules keep a list of their own."""
+
+    def secrets_erased(self, tokens: dict[Clear, str]) -> None:
+        """Text that is already recorded has turned out to be secret, and gets these tokens."""
 
     def variables_merged(self, merge: Merge) -> None: ...
 

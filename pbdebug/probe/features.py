@@ -5,6 +5,7 @@ from __future__ import annotations
 import os
 from collections.abc import Iterator
 
+from . import dispatch
 from .context import run
 from .control.failures import Failures
 from .control.gates import Gates
@@ -30,6 +31,7 @@ from .engines.rehearse.rehearsal import Rehearsals
 from .feature import Feature
 from .replay.actions import Actions
 from .replay.nondeterminism import Nondeterminism
+from .replay.plan_pass import Planning, PlanPass
 from .replay.progress import Replay
 from .secrets.flowing import Flowing
 from .secrets.learner import Learner
@@ -56,6 +58,10 @@ def chosen() -> Iterator[Feature]:
     if settings["live_output"]:
         yield LiveOutput()
     yield InsideCalls()
+    if settings["tape"] == "resume":
+        yield Planning(lambda: dispatch.subscribe(list(chosen())))
+    if run.plans:
+        yield PlanPass()
     if settings["tape"] != "off":
         yield from (Replay(), Actions(), Nondeterminism())
     yield from (Flows(), Absences())

@@ -44,6 +44,18 @@ WRITTEN = {
 }
 #: Among a task's recorded arguments, if it ran with --diff. A report may then show what it writes.
 WITH_DIFF = "(diff)"
+#: The actions that touch no host. They are never answered from a recording.
+ON_THE_CONTROLLER = (
+    "add_host",
+    "assert",
+    "debug",
+    "fail",
+    "group_by",
+    "include_vars",
+    "set_fact",
+    "set_stats",
+    "validate_argument_spec",
+)
 
 
 class Frame(NamedTuple):
@@ -226,6 +238,12 @@ class TaskFingerprint(NamedTuple):
     once: bool
     #: Each block above it that has a rescue or an always, outermost first, with the section.
     guards: list[tuple[str, str]]
+    #: Whether its failure on one host is a failure of all, as with any_errors_fatal.
+    fatal: bool = False
+    #: Whether its play runs in batches, so that `once` means once in each.
+    serial: bool = False
+    #: For set_fact, the names that it sets if it is not skipped.
+    sets: Sequence[str] = ()
 
 
 class Mismatch(NamedTuple):
@@ -236,12 +254,14 @@ class Mismatch(NamedTuple):
     reason: str
     #: The difference, masked.
     lines: list[str]
+    #: Whether there is a recorded result to go on with.
+    can_keep: bool = False
 
 
 class RecordedItem(NamedTuple):
     """What a replay needs of one loop item, or of a task without a loop."""
 
-    #: -1 for the lookups and random values of the loop's own expression.
+    #: -1 for the lookups and random values of the loop's own expression; -2 for those of its labels.
     item: int
     label: str | None
     status: str
@@ -251,23 +271,30 @@ class RecordedItem(NamedTuple):
     calls: list[Json] | None
     #: Lookups and random values: name, terms, and [value] or None where that is secret.
     nondeterminism: list[Json]
-    #: The three above in clear, encrypted under --resume-key.
+    #: If they hold a secret: the three above in clear, encrypted as `replay/keeping.py` does it.
     sealed: str | None
     #: Whether the answers came from a recording, and none from the host.
     replayed: bool
-    #: In a replay with no hosts, how it departs from the recording.
+    #: In a run that touches no host, how it departs from the recording.
     mismatch: Mismatch | None
+    #: A keyed digest of each entry of `sent` that holds a secret. That of "" tells the key.
+    digests: dict[str, str] | None = None
 
 
 class ReplayPlan(NamedTuple):
     """What the recording has to say of a task that one host is about to run."""
 
     #: replay: it finished. partial: it failed, so only its finished items are replayed.
-    #: again: it runs, and notifies its handlers as it did before. The rest are as in `Mismatch`.
-    how: Literal["replay", "partial", "again", "new", "moved", "cut"]
+    #: again: it runs, with the random values that it had. afresh: it runs, with new ones.
+    #: The rest are as in `Mismatch`.
+    how: Literal["replay", "partial", "again", "afresh", "new", "moved", "cut"]
     recorded_items: list[RecordedItem]
-    #: Whether another host may have been the one to run it.
-    once: bool = False
+    #: For work that is done once for the play: the host that did it.
+    done_by: str = ""
+    #: Whether it must report the changes that it made before, as handlers or later tasks wait for them.
+    owes: bool = False
+    #: Whether it had failed, and a rescue had dealt with that.
+    rescued: bool = False
 
 
 class Read(NamedTuple):
@@ -285,6 +312,8 @@ class Read(NamedTuple):
     where: str
     #: The loop items that have, from 0. Empty outside a loop's items.
     items: list[int]
+    #: Whether a condition has, such as `when`.
+    in_condition: bool = False
 
     @property
     def subject(self) -> str:
@@ -635,13 +664,23 @@ class Ask(TypedDict):
 
 
 class AtMismatch(OnHost):
-    """The answer is run or keep."""
+    """The answer is run or keep; or drop, to go on without the host."""
 
     t: Literal["mismatch"]
     side: int
     mismatch: Mismatch
-    #: Whether there is a recorded result to keep.
-    can_keep: bool
+
+
+class AtPlanning(TypedDict):
+    """A resume has touched no host yet. The answer is pass or go.
+
+    After pass, a copy of the process goes through the playbook with no hosts, and sends its events
+    and gates on this same connection. Then this message comes again.
+    """
+
+    t: Literal["planning"]
+    #: Why the pass before did not come to its end, or "".
+    error: str
 
 
 class Reply(TypedDict):
@@ -676,12 +715,15 @@ class Settings(TypedDict):
     #: Patterns for more names of secrets, and for names that are none.
     secret_names: list[str]
     exempt_names: list[str]
-    #: record, resume, offline, or off.
+    #: record, resume, offline, or off. The pass that plans a resume makes it plan.
     tape: str
-    #: The password file of --resume-key, or "".
-    resume_key: str
-    #: What the recorded run's main process drew.
-    nondeterminism: list[Json]
+    #: The key for what this run keeps of secrets, or ""; and the keys of the runs that it is answered from.
+    keeping_key: Clear
+    earlier_keys: list[Clear]
+    #: The password of --resume-key, with which format 2 kept them; or "".
+    resume_key: Clear
+    #: What those runs' main processes recorded.
+    from_main: list[RecordedItem]
     lend: str
     key: Clear
 
@@ -762,7 +804,7 @@ Event = Union[
     SshResolved,
     LeftOut,
 ]
-Wait = Union[AtGate, Ask, AtMismatch]
+Wait = Union[AtGate, Ask, AtMismatch, AtPlanning]
 FromProbe = Union[Event, Wait, Redact, Reply]
 Order = Union[Settings, Go, Stop, Answer, Request]
 

@@ -80,10 +80,10 @@ def _from_password(password: bytes, salt: bytes) -> AESGCM:
 class RunKey:
     def __init__(self, secret: bytes = b"") -> None:
         """A new one, unless it is given."""
-        self._secret = secret or os.urandom(_KEY)
-        self._cipher = AESGCM(derive(self._secret, "content"))
-        self._for_digests = derive(self._secret, "digests")
-        self.for_checksum = derive(self._secret, "checksum")
+        self.secret = secret or os.urandom(_KEY)
+        self._cipher = AESGCM(derive(self.secret, "content"))
+        self._for_digests = derive(self.secret, "digests")
+        self.for_checksum = derive(self.secret, "checksum")
 
     def seal(self, data: bytes, bound: bytes = b"") -> bytes:
         """`bound` stays in clear, and cannot be changed unnoticed."""
@@ -100,13 +100,11 @@ class RunKey:
         theirs, fresh = read_public(reader), X25519PrivateKey.generate()
         share = _raw(fresh.public_key())
         cipher = AESGCM(derive(fresh.exchange(theirs), "grant", share + _raw(theirs)))
-        return Grant(reader, (share + _encrypt(cipher, self._secret)).hex())
+        return Grant(reader, (share + _encrypt(cipher, self.secret)).hex())
 
     def grant_to_password(self, password: bytes) -> Grant:
         salt = os.urandom(_SALT)
-        return Grant(
-            PASSWORD, (salt + _encrypt(_from_password(password, salt), self._secret)).hex()
-        )
+        return Grant(PASSWORD, (salt + _encrypt(_from_password(password, salt), self.secret)).hex())
 
     @classmethod
     def from_grant(cls, grant: Grant, private: X25519PrivateKey) -> RunKey:

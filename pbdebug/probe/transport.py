@@ -38,7 +38,10 @@ class Link:
 
     def open(self, path: str, sink: Sink | None = None) -> None:
         self._path = path
-        self.channel = sink or Channel.connect(path)
+        self.use(sink or Channel.connect(path))
+
+    def use(self, sink: Sink) -> None:
+        self.channel, self._held = sink, b""
         # A copy left open in a worker or Mitogen's multiplexer would hide the main process's end.
         os.register_at_fork(after_in_child=self.channel.close)
 

@@ -33,7 +33,7 @@ from pbdebug.session.event_loop import EventLoop
 from pbdebug.session.play import Play
 from pbdebug.session.recorded import RecordedSession
 from pbdebug.session.resume.resuming import Resumption
-from pbdebug.store import Recording, state_dir
+from pbdebug.store import Recording, run_notes, state_dir
 
 _GRACE = 8.0  # seconds
 
@@ -59,10 +59,12 @@ class LiveSession(RecordedSession):
             source=resumption.tape.source if resumption else None,
             options=tuple(options.own),
             tokens=keyring().public[-12:],
+            hash_seed=launch.hash_seed,
         )
         self._recorder = Recorder(run, recording, options.engine)
         super().__init__(self._recorder.summary, recording)
         self._launch, self._closed = launch, False
+        self._note = self._leave_note(resumption) if launch.keeping_key else None
         self._play = Play(self._recorder, self.breakpoints, options, resumption)
         if options.own and options.tape != "offline":
             self._play.on_first_task = self._note_latest
@@ -104,9 +106,20 @@ class LiveSession(RecordedSession):
         session._event_loop.start()
         return session
 
+    def _leave_note(self, resumption: Resumption | None) -> run_notes.Note:
+        run_notes.erase_expired()
+        run, path = self.summary.run, str(self.recording.path.absolute())
+        note = run_notes.Note(run.started)
+        note.lock()
+        note.write(path=path, running=path, source=run.source and run.source[:2])
+        self.recording.keep_secrets(self._launch.keeping_key)
+        if resumption and resumption.claim:
+            resumption.claim.begin(self.recording.path)
+        return note
+
     def _note_latest(self) -> None:
         playbook = os.path.join(self._launch.cwd, self.summary.run.playbooks[0])
-        state_dir.note_latest(playbook, self.recording.path)
+        state_dir.note_recording(playbook, self.recording.path)
 
     def _recall_breakpoints(self) -> None:
         playbook = os.path.join(self._launch.cwd, self.summary.run.playbooks[0])
@@ -193,7 +206,8 @@ class LiveSession(RecordedSession):
             self.stop(interrupt=True)
             self.wait(_ended, 10)
 
-    def close(self) -> None:
+    def close(self, to_be_resumed: bool = False) -> None:
+        """`to_be_resumed` keeps its secrets even if it has succeeded."""
         if self._closed:
             return
         self.finish()
@@ -205,12 +219,26 @@ class LiveSession(RecordedSession):
                 behind = source.offline or resuming.tape.is_behind(self)
                 self._recorder.journal.amend_run(source=source._replace(behind=behind))
             resuming.tape.close()
+            if resuming.claim:
+                resuming.claim.end(resuming.has_touched_a_host)
         self._event_loop.close()
         self._launch.close()
         if self.summary.steps:
             super().close()
         else:
             self._discard()
+        if self._note:
+            self._close_note(self._note, to_be_resumed)
+
+    def _close_note(self, note: run_notes.Note, to_be_resumed: bool) -> None:
+        run = self.summary.run
+        is_done = run.has_succeeded and not (to_be_resumed or (run.source and run.source.behind))
+        if run.check:
+            run_notes.erase_secrets(self.recording.path, run.started)
+        elif is_done:
+            run_notes.erase_resumed(self.recording.path, run.started)
+        note.write(running=None)
+        note.close(remove=is_done or run.check or not self.summary.steps)
 
     def _discard(self) -> None:
         """Nothing ran, so there is nothing to keep, and the name stays free."""

@@ -14,7 +14,7 @@ from pbdebug.model import Finding, RunState, Severity
 from pbdebug.probe.protocol import Ask, AtGate, Checked, Clear, Event, Match, Reading, Reply, Way
 from pbdebug.recorder import Recorder
 from pbdebug.runners.control import Peer
-from pbdebug.runners.link import Arrival
+from pbdebug.runners.link import Arrival, Arrived
 from pbdebug.runners.messages import Exited
 from pbdebug.runners.options import Options
 from pbdebug.session import scheduler
@@ -24,7 +24,6 @@ from pbdebug.session.api import (
     Logged,
     Notice,
     Pause,
-    Planned,
     Resume,
     RetryWorked,
     Scope,
@@ -64,13 +63,9 @@ class Play:
         self.scheduler = Scheduler(count, how, breakpoints, lambda: len(self._problems()))
         self.questions, self.outline, self.activities = Questions(count), Outline(), Activities()
         self.notices: list[Notice] = []
-        self.resuming = (
-            Resuming(resumption, self._journal, self.questions, self.stop) if resumption else None
+        self.resuming = resumption and Resuming(
+            resumption, self._journal, self.questions, self.notices.append, self.stop
         )
-        if resumption:
-            self.notices.append(Planned(tuple(resumption.tape.plan())))
-            for line in resumption.tape.plan():
-                self._journal.event("intervention", line.strip())
         #: Each process's main connection, while it is open.
         self.peers: dict[int, Peer] = {}
         self.waiting: dict[Gate, Peer] = {}
@@ -106,8 +101,10 @@ class Play:
 
     def take(self, arrival: Arrival) -> None:
         process, peer, message = arrival
+        if self.resuming and peer and self._is_of_the_plan(self.resuming, peer, message):
+            return
         match message["t"]:
-            case "woken":
+            case "woken" | "planning":
                 pass
             case "gate":
                 self._arrive(process, peer, message)
@@ -134,6 +131,23 @@ class Play:
                     self.recorder.take(process, message)
                 finally:
                     self._follow(process, peer, message)
+
+    def _is_of_the_plan(self, resuming: Resuming, peer: Peer, message: Arrived) -> bool:
+        """Pass on what is said by the fork that plans a resume, none of which is recorded."""
+        planning = resuming.planning
+        if message["t"] == "planning" or (message["t"] == "gate" and peer is planning.peer):
+            if not self._halted:
+                planning.take(peer, message)
+            elif message["t"] == "gate":
+                peer.send({"t": "stop"})
+            else:
+                peer.send({"t": "answer", "answer": None})
+            return True
+        if peer is not planning.peer or message["t"] in ("redact", "notice", "broke"):
+            return False
+        if message["t"] in ("step", "start", "take", "flow", "status", "end"):
+            planning.take(peer, message)
+        return True
 
     def _follow(self, process: int, peer: Peer | None, event: Event) -> None:
         match event["t"]:
@@ -162,6 +176,8 @@ class Play:
                 self.notices.append(Wrote(event["host"], tuple(event["lines"])))
             case "phase":
                 self.activities.change(process, event)
+            case "take" if self.resuming and event["key"]:
+                self.resuming.recorded(event)
             case "item":
                 self.activities.end_item(process, event["key"], event["host"])
             case "status":
@@ -184,7 +200,11 @@ class Play:
             if peer:
                 peer.send({"t": "answer", "answer": None if text is None else Clear(text)})
 
-        self.questions.ask(process, ask["text"], ask["private"], send)
+        put = partial(self.questions.ask, process, ask["text"], ask["private"])
+        if self.resuming:
+            self.resuming.ask_once(ask["text"], put, send)
+        else:
+            put(send)
         if self._halted:
             self.questions.cancel()
 
@@ -339,6 +359,8 @@ class Play:
         for peer in {*self.peers.values(), *self.waiting.values()}:
             peer.send({"t": "stop"})
         self.questions.cancel()
+        if self.resuming:
+            self.resuming.planning.answer(None)
 
     def stop(self) -> None:
         if self._state is not State.ENDED:

@@ -70,6 +70,19 @@ class Recording:
         sealing.put_grants(database := files.create(path), grants)
         return cls(path, database, key)
 
+    def keep_secrets(self, secret: bytes) -> None:
+        """Store the key under which the probe encrypts them."""
+        assert self._codec.key
+        sealing.put_secrets_key(self._database, self._codec.key, secret, keyring().password)
+
+    def secrets_key(self, has_expired: bool) -> bytes:
+        """Nothing if it has none."""
+        if self.format < 3:
+            return b""
+        with readable(self.path):
+            key = None if has_expired else self._codec.key
+            return sealing.secrets_key(self._database, key, keyring().password)
+
     def cache_more(self) -> None:
         """For writing in bulk: each blob is looked up at a random page of the index of digests."""
         self._execute(f"PRAGMA cache_size = -{_BULK_CACHE}")
@@ -283,6 +296,8 @@ class Recording:
             for table in ("hosts", "variables", "tape", "flows")[: self.format + 1]:
                 for row in self._execute(f"SELECT * FROM {table}"):
                     copy._execute(f"INSERT INTO {table} VALUES ({', '.join('?' * len(row))})", row)
+            if self.format >= 3:
+                sealing.copy_password_key(self._database, copy._database)
             self._cells.copy_to(copy._cells, with_flows=self.format < 3)
             for name, (_, blob) in self._source_rows().items():
                 copy._execute(

@@ -10,6 +10,10 @@ from pbdebug.store.database import Database
 
 #: In place of a reader.
 _CHECKSUM = "checksum"
+#: Likewise, for the key to the secrets that a resume needs: as any reader gets it, and as --resume-key does.
+_SECRETS, _SECRETS_BY_PASSWORD = "secrets", "secrets by --resume-key"
+#: The checksum leaves these out. The keys can be erased, and each is authenticated by itself.
+_NO_READERS = f"('{_CHECKSUM}', '{_SECRETS}', '{_SECRETS_BY_PASSWORD}')"
 _ROWS_AT_ONCE = 2000
 
 
@@ -20,8 +24,43 @@ def put_grants(database: Database, grants: Iterable[Grant]) -> None:
 
 def grants(database: Database) -> list[Grant]:
     """Empty for a copy that anyone can read."""
-    rows = database.execute("SELECT reader, wrapped FROM seal WHERE reader != ?", (_CHECKSUM,))
+    rows = database.execute(f"SELECT reader, wrapped FROM seal WHERE reader NOT IN {_NO_READERS}")
     return [Grant(str(reader), str(wrapped)) for reader, wrapped in rows]
+
+
+def _wrapped(database: Database, reader: str) -> str:
+    row = database.execute("SELECT wrapped FROM seal WHERE reader = ?", (reader,)).fetchone()
+    return str(row[0]) if row else ""
+
+
+def put_secrets_key(database: Database, key: RunKey, secret: bytes, password: bytes) -> None:
+    rows = [Grant(_SECRETS, key.seal(secret).hex())]
+    if password:
+        rows.append(
+            RunKey(secret).grant_to_password(password)._replace(reader=_SECRETS_BY_PASSWORD)
+        )
+    put_grants(database, rows)
+
+
+def secrets_key(database: Database, key: RunKey | None, password: bytes) -> bytes:
+    """Nothing if it has been erased. Without `key`, only the password can give it."""
+    if key and (wrapped := _wrapped(database, _SECRETS)):
+        return key.unseal(bytes.fromhex(wrapped))
+    grant = Grant(_SECRETS_BY_PASSWORD, _wrapped(database, _SECRETS_BY_PASSWORD))
+    found = RunKey.from_password(grant, password) if grant.wrapped and password else None
+    return found.secret if found else b""
+
+
+def erase_secrets_key(database: Database) -> None:
+    """What --resume-key has been given stays."""
+    database.execute("PRAGMA secure_delete = ON")
+    database.execute("DELETE FROM seal WHERE reader = ?", (_SECRETS,))
+    database.commit()
+
+
+def copy_password_key(database: Database, copy: Database) -> None:
+    if wrapped := _wrapped(database, _SECRETS_BY_PASSWORD):
+        put_grants(copy, [Grant(_SECRETS_BY_PASSWORD, wrapped)])
 
 
 def _checksum(database: Database, key: RunKey) -> str:
@@ -33,7 +72,7 @@ def _checksum(database: Database, key: RunKey) -> str:
         columns = [(_quoted(name), pk) for name, pk in database.execute(listed, (table,))]
         row = " || ',' || ".join(f"quote({name})" for name, _ in columns)
         order = ", ".join(name for name, pk in sorted(columns, key=lambda c: c[1]) if pk) or "1"
-        where = f"WHERE reader != '{_CHECKSUM}'" if table == "seal" else ""
+        where = f"WHERE reader NOT IN {_NO_READERS}" if table == "seal" else ""
         rows = database.execute(f"SELECT {row} FROM {_quoted(table)} {where} ORDER BY {order}")
         mac.update(f"{table}\0".encode())
         while some := rows.fetchmany(_ROWS_AT_ONCE):
@@ -50,6 +89,6 @@ def put_checksum(database: Database, key: RunKey) -> None:
 
 
 def check(database: Database, key: RunKey) -> None:
-    row = database.execute("SELECT wrapped FROM seal WHERE reader = ?", (_CHECKSUM,)).fetchone()
-    if not (row and hmac.compare_digest(str(row[0]).encode(), _checksum(database, key).encode())):
+    stored = _wrapped(database, _CHECKSUM)
+    if not hmac.compare_digest(stored.encode(), _checksum(database, key).encode()):
         raise Tampered("it has been changed since it was written, as its checksum shows")

@@ -17,10 +17,11 @@ from pbdebug.model import UsageError
 #: A recording goes once it is neither among the newest KEEP nor younger than KEEP_SECONDS.
 KEEP = 20
 KEEP_SECONDS = 7 * 24 * 3600
+_LISTED = 50
 _OURS = "run-????????-??????-*.auto.pbd"
 
 
-def _folder(name: str, create: bool = False) -> Path:
+def folder(name: str, create: bool = False) -> Path:
     state = platformdirs.user_state_path("pbdebug")
     if create:
         try:
@@ -33,48 +34,52 @@ def _folder(name: str, create: bool = False) -> Path:
 
 def recordings() -> list[Path]:
     """Newest first."""
-    return sorted(_folder("recordings").glob(_OURS), reverse=True)
+    return sorted(folder("recordings").glob(_OURS), reverse=True)
 
 
 def latest() -> Path:
     if found := recordings():
         return found[0]
-    raise UsageError(f"There is no recording in {_folder('recordings')} yet. Name one.")
+    raise UsageError(f"There is no recording in {folder('recordings')} yet. Name one.")
 
 
 def new_recording_path() -> Path:
     """Prune old recordings, and name the next."""
     now = time.time()
     try:
-        folder = _folder("recordings", create=True)
+        place = folder("recordings", create=True)
     except UsageError:
-        folder = None
-    if folder is None or not os.access(folder, os.W_OK):  # a read-only home must not stop a play
-        folder = Path(tempfile.mkdtemp(prefix="pbdebug-recording-"))
+        place = None
+    if place is None or not os.access(place, os.W_OK):  # a read-only home must not stop a play
+        place = Path(tempfile.mkdtemp(prefix="pbdebug-recording-"))
     for path in recordings()[KEEP - 1 :]:
         with contextlib.suppress(OSError):
             if now - path.stat().st_mtime > KEEP_SECONDS:
                 path.unlink()
                 path.with_name(path.name + "-journal").unlink()
     stamp = time.strftime("%Y%m%d-%H%M%S", time.gmtime(now))
-    return folder / f"run-{stamp}-{int(now % 1 * 1000):03}-{os.getpid()}.auto.pbd"
+    return place / f"run-{stamp}-{int(now % 1 * 1000):03}-{os.getpid()}.auto.pbd"
 
 
 def _about(kind: str, path: str, create: bool = False) -> Path:
-    return _folder(kind, create) / (hashlib.sha256(os.fsencode(path)).hexdigest()[:24] + ".json")
+    return folder(kind, create) / (hashlib.sha256(os.fsencode(path)).hexdigest()[:24] + ".json")
 
 
-def note_latest(playbook: str, recording: Path) -> None:
+def note_recording(playbook: str, recording: Path) -> None:
     """Also for one that was given a name: resuming an older one would repeat its work."""
     with contextlib.suppress(OSError, UsageError):
-        _write(_about("latest", os.path.realpath(playbook), True), str(recording.absolute()))
+        every = [recording.absolute(), *recordings_of(playbook)]
+        listed = list(map(str, dict.fromkeys(every)))[:_LISTED]
+        _write(_about("latest", os.path.realpath(playbook), True), listed)
 
 
-def latest_of(playbook: str) -> Path | None:
+def recordings_of(playbook: str) -> list[Path]:
+    """Newest first."""
     try:
-        return Path(json.loads(_about("latest", os.path.realpath(playbook)).read_text()))
+        found = json.loads(_about("latest", os.path.realpath(playbook)).read_text())
     except (OSError, ValueError):
-        return None
+        return []
+    return list(map(Path, found if isinstance(found, list) else [found]))
 
 
 def load_breakpoints(project: str) -> list[tuple[str, bool]]:

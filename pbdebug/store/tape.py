@@ -28,8 +28,8 @@ class Tape:
         query = "SELECT sent, take FROM tape WHERE step = ? AND host = ? ORDER BY item"
         found = []
         for sent, rest in self._execute(query, (step, host)).fetchall():
-            take = RecordedItem._make(self._blobs.get(rest))
-            mismatch = Mismatch._make(take.mismatch) if take.mismatch else None
+            take = RecordedItem(*self._blobs.get(rest))
+            mismatch = Mismatch(*take.mismatch) if take.mismatch else None
             found.append(take._replace(sent=self._blobs.get(sent), mismatch=mismatch))
         return found
 

@@ -30,6 +30,8 @@ DOOR, ONLY = "PBDEBUG_EXEC", "PBDEBUG_ONLY"
 FALLBACK = "PBDEBUG_FALLBACK"
 #: On a worker: the folder of the bundle.
 WORKER = "PBDEBUG_WORKER"
+#: Set if it is pbdebug that has set PYTHONHASHSEED.
+SEEDED = "PBDEBUG_SEEDED"
 
 
 def flag() -> str | None:
@@ -40,6 +42,8 @@ def restore_environment() -> dict[str, str]:
     """Take our entries back out of what Ansible, its tasks and its lookups can see. Return how it was."""
     ours = (*ADDED, DOOR, ONLY, FALLBACK, WORKER)
     before = {name: os.environ[name] for name in ours if name in os.environ}
+    if os.environ.pop(SEEDED, None):
+        os.environ.pop("PYTHONHASHSEED", None)
     for name in (DOOR, ONLY, FALLBACK, WORKER):
         os.environ.pop(name, None)
     for name, (separator, entry) in ADDED.items():

@@ -10,6 +10,7 @@ import time
 from typing import Any
 
 from ansible import context
+from ansible.errors import AnsibleError
 from ansible.executor.process.worker import WorkerProcess
 from ansible.executor.task_queue_manager import FinalQueue
 from ansible.playbook.block import Block
@@ -19,6 +20,7 @@ from ansible.plugins import loader as plugin_loader
 from .. import compat
 from ..context import READING, looking, no_side_effects, run
 from ..describe import check_mode, modules, steps
+from ..faults import intended, shielded
 from ..feature import Feature, Proceed
 from ..secrets import learning, no_log, values
 from ..transport import is_ours, link
@@ -39,8 +41,10 @@ _STEERING = (
     "import_tasks",
     "import_role",
 )
-#: Actions of ansible-core that only read in check mode, whatever module they would use.
+#: Actions of ansible-core that change nothing themselves. Each module that they send is judged.
 _PREVIEWABLE = ("copy", "template", "package", "debug", "assert", "set_fact", "fail")
+#: Modules that those send along the way, and whose check mode only reads.
+_HELPERS = ("copy", "setup")
 _AS_THE_TASK = (
     "become",
     "become_user",
@@ -57,7 +61,24 @@ _AS_THE_TASK = (
 
 
 class _Outcome(list[Any]):
-    """What the side task's worker has sent: its status, its result twice, and a refused lookup."""
+    """What the side task's worker has sent: its status, its result twice, and why it was refused."""
+
+
+class _Refused:
+    why = ""
+
+
+def _why_not(module: modules.Module | None, name: str, arguments: Any) -> str:
+    """Why that module may not run in a preview, or ""."""
+    if module and check_mode.level(module, arguments) == "check":
+        return ""
+    if module and (argument := check_mode.writing_argument(module, arguments)):
+        return f"With `{argument}`, {name} changes the host even in check mode, so it was not run."
+    if name in ("command", "shell", "raw", "script"):
+        return (
+            f"What {name} would change is unknown: it has no check mode. `args` shows the command."
+        )
+    return f'The check mode of {name} is not known to be harmless. To trust it, put "{module.name if module else name}" = "check" under [rehearse] in pbdebug.toml.'
 
 
 @link.listener
@@ -70,14 +91,30 @@ class SideTasks(Feature):
         careful = run.side_task == "preview"
         with no_side_effects(READING) if careful else contextlib.nullcontext():
             result = proceed()
-            refused = careful and looking.lookup
+            if careful and looking.lookup:
+                run[
+                    _Refused
+                ].why = f"It runs lookup('{looking.lookup}'), which could have an effect. `preview --lookups` allows that."
         data = compat.as_dict(result)
         kept = {k: v for k, v in data.items() if not str(k).startswith("_ansible")}
         hidden = data.get("_ansible_no_log") or executor._task.no_log is True
         shown = no_log.censor(data, kept=True) if hidden else values.plain(_tidy(kept))
         raw = values.plain(kept, reveal=True) if run.side_task == "rerun" else None
-        link.tell(_note_outcome, compat.outcome(data), shown, raw, refused)
+        link.tell(_note_outcome, compat.outcome(data), shown, raw, run[_Refused].why)
         link.end_worker()
+
+    def module_arguments_ready(self, action: Any, module: str, arguments: dict[str, Any]) -> None:
+        """Only here is it known which module `package` or `service` has picked, and with what."""
+        if not run.side_task.startswith("preview"):
+            return
+        why = "pbdebug could not tell what the module would do."
+        with shielded("judging a module"):
+            found, name = modules.find(module, action._task), module.rpartition(".")[2]
+            is_helper = found and found.core and name in _HELPERS
+            why = "" if is_helper else _why_not(found, name, arguments)
+        if why:
+            run[_Refused].why = why
+            raise intended(AnsibleError(why))
 
 
 def _tidy(result: dict[str, Any]) -> dict[str, Any]:
@@ -124,9 +161,7 @@ def _run(kind: str, host: Any, task: Any, variables: Any) -> tuple[str, Any, Any
                     continue
                 status, shown, raw, refused = run[_Outcome]
                 if refused:
-                    raise Refusal(
-                        f"It runs lookup('{refused}'), which could have an effect. `preview --lookups` allows that."
-                    )
+                    raise Refusal(refused)
                 return status, shown, raw
         raise Refusal(f"It had not ended after {_LONGEST} s, and was interrupted.")
     finally:
@@ -160,16 +195,10 @@ def preview(host: str, key: str, lookups: bool) -> tuple[str, Any]:
     found, task, variables = _prepare(host, key)
     _refuse_steering(task)
     module, name = modules.find(task.action, task), modules.short_name(task)
-    if module is None or not (
-        (module.core and name in _PREVIEWABLE) or check_mode.level(module, task.args) == "check"
+    if not (module and module.core and name in _PREVIEWABLE) and (
+        why := _why_not(module, name, {})
     ):
-        if name in ("command", "shell", "raw", "script"):
-            raise Refusal(
-                f"What {name} would change is unknown: it has no check mode. `args` shows the command."
-            )
-        raise Refusal(
-            f'The check mode of {name} is not known to be harmless. To trust it, put "{module.name if module else name}" = "check" under [rehearse] in pbdebug.toml.'
-        )
+        raise Refusal(why)
     task.check_mode, task.diff, task.async_val, task.until, task.retries = True, True, 0, [], 0
     # In a fork, or it would leave its mark on Mitogen's interpreter.
     variables.update(ansible_check_mode=True, ansible_diff_mode=True, mitogen_task_isolation="fork")

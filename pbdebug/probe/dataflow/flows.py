@@ -21,20 +21,18 @@ _Owner = tuple[str, bool]
 
 class _Gathered:
     def __init__(self) -> None:
-        #: Owner, name, path, whether it is defined, and position, to the loop items.
-        self.reads: dict[tuple[_Owner, str, tuple[Any, ...], bool, Any], list[int]] = {}
+        #: Owner, name, path, whether it is defined, position, and whether by a condition, to the loop items.
+        self.reads: dict[tuple[_Owner, str, tuple[Any, ...], bool, Any, bool], list[int]] = {}
         self.paths: dict[tuple[str, str, str], list[int]] = {}
         #: The names under which the task has read its own result, as `until` does.
         self.own_results: set[str] = set()
         #: The latest loop item. Its label and its `break_when` are rendered after it has ended.
         self.item: int | None = None
 
-    def add(self, read: Read, owner: _Owner) -> None:
+    def add(self, read: Read, owner: _Owner, in_condition: bool) -> None:
         position = positions.of_rendering(read.rendering, read.line, read.file)
-        _count(
-            self.reads.setdefault((owner, read.name, read.path, read.defined, position), []),
-            self.item,
-        )
+        key = (owner, read.name, read.path, read.defined, position, in_condition)
+        _count(self.reads.setdefault(key, []), self.item)
 
 
 def _count(items: list[int], item: int | None) -> None:
@@ -89,11 +87,11 @@ def _message(gathered: _Gathered, queued: QueuedTask) -> list[FlowRecorded]:
     if not (gathered.reads or gathered.paths):
         return []
     host, reads, defined = queued.host.name, [], {}
-    for (owner, name, path, is_defined, position), items in gathered.reads.items():
+    for (owner, name, path, is_defined, position, in_condition), items in gathered.reads.items():
         whose = "" if owner == (host, True) else steps.host_name(owner[0])
         keys = [values.text(key) if isinstance(key, str) else key for key in path]
         read = protocol.Read(
-            values.name(name), keys, whose, is_defined, sources.where(position), items
+            values.name(name), keys, whose, is_defined, sources.where(position), items, in_condition
         )
         reads.append(read)
         if (read.subject, whose) not in defined:
@@ -137,8 +135,9 @@ class Flows(Feature):
             return
         if gathered.item is not None and not run.item and not compat.position(rendering.text):
             return  # the label that Ansible gives an item by default
+        in_condition = rendering.bare or compat.wraps_condition(rendering.text)
         for read in reads:
-            gathered.add(read, _owner(read, host, variables))
+            gathered.add(read, _owner(read, host, variables), in_condition)
             if task and task.item and read.defined and _is_own_result(read, task):
                 gathered.own_results.add(read.name)
 

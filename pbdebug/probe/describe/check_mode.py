@@ -39,10 +39,32 @@ _READ_ONLY = frozenset(
         "user",
     }
 )
-#: With these, apt refreshes or downloads, whatever the mode.
-_APT_WRITES = ("update_cache", "update-cache", "cache_valid_time", "deb", "clean")
+#: With any of these arguments, they write even in check mode.
+_WRITES_WITH = {
+    # It refreshes, downloads or cleans, or replaces /usr/sbin/policy-rc.d for a moment.
+    "apt": ("update_cache", "update-cache", "cache_valid_time", "deb", "clean", "policy_rc_d"),
+    # On a SysV host it runs `chkconfig --add`.
+    "service": ("enabled",),
+    # Up to 2.19, with `force` it deletes the public key.
+    "user": ("generate_ssh_key",),
+}
+#: For these, false is not the same as leaving it out.
+_EVEN_IF_FALSE = ("policy_rc_d", "enabled")
+_FALSE = ("", "false", "no", "n", "f", "off", "0")
 #: No setting lets these run.
 _NEVER = ("async_status", "async_wrapper")
+
+
+def _is_on(name: str, value: Any) -> bool:
+    return value is not None and (name in _EVEN_IF_FALSE or str(value).lower() not in _FALSE)
+
+
+def writing_argument(module: Module, arguments: Any) -> str:
+    """The argument with which its check mode changes the host, or ""."""
+    short = module.name.rpartition(".")[2] if module.core else ""
+    if short == "user" and not _is_on("force", arguments.get("force")):
+        return ""
+    return next((n for n in _WRITES_WITH.get(short, ()) if _is_on(n, arguments.get(n))), "")
 
 
 def level(module: Module, arguments: Any) -> str:
@@ -61,4 +83,4 @@ def level(module: Module, arguments: Any) -> str:
     texts = (str(leaf) for _, leaf in leaves(arguments))
     if short == "slurp" and any(text.startswith("/dev/") for text in texts):
         return "load"
-    return "load" if short == "apt" and any(map(arguments.get, _APT_WRITES)) else "check"
+    return "load" if writing_argument(module, arguments) else "check"

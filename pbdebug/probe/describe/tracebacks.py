@@ -27,7 +27,7 @@ class _Traceback:
 
 
 class Tracebacks(Feature):
-    def module_arguments_ready(self, action: Any, arguments: dict[str, Any]) -> None:
+    def module_arguments_ready(self, action: Any, module: str, arguments: dict[str, Any]) -> None:
         """From 2.19 a module keeps its traceback to itself unless it is asked for it."""
         if run.task and not looking.active:
             own, wanted = run.task[_Traceback], arguments.get("_ansible_tracebacks_for")

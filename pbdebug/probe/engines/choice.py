@@ -112,7 +112,7 @@ class EngineChoice(Feature):
         if run.engine == "mitogen":
             load_mitogen()
             late_imports.import_galaxy()
-        if run.settings["engine"] not in (None, run.engine):
+        if run.settings["engine"] not in (None, run.engine) and not run.plans:
             raise _refusal(f"This play's strategy cannot run as {run.settings['engine']}.")
 
     def task_began(self, task: TaskContext) -> None:

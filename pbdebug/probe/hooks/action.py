@@ -81,11 +81,21 @@ def _configure_module(original: Any, *args: Any, **kwargs: Any) -> Any:
     return configured
 
 
-@hook(_ACTION + "._update_module_args", "variables", "Ask a module for its traceback")
+@hook(
+    _ACTION + "._update_module_args",
+    "variables",
+    "Ask a module for its traceback; refuse it in a preview",
+)
 def _arguments(original: Any, action: Any, name: Any, given: Any, *args: Any, **more: Any) -> Any:
     answer = original(action, name, given, *args, **more)
-    tell.module_arguments_ready(action, given)
+    tell.module_arguments_ready(action, str(name), given)
     return answer
+
+
+@hook(_ACTION + "._find_needle", "tape", "See which of the project's files an action uses")
+def _find_file(original: Any, *args: Any, **kwargs: Any) -> Any:
+    tell.source_found(str(path := original(*args, **kwargs)))
+    return path
 
 
 @hook(_ACTION + "._parse_returned_data", "variables", "Take that traceback out of the result")

@@ -29,7 +29,7 @@ def streams(wrap: Callable[[Any], Any]) -> None:
 
 @stand_in(
     "ansible.vars.manager:VariableManager._fact_cache",
-    "Write nothing to the fact cache in `--replay`, and on Mitogen's side of a twin run",
+    "Write nothing to the fact cache in `--replay`, while a resume is planned, and on Mitogen's side of a twin run",
 )
 def facts_in_memory(executor: Any) -> None:
     """Start from what the user's fact cache holds."""
@@ -55,10 +55,39 @@ def executor_clock(waits: Callable[[], bool]) -> None:
     task_executor.time = types.SimpleNamespace(**{**vars(time), "sleep": sleep})
 
 
-@stand_in("ansible.plugins.connection:ConnectionBase", "Let nothing connect in `--replay`")
+@stand_in(
+    "ansible.plugins.loader:callback_loader.all",
+    "Tell no callback plugin and no log of a run that touches no host",
+)
+def no_callbacks(manager: Any) -> None:
+    """Ansible's own output stays. A plugin may already report when it is loaded."""
+    from ansible import constants
+    from ansible.plugins.loader import callback_loader
+    from ansible.utils import display
+
+    callback_loader.all = lambda *_, **__: iter(())
+    constants.CALLBACKS_ENABLED, constants.RETRY_FILES_ENABLED, display.logger = [], False, None
+    setattr(manager, "_stdout_callback_name" if compat.TAGGED else "_stdout_callback", "default")
+
+
+@stand_in("builtins:open", "See which files an action plugin from outside ansible-core reads")
+def watch_opens(opened: Callable[[str, int], None]) -> None:
+    """For as long as the worker lasts. `opened` is given the path and the flags."""
+
+    def audit(event: str, args: tuple[Any, ...]) -> None:
+        if event == "open" and isinstance(args[0], (str, bytes, os.PathLike)):
+            opened(os.fsdecode(args[0]), args[2])
+
+    sys.addaudithook(audit)
+
+
+@stand_in(
+    "ansible.plugins.connection:ConnectionBase",
+    "Let nothing connect in `--replay`, or while a resume is planned",
+)
 def cut_off(connection: Any) -> None:
     def refuse(*args: Any, **kwargs: Any) -> None:
-        raise AnsibleConnectionFailure("--replay lets nothing connect.")
+        raise AnsibleConnectionFailure("This run lets nothing connect.")
 
     for method in ("_connect", "exec_command", "put_file", "fetch_file", "reset"):
         setattr(connection, method, refuse)

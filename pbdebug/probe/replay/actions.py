@@ -9,27 +9,17 @@ import ansible
 from ansible.errors import AnsibleError
 
 from ..context import looking, run
+from ..events import Read, Rendering
 from ..faults import intended
 from ..feature import Feature, Proceed
 from ..hooks import stand_ins
+from ..protocol import ON_THE_CONTROLLER
 from ..secrets import values
-from . import sent, task_replay
-from .item_replay import ItemReplay, offline
+from . import inputs, sent, task_replay
+from .item_replay import Call, ItemReplay
 from .task_replay import Planned
 
 _CORE = os.path.join(os.path.dirname(os.path.realpath(ansible.__file__)), "plugins", "action")
-#: They touch no host, and some act past their result, so they always run.
-_REAL = (
-    "add_host",
-    "assert",
-    "debug",
-    "fail",
-    "group_by",
-    "include_vars",
-    "set_fact",
-    "set_stats",
-    "validate_argument_spec",
-)
 
 
 class _Inside:
@@ -66,11 +56,11 @@ def _run(action: Any, replay: ItemReplay, proceed: Proceed) -> Any:
     _skip_stackwalk = True
     inside = _inside()
     name, template = _core_name(action), inside.template
-    if name in _REAL:
+    if name in ON_THE_CONTROLLER:
         return proceed()
     if name == "template":
         inside.template = action
-        if not replay.live:  # should it go live after all, `copy` makes its own
+        if not replay.reaches_the_host:  # should it go live after all, `copy` makes its own
             stand_ins.no_temporary_folder(action)
         try:
             return proceed()
@@ -82,21 +72,28 @@ def _run(action: Any, replay: ItemReplay, proceed: Proceed) -> Any:
             sent.describe(template, action._task.args["src"]) if template else sent.describe(action)
         )
 
+    seen = inputs.Seen()
+
     def live() -> Any:
         if inside.connect:
             action._connection._socket_path, inside.connect = inside.connect(), None
-        return proceed()
+        with inputs.watched(seen, is_core=bool(name)):
+            return proceed()
+
+    def read() -> list[str]:
+        writes_text = template or (name == "copy" and "content" in action._task.args)
+        return [] if writes_text else inputs.names_of(seen, action, is_core=bool(name))
 
     inside.call, inside.side_effects = True, []
     try:
-        return replay.call(template or action, describe, live, inside.side_effects)
+        return replay.call(Call(template or action, describe, live, read, inside.side_effects))
     finally:
         inside.call = False
 
 
 class Actions(Feature):
     def action_made(self, action: Any) -> None:
-        if offline():
+        if run.offline:
             stand_ins.cut_off(action._connection)
 
     def around_action(self, action: Any, proceed: Proceed) -> Any:
@@ -113,6 +110,14 @@ class Actions(Feature):
                 intended(error)
             raise
 
+    def source_found(self, path: str) -> None:
+        if seen := run[inputs.Watching].seen:
+            seen.found.append(path)
+
+    def variables_read(self, rendering: Rendering, reads: list[Read]) -> None:
+        if (seen := run[inputs.Watching].seen) and not looking.active:
+            seen.reads += reads
+
     def side_effect_made(self, method: str, args: tuple[Any, ...], kwargs: dict[str, Any]) -> None:
         if is_inside() and not looking.active:
             given = [
@@ -123,7 +128,7 @@ class Actions(Feature):
 
     def around_persistent_connection(self, proceed: Proceed) -> Any:
         replay = task_replay.current()
-        if offline() or (replay and not replay.item_replay.live):
+        if run.offline or (replay and not replay.item_replay.live):
             _inside().connect = proceed
             return None
         return proceed()

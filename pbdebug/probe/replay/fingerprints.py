@@ -38,14 +38,11 @@ def _digest(value: Any) -> str:
     return hashlib.blake2b(text.encode(), digest_size=8).hexdigest()
 
 
-def _runs_once(task: Any, variables: Any) -> bool:
-    wanted = task.run_once
+def _is_true(wanted: Any, task: Any, variables: Any) -> bool:
     if isinstance(wanted, str):
         with contextlib.suppress(Exception), no_side_effects():
             wanted = compat.render(task._loader, variables, wanted)
-    return (
-        str(wanted).lower() in ("true", "yes") or task.action.rpartition(".")[2] in _FOR_ALL_HOSTS
-    )
+    return str(wanted).lower() in ("true", "yes")
 
 
 def of(task: Any, variables: Any) -> TaskFingerprint:
@@ -56,9 +53,14 @@ def of(task: Any, variables: Any) -> TaskFingerprint:
     guards = [
         each for node in (*steps.includes(task), task) for each in run[_Guards].get(node._uuid, ())
     ]
+    module = task.action.rpartition(".")[2]
+    once = run.lockstep and (module in _FOR_ALL_HOSTS or _is_true(task.run_once, task, variables))
     return TaskFingerprint(
         _digest(values.name(name)) if name else "",
-        _digest([task.action.rpartition(".")[2], arguments]),
-        run.lockstep and _runs_once(task, variables),
+        _digest([module, arguments]),
+        once,
         list(dict.fromkeys(guards)),
+        once or (run.lockstep and _is_true(task.any_errors_fatal, task, variables)),
+        bool(run.iterator._play.serial),
+        list(map(values.name, task.args)) if module == "set_fact" else [],
     )

@@ -4,24 +4,20 @@ from __future__ import annotations
 
 from typing import Any
 
-from ansible.errors import AnsibleError
-
 from .. import compat
 from ..context import ItemContext, QueuedTask, TaskContext, no_side_effects, run
 from ..describe import steps
-from ..faults import intended
 from ..feature import Feature, Proceed
 from ..hooks import stand_ins
 from ..protocol import ReplayPlan
-from . import fingerprints, resume_key, task_replay
-from .item_replay import offline
+from . import fingerprints, keeping, task_replay
 from .task_replay import Begun, Planned, TaskReplay
 
 
 def _plan_for(queued: QueuedTask) -> ReplayPlan | None:
     """Only once: a retry is live."""
     plan = queued.order["plans"].pop(steps.host_name(queued.host.name), None)
-    return ReplayPlan._make(plan) if plan else None
+    return ReplayPlan(*plan) if plan else None
 
 
 def _waits() -> bool:
@@ -42,13 +38,10 @@ class Replay(Feature):
             stand_ins.executor_clock(_waits)
 
     def around_run(self, executor: Any, proceed: Proceed) -> Any:
-        if offline():
+        if run.offline:
             stand_ins.facts_in_memory(executor)
-        if run.settings["resume_key"]:
-            try:
-                resume_key.load_key(run.settings["resume_key"], executor._loader)
-            except AnsibleError as error:
-                raise intended(AnsibleError(f"--resume-key: {error}")) from None
+            stand_ins.no_callbacks(executor._tqm)
+        keeping.start(executor._loader)
         return proceed()
 
     def batch_began(self, iterator: Any) -> None:
@@ -65,7 +58,7 @@ class Replay(Feature):
 
     def around_meta(self, queued: QueuedTask, proceed: Proceed) -> Any:
         plan = _plan_for(queued)
-        if queued.step["resets"] and (offline() or (plan and plan.how == "replay")):
+        if queued.step["resets"] and (run.offline or (plan and plan.how == "replay")):
             queued.task = compat.copy_task(queued.task)
             queued.task.args = {"_raw_params": "noop"}  # or it would run ssh
         return proceed()
@@ -90,3 +83,6 @@ class Replay(Feature):
 
     def item_ended(self, item: ItemContext) -> None:
         _keep(item.task, item.status, bool(item.result.get("_ansible_no_log")))
+
+    def task_ended(self, task: TaskContext, result: dict[str, Any]) -> None:
+        _keep(task, "ok")

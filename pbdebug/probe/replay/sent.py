@@ -2,39 +2,26 @@
 
 from __future__ import annotations
 
-import contextlib
 import difflib
 import hashlib
+import hmac
 import json
-import os
 import re
-import shlex
 from collections.abc import Iterator
 from typing import Any
 
 from ..protocol import TOKEN, WITH_DIFF, WRITTEN
 from ..secrets import no_log, values
 from ..secrets.masking import masker
+from . import inputs
 
 Sent = dict[str, Any]
 #: In brackets, so that no module's argument can have the name.
-CONTENT, SOURCE, ADDRESS, CHECK = "(content)", "(source file)", "(address)", "(check mode)"
+CONTENT, ADDRESS, CHECK = "(content)", "(address)", "(check mode)"
 #: Characters of a file that are kept. A longer one is known by its digest.
 _LONGEST = 100_000
 _MOST_LINES = 60
-_SENDS_A_FILE = ("copy", "unarchive", "assemble", "uri", "patch", "synchronize", "win_copy")
-_HIDDEN = "<secret:000000>"
-
-
-def _digest(path: str) -> str:
-    digest = hashlib.sha256()
-    below = (os.path.join(folder, name) for folder, _, names in os.walk(path) for name in names)
-    for file in sorted(below) if os.path.isdir(path) else [path]:
-        digest.update(os.fsencode(os.path.relpath(file, path)) + b"\0")
-        with contextlib.suppress(OSError), open(file, "rb") as stream:
-            while block := stream.read(1 << 20):
-                digest.update(block)
-    return "digest " + digest.hexdigest()[:16]
+HIDDEN = "<secret:000000>"
 
 
 def _forbids_diff(task: Any) -> bool:
@@ -55,16 +42,6 @@ def _content(data: bytes, task: Any) -> str:
     return text
 
 
-def _source(action: Any, module: str, found: Sent) -> str | None:
-    local = str(found.get("remote_src", module == "assemble")).lower() in ("false", "no", "0")
-    name = found.get("src") if module in _SENDS_A_FILE and local else None
-    with contextlib.suppress(Exception):  # the action will say what is wrong with it
-        if module == "script":
-            name = shlex.split(found["cmd"])[0]
-        return str(action._find_needle("files", name)) if name else None
-    return None
-
-
 def describe(action: Any, rendered: str | None = None) -> Sent:
     """In clear. For `template`, `rendered` is the file that it has made."""
     task = action._task
@@ -82,10 +59,8 @@ def describe(action: Any, rendered: str | None = None) -> Sent:
         given = found.pop("content")
         text = json.dumps(given) if isinstance(given, (dict, list)) else str(given)
         found[CONTENT] = _content(text.encode("utf-8", "replace"), task)
-    elif source := _source(action, module, found):
-        found[SOURCE] = _digest(source)
     for name in WRITTEN.get(module, ()) if _forbids_diff(task) else ():
-        if name in found and name not in (CONTENT, SOURCE):
+        if name in found and name != CONTENT:
             found[name] = _content(str(found[name]).encode("utf-8", "replace"), task)
     layers = task.environment if isinstance(task.environment, list) else [task.environment]
     become = getattr(action._connection, "become", None)
@@ -109,11 +84,29 @@ def masked(sent: Sent, action: str, hidden: bool) -> Sent:
     if CONTENT in sent and not hidden:
         shown[CONTENT] = masker.mask_source(sent[CONTENT], nearby=True)
     return {
-        name: _HIDDEN
+        name: HIDDEN
         if (hidden or name in secret) and name not in (CHECK, WITH_DIFF)
         else shown.get(name, value)
         for name, value in sent.items()
     }
+
+
+def _as_text(value: Any) -> Any:
+    """Versions differ on whether 1 is text."""
+    if isinstance(value, dict):
+        return {key: _as_text(each) for key, each in value.items()}
+    return list(map(_as_text, value)) if isinstance(value, list) else str(value)
+
+
+def digest(value: Any) -> str:
+    """Keyed with the user's key, so that nobody else can test a guess against it."""
+    text = json.dumps(_as_text(value), sort_keys=True)
+    return hmac.digest(masker.key, b"sent " + text.encode(), "sha256")[:8].hex()
+
+
+def digests(clear: Sent, shown: Sent) -> dict[str, str] | None:
+    found = {name: digest(value) for name, value in clear.items() if shown[name] != value}
+    return {"": digest(""), **found} if found else None
 
 
 def alike(old: Any, new: Any, exact: bool = False) -> bool:
@@ -167,7 +160,9 @@ def lines(names: list[str], old: Sent, new: Sent) -> list[str]:
     def every() -> Iterator[str]:
         for name in names:
             before, after = old.get(name), new.get(name)
-            if name in WRITTEN.get(new.get("(module)", ""), ()) and not new.get(WITH_DIFF):
+            if inputs.is_file(name):
+                yield f"{name.strip('()')}: it has changed"
+            elif name in WRITTEN.get(new.get("(module)", ""), ()) and not new.get(WITH_DIFF):
                 yield f"{name.strip('()')}: it has changed, and --diff shows how"
             elif name == CONTENT:
                 texts = (

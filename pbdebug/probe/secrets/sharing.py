@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterable, Iterator
 
 from ..context import run
+from ..dispatch import tell
 from ..protocol import Clear
 from ..transport import link
 from .masking import LONG, escapings, masker, spellings
@@ -92,6 +93,7 @@ def _standing_in(text: str, first: int) -> set[str]:
 def _redact(forms: Iterable[str]) -> None:
     if tokens := {Clear(form): masker.token(form) for form in forms if len(form) >= LONG}:
         link.redact(tokens)
+        tell.secrets_erased(tokens)
 
 
 def start() -> None:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+from typing import Any
 
 #: By the last part of the name. What they give is secret.
 _LOOKUPS = re.compile(
@@ -11,6 +12,7 @@ _LOOKUPS = re.compile(
     r"|vault_(?:read|write|login|token_create|kv[12]_get)|aws_secret|secretsmanager_secret|aws_ssm"
     r"|ssm_parameter|azure_keyvault_secret|gcp_secret_manager"
 )
+_MAKERS = ("github_app_access_token", "vault_login", "vault_token_create", "vault_write")
 #: Module to the keys of its result that hold secrets, where their own names do not say so.
 _MODULES = {
     "azure_rm_akscredentials_info": ("cluster_credentials",),
@@ -37,6 +39,14 @@ _BOOKKEEPING = re.compile(
 
 def is_lookup(name: str) -> bool:
     return bool(_LOOKUPS.fullmatch(name.rpartition(".")[2]))
+
+
+def only_fetches(name: str, terms: Any) -> bool:
+    """Whether the lookup gives the same secret again, until someone changes that in its store."""
+    short = name.rpartition(".")[2]
+    if short == "password":  # it keeps what it makes in the file that it is given
+        return not any(str(each).startswith("/dev/null") for each in terms)
+    return is_lookup(name) and short not in _MAKERS
 
 
 def secret_keys(module: str) -> tuple[str, ...]:

@@ -1,53 +1,74 @@
-"""The recording that a run is answered from: whether it may be, and what will happen."""
+"""The recording that a run is answered from, with the earlier ones that it needs."""
 
 from __future__ import annotations
 
-import contextlib
 import os
-from collections import defaultdict
 from collections.abc import Sequence
 from pathlib import Path
 
-from pbdebug.model import HostSet, Run, Step, UsageError
+from pbdebug.model import Run, Step, UsageError
 from pbdebug.model.runs import Source
-from pbdebug.model.text import count, without_tokens
-from pbdebug.probe.protocol import ReplayPlan
+from pbdebug.model.text import without_tokens
+from pbdebug.probe.protocol import RecordedItem
 from pbdebug.session.breakpoints import Breakpoints
 from pbdebug.session.recorded import RecordedSession
-from pbdebug.session.resume.matching import Matcher
-from pbdebug.session.resume.past import Entry, Landing, entries_of, land, still_ahead
+from pbdebug.session.resume.landings import Landing, Landings, still_ahead
+from pbdebug.session.resume.matching import Handover, Matched, Matcher
+from pbdebug.session.resume.past import Entry, entries_of
+from pbdebug.session.resume.scope import scope_of
+from pbdebug.store.run_notes import has_expired
 from pbdebug.store.tape import MAIN
 from pbdebug.store.verdict import why_not_resumable
-
-_MOST_LINES, _MOST_NAMES = 12, 5
 
 
 class Tape:
     def __init__(self, path: Path, start: str = "", offline: bool = False) -> None:
         """Raises UsageError for a recording that cannot serve."""
+        #: The newest first.
         self._opened: list[RecordedSession] = []
-        self._later: Path | None = None
         self._numbers: dict[str, int] = {}
-        self._landings: dict[int, Landing | None] = {}
+        self._harmless: set[str] = set()
+        self.names: list[str] = []
+        #: A run of the playbook that came after this one.
+        self.later: Path | None = None
         try:
-            self._entries = self._load(path, start, offline)
+            self._open(path, offline)
+            self.run = self._opened[0].summary.run
+            self.source = Source(str(path.absolute()), self.run.started, start, offline)
+            self.lay_out()
+            keys = (
+                e.recording.secrets_key(has_expired(e.summary.run.started)) for e in self._opened
+            )
+            #: To the secrets that the recordings keep.
+            self.keys = list(filter(None, keys))
         except BaseException:
             self.close()
             raise
-        self.run = self._opened[0].summary.run
-        self.source = Source(str(path.absolute()), self.run.started, start, offline)
-        self._matcher = Matcher(self._entries)
-
-    def note_latest(self, path: Path | None) -> None:
-        if path is None:
-            return
-        with contextlib.suppress(UsageError), RecordedSession.open(path) as latest:
-            if latest.summary.run.started > self.run.started and not latest.summary.run.check:
-                self._later = path
 
     def close(self) -> None:
         for each in self._opened:
             each.close()
+
+    def number(self, name: str) -> int:
+        if (name := without_tokens(name)) not in self._numbers:
+            self._numbers[name] = len(self.names)
+            self.names.append(name)
+        return self._numbers[name]
+
+    def _open(self, path: Path, offline: bool, started: float | None = None) -> None:
+        self._opened.append(session := RecordedSession.open(path, thoroughly=True))
+        run = session.summary.run
+        if started not in (None, run.started):
+            raise UsageError(f"{path} is no longer the recording that it was.")
+        if (why := why_not_resumable(run)) and not (offline and run.taped and not run.sealed):
+            raise UsageError(f"{path} cannot be {'replayed' if offline else 'resumed'}: {why}.")
+        if run.source and run.source.behind and not offline:
+            try:
+                self._open(Path(run.source.path), False, run.source.started)
+            except UsageError as error:
+                raise UsageError(
+                    f"{path} holds only part of the work of an earlier recording, and needs that too. {error}"
+                ) from None
 
     def _entries_of(self, session: RecordedSession) -> list[Entry]:
         names = list(map(without_tokens, session.summary.hosts))
@@ -55,57 +76,67 @@ class Tape:
             raise UsageError(
                 f"{session.path} cannot tell its hosts apart, as their names hold secrets."
             )
-        numbers = [self._numbers.setdefault(name, len(self._numbers)) for name in names]
-        tape = session.recording.tape
-        return list(entries_of(session.summary, numbers, tape.callers, tape.recorded_items))
+        return list(entries_of(session.summary, session.recording, list(map(self.number, names))))
 
-    def _load(
-        self, path: Path, start: str, offline: bool, started: float | None = None
-    ) -> list[Entry]:
-        self._opened.append(session := RecordedSession.open(path, thoroughly=True))
-        run = session.summary.run
-        if started not in (None, run.started):
-            raise UsageError(f"{path} is no longer the recording that it was.")
-        if (why := why_not_resumable(run)) and not (offline and run.taped):
-            raise UsageError(f"{path} cannot be {'replayed' if offline else 'resumed'}: {why}.")
-        own, left = self._entries_of(session), []
-        if run.source and run.source.behind and not offline:
-            try:
-                earlier = Matcher(
-                    self._load(Path(run.source.path), run.source.start, False, run.source.started)
-                )
-            except UsageError as error:
-                raise UsageError(
-                    f"{path} ended before it had replayed all of an earlier recording, and needs that too. {error}"
-                ) from None
-            earlier.follow(own)
-            left = earlier.left()
-        if not offline:
-            first = _start(own + left, start, path)
-            for host in self._numbers.values():
-                self._landings[host] = land(own, host, first) or still_ahead(left, host)
-            for index, entry in enumerate(left, len(own)):
-                entry.again |= entry.hosts if first is not None and index >= first else 0
-        return own + left
+    def lay_out(self, harmless: str = "") -> None:
+        """Work out from the recordings where each host goes live. `harmless` is as for `Landings`."""
+        self._harmless.add(harmless)
+        self.entries: list[Entry] = []
+        self.handovers: list[Handover] = []
+        #: Tasks that tags have kept from running.
+        self._left_out: set[str] = set()
+        starts = [self.source.start, *(_start_of(each.summary.run) for each in self._opened)]
+        for session, start in reversed(list(zip(self._opened, starts, strict=False))):
+            own = self._entries_of(session)
+            self._left_out |= _left_out(session)
+            self.entries = Matcher(self.entries).follow(own, _is_narrowed(session))
+            self._landings = Landings(own, self.names, self._harmless)
+            if not self.source.offline:
+                self._landings.work_out()
+                first = _start(self.entries, start, session.recording.path)
+                self._landings.go_back(self.entries[first:] if first is not None else [])
 
     @property
-    def nondeterminism(self) -> list[object]:
-        every = (each.recording.tape.recorded_items(MAIN, MAIN) for each in self._opened)
-        return [draw for take in max(every, key=len) for draw in take.nondeterminism]
+    def unsure(self) -> dict[str, Step]:
+        return self._landings.unsure
 
-    def plans(self, step: Step, hosts: Sequence[str]) -> dict[str, ReplayPlan]:
-        numbers = [self._numbers.get(without_tokens(name)) for name in hosts]
+    def landing(self, host: int) -> Landing | None:
+        return self._landings.by_host.get(host) or still_ahead(self.entries, host)
+
+    def reopen(self, entry: Entry, host: int) -> None:
+        self._landings.reopen(entry, host)
+
+    @property
+    def from_main(self) -> list[RecordedItem]:
+        """The lookups of the run that made the most, and the late secrets of all."""
+        every = [each.recording.tape.recorded_items(MAIN, MAIN) for each in self._opened]
+        drawn = max(([item for item in each if item.nondeterminism] for each in every), key=len)
+        return drawn + [item for each in every for item in each if not item.nondeterminism]
+
+    def matcher(self) -> Matcher:
+        """For one time through the playbook."""
+        return Matcher(self.entries, self.handovers)
+
+    def match(self, matcher: Matcher, step: Step, hosts: Sequence[str]) -> dict[str, Matched]:
+        found = matcher.plans(step, list(map(self.number, hosts)))
+        places = {step.name, step.where, *(frame.where for frame in step.stack)}
+        if places & self._left_out and not self.source.offline:  # it has yet to run, and is not new
+            found = [each if each.entry else Matched() for each in found]
         return {
-            name: plan
-            for name, plan in zip(hosts, self._matcher.plans(step, numbers), strict=True)
-            if plan
+            host: self._naming_who_did_it(each, host)
+            for host, each in zip(hosts, found, strict=True)
         }
+
+    def _naming_who_did_it(self, matched: Matched, host: str) -> Matched:
+        if matched.plan is None or matched.owner in (-1, self.number(host)):
+            return matched
+        return matched._replace(plan=matched.plan._replace(done_by=self.names[matched.owner]))
 
     def is_behind(self, session: RecordedSession) -> bool:
         """Whether this holds work that the run which it has answered did not come to."""
-        matcher = Matcher(self._entries)
-        matcher.follow(self._entries_of(session))
-        return any(e.hosts & ~e.again & (e.called | e.cut) for e in matcher.left())
+        own = self._entries_of(session)
+        left = set(Matcher(self.entries).follow(own, _is_narrowed(session))).difference(own)
+        return any(e.hosts & (e.called | e.cut | e.failed) & ~e.again for e in left)
 
     def refusal(self, now: Run) -> str | None:
         """Once Ansible has said what it was given."""
@@ -126,41 +157,22 @@ class Tape:
                 return "it used another inventory: this one has none of its hosts"
         return None
 
-    def plan(self) -> list[str]:
-        """What will be replayed, and where each host goes live."""
-        if self.source.offline:
-            return [f"Replaying {self.source.path}. No host will be contacted."]
-        alike: dict[str, list[str]] = defaultdict(list)
-        counts = dict.fromkeys(self._numbers.values(), 0)
-        last: dict[int, Step] = {}
-        for entry in self._entries:
-            for host in HostSet(entry.kept):
-                counts[host] += entry.called >> host & 1
-                last[host] = entry.step
-        finished = self.run.state == "finished" and not any(side.rc for side in self.run.sides)
-        for name, host in self._numbers.items():
-            where = _landing(self._landings.get(host), last.get(host), finished)
-            alike[f"{count(counts[host], 'task')} replayed; {where}"].append(name)
-        lines = [
-            f"  {', '.join(names[:_MOST_NAMES])}"
-            + (f" and {len(names) - _MOST_NAMES:,} more" if len(names) > _MOST_NAMES else "")
-            + f": {text}"
-            for text, names in alike.items()
-        ]
-        more = (
-            [f"  and {len(lines) - _MOST_LINES:,} more groups of hosts"]
-            if len(lines) > _MOST_LINES
-            else []
-        )
-        if self._later:
-            more.append(
-                f"This playbook has run again since, as {self._later}. What that run did is not known here, and may be repeated."
-            )
-        return [
-            f"Resuming {self.source.path}. Any host not named here starts from the top.",
-            *lines[:_MOST_LINES],
-            *more,
-        ]
+
+def _start_of(run: Run) -> str:
+    return run.source.start if run.source else ""
+
+
+def _left_out(session: RecordedSession) -> set[str]:
+    """The names and places of the tasks that its --tags or --skip-tags have kept from running."""
+    by_tags = (each for each in session.recording.flows.absences() if each.by.startswith("--"))
+    return {
+        text for each in by_tags if each.kind == "tags" for text in (each.subject, each.where)
+    } - {""}
+
+
+def _is_narrowed(session: RecordedSession) -> bool:
+    run = session.summary.run
+    return scope_of(run.arguments, run.directory).leaves_out_tasks or bool(_left_out(session))
 
 
 def _start(entries: list[Entry], spec: str, path: Path) -> int | None:
@@ -186,32 +198,3 @@ def _same_files(then: Run, before: Sequence[str], now: Run, after: Sequence[str]
         for run, names in zip((then, now), real, strict=True)
     ]
     return real[0] == real[1] or (within[0] == within[1] and not os.path.isdir(then.directory))
-
-
-def _task(step: Step) -> str:
-    return f"'{step.name}' ({step.where})"
-
-
-def _landing(landing: Landing | None, last: Step | None, finished: bool) -> str:
-    if landing is None:
-        if last is None:
-            return "live from the top."
-        return (
-            "it had finished."
-            if finished
-            else f"no failure. It goes live only if a task follows {_task(last)}."
-        )
-    text = (
-        f"live from {_task(landing.step)}, "
-        + {
-            "failed": "where it failed.",
-            "cut": "which was cut off, and may or may not have taken effect.",
-            "asked": "as planned. What had finished from there on runs again: the host is not rewound.",
-            "undone": f"the start of its block, which runs again: {landing.undoer and _task(landing.undoer)} ran in its rescue or always, and may have undone that work.",
-        }[landing.why]
-    )
-    return text + (
-        " Handlers that ran after the failure will run again if they are notified."
-        if landing.forced
-        else ""
-    )
