@@ -31,7 +31,7 @@ ACTION = """
             return {"changed": True, "applied": self._templar.template(text)}
 """
 TASKS = """
-    - {name: Option, raw: ": {{ lookup('setting', 'db', place=place) }}", ignore_errors: true}
+    - {name: Option, raw: ": {{ lookup('setting', 'db', place=place) }}"}
     - {name: Label, raw: "true", loop: [1, 2], loop_control: {label: "{{ lookup('pipe', 'echo x') }}"}}
     - {name: Order, raw: ": {{ range(30) | map('string') | difference(['3']) | join(' ') }}"}
     - {name: Own file, apply: {src: own.j2}}

@@ -326,7 +326,7 @@ def test_secrets_need_the_vaults_password_and_go_once_the_run_is_complete(projec
     assert (done.code, log(project)) == (0, ["sent"]), done.err
     assert project.lines("used") == ["Canary-vault", "Canary-late"]
     assert not any(keeps_secrets(project.root / name) for name in ("1.pbd", "2.pbd"))
-    assert project.pbdebug("report", "../1.pbd").code == 2
+    assert project.pbdebug("report", "../1.pbd").code == 0  # so its checksum holds
     assert lab.leaks(project, "Canary-(?:vault|late)") == []
 
 

@@ -243,7 +243,7 @@ class TaskFingerprint(NamedTuple):
     #: Whether its play runs in batches, so that `once` means once in each.
     serial: bool = False
     #: For set_fact, the names that it sets if it is not skipped.
-    sets: Sequence[str] = ()
+    sets: tuple[str, ...] = ()
 
 
 class Mismatch(NamedTuple):

@@ -62,5 +62,5 @@ def of(task: Any, variables: Any) -> TaskFingerprint:
         list(dict.fromkeys(guards)),
         once or (run.lockstep and _is_true(task.any_errors_fatal, task, variables)),
         bool(run.iterator._play.serial),
-        list(map(values.name, task.args)) if module == "set_fact" else [],
+        tuple(map(values.name, task.args)) if module == "set_fact" else (),
     )

@@ -25,6 +25,8 @@ Resolve = Callable[[Mismatch], str]
 Draw = Literal["random", "lookup", "generated", "store"]
 #: Before the name of a filter, to tell it from a lookup.
 FILTER = "|"
+#: As the number of an item: for the loop's list, and for what is rendered after an item, such as its label.
+LIST, LABELS = -1, -2
 _UNKNOWN = "Unknown: the recording does not hold this."
 
 
@@ -98,7 +100,7 @@ class ItemReplay:
             value = compat.untrusted(json.loads(json.dumps(found[0])))
         elif not run.offline or is_harmless or (fetches and not self.live):
             value = proceed()
-        elif self.item == -2 or (self._mismatch and self._mismatch.kind == "lacking"):
+        elif self.item == LABELS or (self._mismatch and self.item != LIST):
             return [sent.HIDDEN]  # so that the run goes on to what does not depend on it
         else:
             self.acted = True

@@ -48,6 +48,7 @@ class _Keys:
         self.earlier: dict[str, _Key] = {}
         #: Token to text, for the secrets that were taken out of the earlier runs afterwards.
         self.late: dict[str, str] = {}
+        self.why_no_late = ""
 
 
 def start(loader: Any) -> None:
@@ -62,8 +63,8 @@ def start(loader: Any) -> None:
         if item.status == LATE and item.sealed:
             try:
                 keys.late.update(unseal(item.sealed))
-            except Closed:
-                continue  # each result that needs them says so
+            except Closed as error:
+                keys.why_no_late = str(error)
 
 
 def seal(parts: Any) -> str | None:
@@ -121,3 +122,7 @@ def with_late_secrets(value: Any) -> Any:
         return json.dumps(late[token])[1:-1] if token in late else token
 
     return json.loads(TOKEN.sub(lambda found: text(found[0]), json.dumps(value)))
+
+
+def why_no_late_secrets() -> str:
+    return run[_Keys].why_no_late

@@ -49,7 +49,7 @@ class Leeway(NamedTuple):
 class Recorded:
     def __init__(self, item: RecordedItem) -> None:
         self.status, self._digests = item.status, item.digests or {}
-        self._closed = ""
+        self._closed = "" if item.sealed else keeping.why_no_late_secrets()
         parts = keeping.with_late_secrets([item.sent, item.calls, item.nondeterminism])
         if item.sealed:
             try:

@@ -8,7 +8,7 @@ from ..context import run
 from ..protocol import ItemRecorded, Mismatch, OnHost, RecordedItem, ReplayPlan
 from ..transport import abandon_task, link
 from . import sent
-from .item_replay import FILTER, ItemReplay
+from .item_replay import FILTER, LABELS, LIST, ItemReplay
 from .recorded import Leeway
 
 _MISMATCHES = {
@@ -20,8 +20,6 @@ _MISMATCHES = {
 }
 _NEW_ITEM = Mismatch("new", "this loop item is new, or was skipped in the recorded run", [])
 _NOT_RECORDED = Mismatch("new", "the recorded run did not make this call", [])
-#: As the number of an item: for the loop's list, and for what is rendered after an item, such as its label.
-_LIST, _LABELS = -1, -2
 
 
 class Planned:
@@ -47,10 +45,10 @@ class TaskReplay:
         self._unused = [take for take in every if take.item >= 0]
         self._acted = False
         outside = {take.item: take for take in every if take.item < 0}
-        self._labels = ItemReplay(_LABELS, None, self._resolve)
-        self._labels.recall(outside.get(_LABELS), same_draws=True)
-        self.item_replay = ItemReplay(_LIST, None, self._resolve)
-        self._follow_list(outside.get(_LIST))
+        self._labels = ItemReplay(LABELS, None, self._resolve)
+        self._labels.recall(outside.get(LABELS), same_draws=True)
+        self.item_replay = ItemReplay(LIST, None, self._resolve)
+        self._follow_list(outside.get(LIST))
 
     def _follow_list(self, old: RecordedItem | None) -> None:
         if old and self._how in ("partial", "cut"):
