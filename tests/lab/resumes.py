@@ -10,6 +10,7 @@ import collections
 import json
 import os
 import random
+import re
 import sys
 import tempfile
 from concurrent.futures import ThreadPoolExecutor
@@ -21,6 +22,7 @@ from lab.basics import KEY
 from lab.projects import Project
 from pbdebug.keys import keyring
 
+_PROGRESS = re.compile(r"(?m)^ +\d+ .*\n")
 HOSTS = ("a", "b", "c")
 #: op TASK HOST VERB KEY [VALUE]. Each call that may change something is logged.
 OP = """\
@@ -255,7 +257,7 @@ def _try(seed):
         except AssertionError as error:
             found = f"wrong: {error}"
     if found != "through":
-        print(f"seed {seed}: {found}", flush=True)
+        print(f"seed {seed}:", _PROGRESS.sub("", found), flush=True)
     return found.partition(":")[0]
 
 

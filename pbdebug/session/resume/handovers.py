@@ -1,4 +1,4 @@
-"""Finds work that one host did for the play, and that another would do again now that more hosts are alive."""
+"""Work that one host did for the play, now that the failed hosts are back and may come to it first."""
 
 from __future__ import annotations
 
@@ -52,3 +52,24 @@ def find(
             continue
         del waiting[0]
         yield Handover(visit.step, number_of(visit.host), entry, giver, is_sure)
+
+
+def mark_taken_back(visits: list[Visit]) -> bool:
+    """The healthy hosts went through a block whose `always` took back its run_once work, as with a lock.
+
+    A host that has yet to go through that block needs the work done again. Return whether any has.
+    """
+    inside: dict[tuple[str, tuple[int, ...]], list[tuple[str, Visit]]] = defaultdict(list)
+    for visit in visits:
+        for block, section in visit.step.fingerprint.guards if visit.step.fingerprint else ():
+            inside[block, visit.step.order[:1]].append((section, visit))
+    marked = False
+    for block in inside.values():
+        done = [(section, v) for section, v in block if v.is_once and v.entry and not v.is_live]
+        is_undone = any(section == "always" and v.effect != "none" for section, v in done)
+        if is_undone and any(section == "block" and v.is_live and v.acts for section, v in block):
+            for _, visit in done:
+                assert visit.entry
+                visit.entry.again |= visit.entry.hosts
+            marked = True
+    return marked

@@ -120,7 +120,7 @@ class Matcher:
     def _handed_over(self, step: Step, hosts: Sequence[int]) -> Matched | None:
         for each in self._handovers:
             same = (each.step.site, each.step.order[:1]) == (step.site, step.order[:1])
-            if same and each.taker in hosts:
+            if same and each.taker in hosts and not each.entry.again >> each.giver & 1:
                 self._handovers.remove(each)
                 items = each.entry.recorded_items(each.giver)
                 plan = ReplayPlan("replay" if each.is_sure else "moved", items)

@@ -95,10 +95,16 @@ def entries_of(summary: Summary, recording: Recording, numbers: list[int]) -> It
         flows = (recording.flows.get((index, own[host], side)) for side in (0, 1))
         return next(filter(None, flows), None)
 
+    flushing: list[tuple[str, str]] = []
     for index, step in enumerate(summary.steps):
+        fingerprint = step.fingerprint or TaskFingerprint("", "", False, [])
+        if not step.handler:  # a handler runs inside the blocks of the task that flushes it
+            flushing = fingerprint.guards if step.module == "meta" else []
         entry = Entry(
             step,
-            step.fingerprint or TaskFingerprint("", "", False, []),
+            fingerprint._replace(guards=flushing + fingerprint.guards)
+            if step.handler
+            else fingerprint,
             functools.partial(items, index),
             functools.partial(flow, index),
             called=bits(recording.tape.callers(index)),

@@ -79,7 +79,9 @@ class Planning:
         visits, tape = self._visits.in_order, self._tape
         found = list(handovers.find(visits, self._matcher, tape.number, tape.handovers))
         tape.handovers += found
-        return bool(found) or stale.mark(visits, tape.reopen)
+        return bool(found) or any(
+            [handovers.mark_taken_back(visits), stale.mark(visits, tape.reopen)]
+        )
 
     def _conclude(self, error: str) -> None:
         plan = Plan(self._visits.in_order)
