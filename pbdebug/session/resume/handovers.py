@@ -64,10 +64,10 @@ def mark_taken_back(visits: list[Visit]) -> bool:
         for block, section in visit.step.fingerprint.guards if visit.step.fingerprint else ():
             inside[block, visit.step.order[:1]].append((section, visit))
     marked = False
-    for block in inside.values():
-        done = [(section, v) for section, v in block if v.is_once and v.entry and not v.is_live]
+    for own in inside.values():
+        done = [(section, v) for section, v in own if v.is_once and v.entry and not v.is_live]
         is_undone = any(section == "always" and v.effect != "none" for section, v in done)
-        if is_undone and any(section == "block" and v.is_live and v.acts for section, v in block):
+        if is_undone and any(section == "block" and v.is_live and v.acts for section, v in own):
             for _, visit in done:
                 assert visit.entry
                 visit.entry.again |= visit.entry.hosts

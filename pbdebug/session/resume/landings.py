@@ -21,8 +21,6 @@ class Landing(NamedTuple):
     step: Step
     #: For undone: the rescue or always task that ran after the failure.
     undoer: Step | None = None
-    #: Whether handlers ran after the failure.
-    forced: bool = False
 
 
 class Landings:
@@ -116,7 +114,6 @@ class Landings:
         entry, later = self._entries[cause], [n for n in self._own(host) if n > cause]
         for each in map(self._entries.__getitem__, later):
             each.again |= bit
-        forced = any(self._entries[n].step.handler for n in later)
         if entry.cut & bit:
             # One that only reads is simply run again.
             entry.partial |= bit if effects.of(entry, host) == "none" else 0
@@ -125,7 +122,7 @@ class Landings:
         own = (entry.failed | entry.rescued) & bit
         entry.partial |= own
         if host not in self.by_host:
-            self.by_host[host] = Landing("failed" if own else "stopped", entry.step, None, forced)
+            self.by_host[host] = Landing("failed" if own else "stopped", entry.step)
         self._undo(host, cause, entry.blocks)
 
     def _stop_with_the_other(self, host: int, cause: int) -> None:
@@ -180,9 +177,7 @@ class Landings:
             entry.again |= 1 << host
         before = self.by_host.get(host)
         if own and (before is None or own[0].step.order <= before.step.order):
-            self.by_host[host] = Landing(
-                "undone", own[0].step, undoer, bool(before and before.forced)
-            )
+            self.by_host[host] = Landing("undone", own[0].step, undoer)
 
     def _is_for_the_play(self, entry: Entry) -> bool:
         """Also a task that one host has delegated, while the others skipped it."""

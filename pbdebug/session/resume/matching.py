@@ -61,7 +61,8 @@ class Matcher:
             )
             self._last.update(dict.fromkeys(HostSet(effects & ~seen), index))
             seen |= effects
-            notable = effects | entry.hosts & (entry.partial | entry.failed)
+            repeated = entry.again & entry.called & ~entry.afresh
+            notable = effects | entry.hosts & (entry.partial | entry.failed | repeated)
             self._final.update(dict.fromkeys(HostSet(notable & ~ended), index))
             ended |= notable
 
@@ -99,7 +100,7 @@ class Matcher:
 
     @property
     def is_through(self) -> bool:
-        """Whether every host is past its finished work and its failure."""
+        """Whether every host is past its failure, and all that it had finished."""
         return all(self._cursor[host] >= index for host, index in self._final.items())
 
     def unmatched(self) -> Iterator[tuple[Entry, int]]:

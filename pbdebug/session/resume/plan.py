@@ -90,7 +90,7 @@ class Plan:
             self._list(visit, "the job that it started has failed")
         elif visit.was(entry.rescued & entry.partial):
             self._list(visit, "it had failed, and its rescue has led to the failure")
-        elif visit.was(entry.called & ~entry.afresh):
+        elif visit.was(entry.called & ~entry.afresh) and not visit.step.handler:
             self._list(
                 visit, "its block runs again" if entry.blocks else "it ran after the failure"
             )

@@ -40,15 +40,13 @@ def _landing(landing: Landing | None, last: Step | None, finished: bool) -> str:
             else f"no failure. It goes live only if a task follows {task(last)}."
         )
     at, undoer = task(landing.step), landing.undoer and task(landing.undoer)
-    text = {
+    return {
         "failed": f"live from {at}, where it failed.",
         "stopped": f"live after {at}, where the failure of another host stopped it.",
         "cut": f"live from {at}, which was cut off, and may or may not have taken effect.",
         "asked": f"live from {at}, as planned. What had finished from there on runs again: the host is not rewound.",
         "undone": f"live from {at}, the start of its block, which runs again: {undoer} ran in its rescue or always, and may have undone that work.",
     }[landing.why]
-    forced = " Handlers that ran after the failure will run again if they are notified."
-    return text + (forced if landing.forced else "")
 
 
 def _by_host(tape: Tape) -> Iterator[str]:
@@ -69,11 +67,20 @@ def _by_host(tape: Tape) -> Iterator[str]:
         yield f"  and {len(alike) - _MOST_GROUPS:,} more groups of hosts"
 
 
+def _handlers(tape: Tape) -> Iterator[Repeat]:
+    """Those that ran after the failure, or in a block that runs again."""
+    for entry in (each for each in tape.entries if each.step.handler):
+        again = entry.hosts & entry.again & entry.called & ~(entry.afresh | entry.failed)
+        yield from (
+            Repeat(entry.step, tape.names[host], "if it is notified") for host in HostSet(again)
+        )
+
+
 def plan(tape: Tape, repeats: Sequence[Repeat]) -> list[str]:
     """Every finished task that may run again is named, however many there are."""
     lines = ["The plan. Any host not named here starts from the top.", *_by_host(tape)]
     grouped: dict[tuple[str, str], list[str]] = defaultdict(list)
-    for each in repeats:
+    for each in (*repeats, *_handlers(tape)):
         grouped[task(each.step), each.why].append(each.host)
     if grouped:
         lines.append("These tasks had finished, and run again:")
