@@ -59,7 +59,7 @@ class Output(Rows):
             if cell and failed(cell.status):
                 lines += [
                     f"fatal: [{view.summary.hosts[host]}]: (held)",
-                    *wording.failure(cell, 500).split("\n"),
+                    *wording.failure(cell, lines=500).split("\n"),
                 ]
         return lines
 

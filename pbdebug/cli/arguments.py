@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import NoReturn
 
 import pbdebug
-from pbdebug.cli import resuming
+from pbdebug.cli import resuming, why
 from pbdebug.model.errors import UsageError
 from pbdebug.reports import FORMATS
 
@@ -19,6 +19,10 @@ COMMANDS = {
     "demo": ("[options]", "try pbdebug on a bundled playbook, in a temporary folder"),
     "open": ("[RECORDING]", "browse a recording; the latest by default"),
     "report": ("[RECORDING] [options]", "print a recording's report"),
+    "why": (
+        "[RECORDING] [options]",
+        "give the cause of each failure, or say why a task ran, changed or saw a value",
+    ),
     "diff": ("A B [options]", "compare the live runs of two recordings"),
     "bisect": (
         "PLAYBOOK... --mitogen|--core OLD..NEW",
@@ -46,7 +50,7 @@ COMMANDS = {
     ),
 }
 #: A playbook of one of these names ran before they were commands, and still does.
-_LATER = ("exec", "bundle", "import", "dap", "key", "share")
+_LATER = ("exec", "bundle", "import", "dap", "key", "share", "why")
 _PASS_THROUGH = ("debug", "run", "bisect")
 
 
@@ -215,7 +219,7 @@ def parser(command: str) -> argparse.ArgumentParser:
             choices=("settings", "results"),
             help="exit 11 if a task that used a connection was not compared to that depth",
         )
-    if command not in ("list", "doctor", "bundle", "dap", "key", "share"):
+    if command not in ("list", "doctor", "bundle", "dap", "key", "share", "why"):
         add(
             "--silence",
             action="append",
@@ -223,6 +227,8 @@ def parser(command: str) -> argparse.ArgumentParser:
             metavar="PATTERN",
             help="count but do not report RULE, field:FIELD or RULE:FIELD; repeatable",
         )
+    if command == "why":
+        why.add_options(own)
     if command == "bisect":
         from pbdebug.cli import bisect
 

@@ -163,6 +163,10 @@ class Progress:
         )
         for cell in session.cells(pause.step, host) if pause.kind == "failed" else ():
             if cell and failed(cell.status):
-                say(textwrap.indent(wording.failure(cell), "  "))
+                say(
+                    textwrap.indent(
+                        wording.failure(cell, session.cause_at(Scope(pause.step, host))), "  "
+                    )
+                )
         if pause.kind == "failed" and (at_risk := wording.handlers_at_risk(session.summary)):
             say(f"  {at_risk}")

@@ -4,11 +4,13 @@ from __future__ import annotations
 
 from collections.abc import Iterable
 
+from pbdebug.console import wording
 from pbdebug.console.expressions import bare
 from pbdebug.console.state import Console
 from pbdebug.console.table import Reply, command
 from pbdebug.console.wording import show
-from pbdebug.model import UsageError
+from pbdebug.model import UsageError, failed
+from pbdebug.model.causes import Cause
 from pbdebug.session.api import Origin, Variable
 
 
@@ -35,10 +37,47 @@ def _evaluate(console: Console, expression: str) -> str:
     return "\n".join(f"{console.summary.hosts[n]}: {show(value)}" for n, value in values.items())
 
 
-@command("Inspect", "why VAR", "List every definition of a variable, in order of precedence")
-def _why(console: Console, name: str) -> Reply:
-    origins = console.debugger.why(console.cursor, name)
-    return Reply("\n".join(line for origin in origins for line in _explain(origin)), tuple(origins))
+@command(
+    "Inspect",
+    "why [VAR]",
+    "Say why the task failed, was skipped or changed; or where a variable comes from, with every definition. `why ran TASK` and `why changed TASK` ask about another task",
+)
+def _why(console: Console, asked: str) -> Reply:
+    session, at = console.session, console.cursor
+    question, _, task = asked.partition(" ")
+    if question in ("ran", "changed") and task:
+        found = session.why(
+            "ran" if question == "ran" else "changed", task.strip(), console.summary.hosts[at.host]
+        )
+        return Reply("\n".join(map(wording.cause, found)))
+    if not asked:
+        return Reply(wording.cause(_about_the_task(console)))
+    if session.debugger is None or not asked.isidentifier():
+        return Reply(wording.cause(session.why_value_at(at, bare(asked))))
+    origins = console.debugger.why(at, asked)
+    lines = [line for origin in origins for line in _explain(origin)]
+    return Reply("\n".join([*lines, *_made_from(console, asked, origins)]), tuple(origins))
+
+
+def _about_the_task(console: Console) -> Cause:
+    at, pause = console.cursor, console.session.status().held
+    statuses = console.summary.behaviour(at.step, at.host).statuses
+    if pause and pause.kind == "before" and pause.step == at.step:
+        raise UsageError("This task has not run yet. Name a variable: why VAR.")
+    cause = console.session.cause_at(at) if any(map(failed, statuses)) else None
+    return cause or console.session.why_at(at, "changed" if "changed" in statuses else "ran")
+
+
+def _made_from(console: Console, name: str, origins: list[Origin]) -> list[str]:
+    """A set_fact has rendered its template already, so only the recording knows what that read."""
+    winners = (each.definitions[0].layer for each in origins if each.definitions)
+    if not any(layer.startswith("set_fact") for layer in winners):
+        return []
+    chain = console.session.why_value_at(console.cursor, name).chain
+    return [
+        "made from:",
+        *(f"  {link.text}" + (f"  ({link.place})" if link.place else "") for link in chain),
+    ]
 
 
 def _explain(origin: Origin) -> list[str]:

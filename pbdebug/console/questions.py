@@ -8,7 +8,7 @@ from collections.abc import Iterator
 from pbdebug.console import wording
 from pbdebug.console.state import Console
 from pbdebug.console.table import command
-from pbdebug.model import HostSet, UsageError
+from pbdebug.model import HostSet, UsageError, outcome
 from pbdebug.session.api import Clause
 from pbdebug.store import handlers
 
@@ -33,11 +33,16 @@ def _clauses(clauses: list[Clause]) -> Iterator[str]:
     "x",
 )
 def _explain(console: Console, _: str) -> str:
-    lines: list[str] = []
+    at, pause = console.cursor, console.session.status().pause
+    statuses = console.summary.behaviour(at.step, at.host).statuses
+    is_over = pause is None or at.step < pause.step or pause.kind == "end"
+    if is_over and not any(statuses):
+        return wording.cause(console.session.why_at(at, "ran"))
+    # The values may have changed since, so first say what happened.
+    lines = [console.session.why_at(at, "ran").summary] if is_over and "skipped" in statuses else []
     for label, clauses in console.debugger.explain(console.cursor):
         lines += [f"item {label}:"] if label is not None and clauses else []
         lines += [("  " if label is not None else "") + line for line in _clauses(clauses)]
-    pause = console.session.status().pause
     if lines and pause and console.cursor.step < pause.step:
         lines.append("These are the values as they are now. `rerun` runs the task with them.")
     return "\n".join(lines) or "This task has no conditions."
@@ -81,10 +86,31 @@ def _handlers(console: Console, _: str) -> str:
             f" and {len(hosts) - 5:,} more" if len(hosts) > 5 else ""
         )
 
+    shadowed = {each.where: each for each in console.session.absences() if each.kind == "handler"}
+
+    def states(each: handlers.Notified) -> Iterator[tuple[str, HostSet, str]]:
+        if each.ran is None:
+            yield "pending", each.hosts, ""
+            return
+        ran, own = summary.steps[each.ran], summary.steps[each.by].path.rpartition("/tasks/")[0]
+        for where, lost in shadowed.items():
+            if lost.by == ran.where and own and where.startswith(own + "/"):
+                yield (
+                    "shadowed",
+                    each.hosts,
+                    f"; {ran.where} has the same name, and ran in place of {where}",
+                )
+                return
+        for group in summary.groups(each.ran):
+            status = outcome(group.status) or ""
+            if hosts := HostSet(group.hosts & each.hosts):
+                yield ("ran" if status in ("ok", "changed") else status), hosts, ""
+
     lines = [
-        f"{'pending' if each.ran is None else 'ran':8}{each.name} on {names(each.hosts)}, "
-        f"notified by '{summary.steps[each.by].name}' ({summary.steps[each.by].where})"
+        f"{state:7} {each.name} on {names(hosts)}, "
+        f"notified by '{summary.steps[each.by].name}' ({summary.steps[each.by].where}){more}"
         for each in handlers.notifications(summary)
+        for state, hosts, more in states(each)
     ]
     return "\n".join(lines) or "No handler has been notified."
 

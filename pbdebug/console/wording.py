@@ -6,7 +6,8 @@ import json
 from typing import Any, assert_never
 
 from pbdebug.compare.rules import fixes
-from pbdebug.model import Cell, LogEntry, diffs, failed, failures
+from pbdebug.model import Cell, LogEntry, causes, diffs, failed, failures
+from pbdebug.model.causes import Cause
 from pbdebug.session import api
 from pbdebug.store import handlers
 from pbdebug.store.summary import Summary
@@ -48,6 +49,12 @@ def notice(told: api.Notice, summary: Summary) -> str:
             return f"watch {expression} on {host}: {reading(before)} -> {reading(after)}"
         case api.ConditionFailed(number, problem):
             return f"Breakpoint {number}: {problem}; taken as false."
+        case api.Unmatched(each, _, "the run"):
+            return (
+                f"Breakpoint {each.number}: no host came to {each}. `why ran {each.spec}` says why."
+            )
+        case api.Unmatched(each, _, by) if by:
+            return f"Breakpoint {each.number}: {each} did not run, because {by} left it out."
         case api.Unmatched(each, final):
             what = "matched no task" if final else "matches no task loaded so far"
             return f"Breakpoint {each.number}: {each} {what}."
@@ -71,9 +78,13 @@ def notice(told: api.Notice, summary: Summary) -> str:
             assert_never(told)
 
 
-def failure(cell: Cell, lines: int = 20) -> str:
+def cause(found: Cause) -> str:
+    return "\n".join(causes.lines(found))
+
+
+def failure(cell: Cell, found_cause: Cause | None = None, lines: int = 20) -> str:
     """What explains it first, and then what the task said."""
-    found = []
+    found = [cause(found_cause)] if found_cause else []
     if why := cell.explanation:
         found.append(
             (f"{why.where}: " if why.where else "")
@@ -81,7 +92,6 @@ def failure(cell: Cell, lines: int = 20) -> str:
             + (f" in {why.expression}" if why.expression else "")
         )
         found += [f"  {value}" for value in why.values]
-        found += [f"Did you mean {', '.join(why.near)}?"] if why.near else []
     return "\n".join([*found, failures.ending(failures.of_cell(cell) or "failed", lines)])
 
 

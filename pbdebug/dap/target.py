@@ -169,7 +169,7 @@ class Target:
         summary = self.session.summary
         for cell in self.session.cells(at.step, at.host):
             if cell and failed(cell.status):
-                return str(cell.status), wording.failure(cell)
+                return str(cell.status), wording.failure(cell, self.session.cause_at(at))
         for number in summary.behaviour(at.step, at.host).findings:
             if summary.severity([number]) == "problem":
                 finding = summary.findings[number]

@@ -26,6 +26,8 @@ class Rendering:
     parent: Rendering | None = None
     #: A feature that sets this beforehand keeps Ansible from rendering it.
     answer: Any = NO_ANSWER
+    #: What it has raised.
+    error: BaseException | None = None
 
 
 @dataclass(eq=False)

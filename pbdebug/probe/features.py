@@ -20,6 +20,7 @@ from .describe.run_report import RunReport
 from .describe.task_report import TaskReport
 from .describe.template_errors import TemplateErrors
 from .describe.tracebacks import Tracebacks
+from .diagnosis.evidence import Diagnosis
 from .engines.choice import EngineChoice
 from .engines.comparing import Comparing
 from .engines.observe.boundary import Boundary, InsideCalls
@@ -64,6 +65,8 @@ def chosen() -> Iterator[Feature]:
         yield PlanPass()
     if settings["tape"] != "off":
         yield from (Replay(), Actions(), Nondeterminism())
-    yield from (Flows(), Absences())
+    yield Flows()
+    if not run.plans:
+        yield from (Absences(), Diagnosis())
     if os.environ.get("PBDEBUG_SPEEDUPS") != "0":
         yield from (Polling(), Preload(), Collector())

@@ -203,6 +203,89 @@ def is_guarded(text: str, name: str, line: int) -> bool:
     return False
 
 
+def line_of_key(text: str, key: str) -> int | None:
+    """Where it first takes that key from anything, with no `default` or test."""
+    guarded = set()
+    for guard in _all(text, nodes.Filter, nodes.Test):
+        if getattr(guard, "name", "").rpartition(".")[2] in _GUARDS:
+            guarded.add(id(getattr(guard, "node", None)))
+    for node in _all(text, nodes.Getattr, nodes.Getitem, nodes.Keyword):
+        inner = getattr(node, "arg", None) or getattr(node, "value", None)
+        if (
+            key in (getattr(node, "attr", None), getattr(inner, "value", None))
+            and id(node) not in guarded
+        ):
+            return node.lineno
+    return None
+
+
+def line_of_error(error: BaseException | None) -> int | None:
+    """The line of the outermost template that was running when this was raised."""
+    seen = set()
+    while error is not None and id(error) not in seen:
+        seen.add(id(error))
+        trace = error.__traceback__
+        while trace:
+            names = trace.tb_frame.f_globals
+            if "__jinja_exception__" in names:
+                return trace.tb_lineno
+            if template := names.get("__jinja_template__"):
+                return int(template.get_corresponding_lineno(trace.tb_lineno))
+            trace = trace.tb_next
+        error = error.__cause__ or error.__context__
+    return None
+
+
+def reference(text: str) -> tuple[str | int, ...] | None:
+    """For `{{ a.b[0] }}` and nothing else: its name and keys."""
+    return _reference(_only_expression(text))
+
+
+def _reference(node: nodes.Node | None) -> tuple[str | int, ...] | None:
+    keys: list[str | int] = []
+    while isinstance(node, (nodes.Getattr, nodes.Getitem)):
+        key = node.attr if isinstance(node, nodes.Getattr) else getattr(node.arg, "value", None)
+        if not isinstance(key, (str, int)):
+            return None
+        node, keys = node.node, [key, *keys]
+    return (node.name, *keys) if isinstance(node, nodes.Name) else None
+
+
+def pieces(text: str) -> list[str | tuple[str | int, ...]] | None:
+    """Its plain text and its references, in order. None if it has anything else, such as a filter."""
+    tree = _parse(text)
+    if not (tree and len(tree.body) == 1 and isinstance(output := tree.body[0], nodes.Output)):
+        return None
+    found = [
+        each.data if isinstance(each, nodes.TemplateData) else _reference(each)
+        for each in output.nodes
+    ]
+    return [each for each in found if each is not None] if None not in found else None
+
+
+def comparisons(expression: str) -> list[tuple[tuple[str | int, ...], object]]:
+    """Each variable that it compares with a constant, and that constant."""
+    found = []
+    for node in _all(braced(expression), nodes.Compare):
+        assert isinstance(node, nodes.Compare)
+        sides = (node.expr, node.ops[0].expr)
+        for one, other in (sides, sides[::-1]):
+            constants = other.items if isinstance(other, (nodes.List, nodes.Tuple)) else [other]
+            if (path := _reference(one)) and constants and isinstance(constants[0], nodes.Const):
+                found.append((path, constants[0].value))
+    return found
+
+
+def calls(text: str) -> list[tuple[str, int, int]]:
+    """Each filter and function that it uses, with its line and its number of arguments."""
+    found = []
+    for node in _all(text, nodes.Filter, nodes.Call):
+        assert isinstance(node, (nodes.Filter, nodes.Call))
+        name = node.name if isinstance(node, nodes.Filter) else getattr(node.node, "name", "")
+        found.append((name.rpartition(".")[2], node.lineno, len(node.args) + len(node.kwargs)))
+    return found
+
+
 def included_files(text: str) -> list[str]:
     """Those that it names outright, in an include, an import or an extends."""
     tree = _parse(text)

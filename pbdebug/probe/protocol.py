@@ -347,18 +347,49 @@ class HostPath(NamedTuple):
     items: list[int]
 
 
+class Cure(NamedTuple):
+    """A change of one variable, with which the failing expression has been tried and has worked."""
+
+    name: str
+    #: beaten: the value at `detail`, which it beats. merged: merged into that. renamed: the value of
+    #: the name or key `detail`. converted: as the type `detail`.
+    change: Literal["beaten", "merged", "renamed", "converted"]
+    detail: str
+
+
+class Evidence(NamedTuple):
+    """What the probe has found out about an expression that has failed, or that has made its task fail."""
+
+    kind: Literal["undefined", "condition", "error", "syntax", "plugin"]
+    #: The loop item, from 0; -1 outside one.
+    item: int
+    #: What that expression has read.
+    reads: list[Read]
+    #: For undefined: its path ends at the key that is not there.
+    missing: Read | None
+    #: The type of the value that lacks that key, and the keys that it has.
+    holder: str
+    keys: list[str]
+    cures: list[Cure]
+
+
 class Flow(NamedTuple):
     """What one task depends on, on one host."""
 
     reads: list[Read]
     definitions: list[Defined]
     paths: list[HostPath]
+    evidence: Evidence | None = None
 
 
 class Absence(NamedTuple):
     """Something that the run has left out."""
 
-    kind: Literal["tags", "limit", "pattern", "run_once", "handler", "file"]
+    #: include: a task in a file that has not been included. variables: any file of variables that has
+    #: not been loaded. setting: one in an ansible.cfg that Ansible does not take from there.
+    kind: Literal[
+        "tags", "limit", "pattern", "run_once", "handler", "file", "include", "variables", "setting"
+    ]
     #: The name of the task, play, handler or file, and its file:line.
     subject: str
     where: str
@@ -367,12 +398,16 @@ class Absence(NamedTuple):
     #: The first of the hosts that are left out, and how many there are.
     hosts: list[str]
     host_count: int
+    #: For variables and include: each name that it would set, with its line.
+    names: tuple[tuple[str, int], ...] = ()
 
 
 class Inventory(NamedTuple):
     sources: list[str]
     #: The first of its hosts by name, to tell it from another.
     hosts: list[str]
+    #: The names of the first of its groups.
+    groups: tuple[str, ...] = ()
 
 
 class StepData(TypedDict):
@@ -622,6 +657,13 @@ class RunEnded(TypedDict):
     error: str | None
 
 
+class ProjectListed(TypedDict):
+    """After an error: the files in the project, so that one that was not found can be looked for."""
+
+    t: Literal["files"]
+    names: list[str]
+
+
 class SpoolHeader(TypedDict):
     """The first line of the file that a run with no parent writes. Events follow it."""
 
@@ -803,6 +845,7 @@ Event = Union[
     SourceRead,
     SshResolved,
     LeftOut,
+    ProjectListed,
 ]
 Wait = Union[AtGate, Ask, AtMismatch, AtPlanning]
 FromProbe = Union[Event, Wait, Redact, Reply]

@@ -49,7 +49,11 @@ class Recorder:
                 journal.event("warning", event["text"], side)
             case "notice":
                 journal.notice(event["text"], side)
-            case "known" | "plan" | "plays" | "play" | "phase":
+            case "known":
+                journal.recording.project.put("tasks", event["steps"])
+            case "files":
+                journal.recording.project.put("files", event["names"])
+            case "plan" | "plays" | "play" | "phase":
                 pass  # what lies ahead, and what is being waited for, matter only while it runs
             case _:
                 assert_never(event)

@@ -8,6 +8,7 @@ from collections.abc import Iterator
 from typing import Any, assert_never
 
 from pbdebug.model import Engine, Side
+from pbdebug.model.reading import read
 from pbdebug.probe import protocol
 from pbdebug.recorder import early_exit
 from pbdebug.recorder.journal import Journal
@@ -88,7 +89,7 @@ class Processes:
                     settings = tuple(map(tuple, event["settings"]))
                     amend(playbooks=tuple(event["playbooks"]), settings=settings)
                     amend(
-                        inventory=protocol.Inventory._make(event["inventory"]), check=event["check"]
+                        inventory=read(protocol.Inventory, event["inventory"]), check=event["check"]
                     )
             case "arguments":
                 amend(arguments=tuple(event["words"]))

@@ -49,7 +49,12 @@ def _joined(first: Flow | None, second: Flow | None) -> Flow | None:
         return first or second
     definitions = {each[:2]: each for each in (*first.definitions, *second.definitions)}
     reads = first.reads + [each for each in second.reads if each not in first.reads]
-    return Flow(reads, list(definitions.values()), first.paths + second.paths)
+    return Flow(
+        reads,
+        list(definitions.values()),
+        first.paths + second.paths,
+        first.evidence or second.evidence,
+    )
 
 
 def _of_items(flow: Flow, items: set[int]) -> Flow:

@@ -10,7 +10,7 @@ import jinja2
 
 from pbdebug.model import Finding, HostSet, Severity, outcome, printable
 from pbdebug.panes import Pane, panes
-from pbdebug.reports import context, wording
+from pbdebug.reports import causes, context, wording
 from pbdebug.reports.content import Report
 
 _COLUMNS = 40
@@ -51,6 +51,7 @@ def render(report: Report) -> Iterator[str]:
     pieces = environment.get_template("page.html.j2").generate(
         report=report,
         document=report.document,
+        causes=causes,
         wording=wording,
         context=context,
         findings=list(zip(report.summary.roots(), report.document["findings"], strict=True)),

@@ -11,8 +11,8 @@ from pbdebug.reports.content import Report
 def render(report: Report) -> Iterator[str]:
     yield "{\n"
     for key, value in report.document.items():
-        if key == "findings":
-            yield '  "findings": ' + json.dumps(value, indent=2).replace("\n", "\n  ") + ",\n"
+        if key in ("causes", "findings"):
+            yield f'  "{key}": ' + json.dumps(value, indent=2).replace("\n", "\n  ") + ",\n"
         else:
             yield f'  "{key}": {json.dumps(value)},\n'
     yield '  "steps": ['

@@ -78,8 +78,13 @@ def _run(document: Json) -> Iterator[Case]:
     if document["resume"]:
         lines.append(f"To go on from here: {document['resume']}")
     ending = wording.ending(document)
+    lines.insert(
+        0, as_text.render_causes([each for each in document["causes"] if not each["task"]])
+    )
     verdict = "error" if ending else ""
-    yield Case("The run is complete", verdict, " ".join(ending), "\n".join(ending + lines))
+    yield Case(
+        "The run is complete", verdict, " ".join(ending), "\n".join(filter(None, ending + lines))
+    )
 
     coverage = wording.coverage(document)
     lines = [f"{what} is unavailable: {why}" for what, why in document["unavailable"].items()]
@@ -108,7 +113,13 @@ def _tasks(report: Report) -> Iterator[Case]:
     for step, _, reason in summary.coverage().gaps:
         gaps[step].append(report.clean(reason))
     for step in range(len(summary.steps)):
-        lines = [f"{wording.failure(each)}\n{wording.message(each)}" for each in failures[step]]
+        own = [
+            data
+            for cause, data in zip(report.causes, report.document["causes"], strict=True)
+            if cause.step == step
+        ]
+        lines = [as_text.render_causes(own)] if own else []
+        lines += [f"{wording.failure(each)}\n{wording.message(each)}" for each in failures[step]]
         lines += [
             f"{wording.hosts(report.names(hosts))}: "
             + ", ".join(f"{label} {status}" for label, status in entry["status"].items() if status)

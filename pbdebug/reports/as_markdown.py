@@ -6,7 +6,7 @@ import re
 from collections.abc import Iterable, Iterator, Sequence
 
 from pbdebug.model import Finding, printable
-from pbdebug.reports import context, wording
+from pbdebug.reports import causes, context, wording
 from pbdebug.reports.content import Json, Report
 
 # An underscore inside a word means nothing to Markdown, and variable names are full of them.
@@ -63,6 +63,7 @@ def _paragraphs(report: Report) -> Iterator[str]:
     yield f"Mode {_prose(wording.mode(document))}."
     for caution in wording.cautions(document):
         yield _block(caution) if "\n" in caution else f"> {_prose(caution)}"
+    yield from of_causes(document["causes"])
     for finding, entry in zip(report.summary.roots(), document["findings"], strict=True):
         yield from _finding(report, finding, entry)
     yield from _failures(report)
@@ -88,6 +89,25 @@ def _paragraphs(report: Report) -> Iterator[str]:
         yield f"Recording: {_code(document['recording'])}"
     if report.anonymous:
         yield "Host names, addresses, users and home paths are replaced by aliases."
+
+
+def of_causes(found: list[Json]) -> Iterator[str]:
+    for cause in found:
+        yield f"## {cause['kind'].capitalize()}" + (
+            f": {_code(cause['task'])}" if cause["task"] else ""
+        )
+        if about := [
+            each for each in (wording.hosts(cause["hosts"]), causes.symptom_at(cause)) if each
+        ]:
+            yield " at ".join(map(_code, about))
+        yield _prose(causes.summary(cause))
+        if links := list(causes.links(cause)):
+            yield _bullets(
+                f"{_code(place)} {_prose(text)}{' **(origin)**' if is_origin else ''}".strip()
+                for place, text, is_origin in links
+            )
+        if cause["fix"]:
+            yield f"**Fix:** {_prose(cause['fix'])}"
 
 
 def _finding(report: Report, finding: Finding, entry: Json) -> Iterator[str]:

@@ -4,10 +4,10 @@ from __future__ import annotations
 
 import shutil
 import textwrap
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 
 from pbdebug.model import printable
-from pbdebug.reports import wording
+from pbdebug.reports import causes, wording
 from pbdebug.reports.content import Json, Report
 
 BOLD, DIM, RED, GREEN, YELLOW = "1", "2", "1;31", "1;32", "33"
@@ -17,16 +17,46 @@ _LABEL_WIDTH = 14
 Line = list[tuple[str, str]]
 
 
-def render(report: Report, colour: bool) -> Iterator[str]:
-    # Only a terminal gets wrapped prose, so that a sentence in a pipe can be found with grep.
-    width = min(shutil.get_terminal_size().columns, 110) if colour else 0
-    for line in _lines(report.document, width):
+def _width(colour: bool) -> int:
+    """Only a terminal gets wrapped prose, so that a sentence in a pipe can be found with grep."""
+    return min(shutil.get_terminal_size().columns, 110) if colour else 0
+
+
+def _written(lines: Iterable[Line], colour: bool) -> Iterator[str]:
+    for line in lines:
         written, column = "", 0
         for raw, style in line:
             text = printable(raw).replace("\n", "\n" + " " * column)
             written += f"\x1b[{style}m{text}\x1b[0m" if colour and style else text
             column += len(text)
         yield written.rstrip(" ") + "\n"
+
+
+def render(report: Report, colour: bool) -> Iterator[str]:
+    return _written(_lines(report.document, _width(colour)), colour)
+
+
+def render_causes(found: list[Json], colour: bool = False) -> str:
+    return "\n".join("".join(_written(_cause(each, _width(colour)), colour)) for each in found)
+
+
+def _cause(cause: Json, width: int) -> Iterator[Line]:
+    hosts = f"({wording.hosts(cause['hosts'])})" if cause["hosts"] else ""
+    about = "  ".join(filter(None, (hosts, causes.symptom_at(cause))))
+    is_bad = cause["kind"] in ("failed", "unreachable", "ended early")
+    yield [
+        (cause["kind"].upper() + "  ", RED if is_bad else YELLOW),
+        (_inline(cause["task"]) + "  " if cause["task"] else "", BOLD),
+        (_inline(about), DIM),
+    ]
+    yield _item(_wrap(causes.summary(cause), width - 2))
+    links = list(causes.links(cause))
+    column = min(max((len(place) for place, _, _ in links), default=0), 44)
+    for place, text, is_origin in links:
+        lead = _inline(f"  {'>' if is_origin else ' '} {place:{column}}  ")
+        yield [(lead, YELLOW if is_origin else DIM), (_wrap(text, width - len(lead)), "")]
+    if cause["fix"]:
+        yield [("  Fix: ", GREEN), (_wrap(cause["fix"], width - 7), "")]
 
 
 def details(finding: Json) -> str:
@@ -108,6 +138,9 @@ def _lines(document: Json, width: int) -> Iterator[Line]:
     label_width = max((len(run["label"]) for run in document["runs"]), default=0)
     for run in document["runs"]:
         yield _item(f"{run['label']:{label_width}}  {wording.side(run)}")
+    for cause in document["causes"]:
+        yield []
+        yield from _cause(cause, width)
     for finding in document["findings"]:
         yield []
         yield from _finding(finding, width)

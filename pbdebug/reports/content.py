@@ -12,6 +12,8 @@ from functools import cached_property
 from typing import Any
 
 from pbdebug.model import Depth, Finding, HostSet, Mode, Side, outcome, printable
+from pbdebug.model.causes import Cause
+from pbdebug.reports import causes
 from pbdebug.reports.cells import Failed, failures
 from pbdebug.session.api import Session
 from pbdebug.store import handlers
@@ -83,6 +85,7 @@ class Report:
             ],
             "playbooks": self.clean(run.playbooks),
             "runs": [self._side(run.sides[side]) for side in self.labels],
+            "causes": [causes.as_data(each, self.clean) for each in self.causes],
             "findings": [self._root(finding) for finding in summary.roots()],
             "silenced": {"count": len(silenced), "findings": silenced},
             "coverage": self._coverage(),
@@ -102,6 +105,10 @@ class Report:
             "warnings": self._events("warning"),
             "timing": self._timing(),
         }
+
+    @cached_property
+    def causes(self) -> list[Cause]:
+        return self.session.causes()
 
     @cached_property
     def failures(self) -> list[Failed]:

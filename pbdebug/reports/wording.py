@@ -180,8 +180,6 @@ def message(entry: Json) -> str:
         if why["expression"] or why["where"]:
             lines.append("In: " + " at ".join(filter(None, (why["expression"], why["where"]))))
         lines += [f"With: {value}" for value in why["values"]]
-        if why["near"]:
-            lines.append(f"Did you mean: {', '.join(why['near'])}")
     return "\n".join(filter(None, lines))
 
 

@@ -12,8 +12,10 @@ from typing import Literal, NamedTuple, Protocol, Self
 from pbdebug.compare.noise import Noise, Window
 from pbdebug.compare.values import differences
 from pbdebug.model import Cell, Depth, Engine, HostSet, LogEntry, Mode, Severity, Step, UsageError
+from pbdebug.model.causes import Cause
 from pbdebug.model.exits import NOT_COMPARED, PROBLEM_FOUND
 from pbdebug.probe.protocol import (
+    Absence,
     Arguments,
     Clause,
     Definition,
@@ -70,6 +72,9 @@ __all__ = [
     "Wrote",
     "check_expression",
 ]
+
+
+_NOT_OF_A_DIFF = "Ask that of one recording, and not of a diff."
 
 
 class Scope(NamedTuple):
@@ -152,6 +157,8 @@ class Unmatched:
     breakpoint: Breakpoint
     #: False while a dynamic include may still bring a match.
     final: bool
+    #: If it names a task that is loaded: what has left that out, such as --tags web, or else "the run".
+    left_out_by: str = ""
 
 
 @dataclass(frozen=True)
@@ -403,6 +410,32 @@ class Session(abc.ABC):
 
     def arguments(self, at: Scope) -> list[Arguments]:
         """The paused task's arguments as they will be rendered, by loop item. Waits for Ansible."""
+        return []
+
+    def causes(self, host: str | None = None) -> list[Cause]:
+        """Of each failure so far, and of an error that has ended the run."""
+        return []
+
+    def cause_at(self, at: Scope) -> Cause | None:
+        """Of that task's failure on that host."""
+        return None
+
+    def why_at(self, at: Scope, question: Literal["ran", "changed"]) -> Cause:
+        """For a task that is over."""
+        raise UsageError(_NOT_OF_A_DIFF)
+
+    def why_value_at(self, at: Scope, expression: str) -> Cause:
+        raise UsageError(_NOT_OF_A_DIFF)
+
+    def why(self, question: Literal["ran", "changed"], task: str, host: str | None) -> list[Cause]:
+        """The task is named as for `break`. It may be one that never came up."""
+        raise UsageError(_NOT_OF_A_DIFF)
+
+    def why_value(self, expression: str, task: str, host: str | None) -> list[Cause]:
+        raise UsageError(_NOT_OF_A_DIFF)
+
+    def absences(self) -> list[Absence]:
+        """What the run has left out."""
         return []
 
     def differing(self, at: Scope, first: Json, second: Json) -> set[str]:

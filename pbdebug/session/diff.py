@@ -17,7 +17,19 @@ from pbdebug.compare.ledger import Place
 from pbdebug.compare.noise import Noise, Window
 from pbdebug.compare.rules import calls
 from pbdebug.compare.rules.base import Hit
-from pbdebug.model import Behaviour, Cell, Depth, HostSet, LogEntry, Mode, RunState, Side, outcome
+from pbdebug.model import (
+    Behaviour,
+    Cell,
+    Depth,
+    HostSet,
+    LogEntry,
+    Mode,
+    RunState,
+    Side,
+    failed,
+    outcome,
+)
+from pbdebug.model.causes import Cause
 from pbdebug.model.steps import COMPARED, depth_of
 from pbdebug.model.text import without_tokens
 from pbdebug.probe.protocol import WRITTEN, Json
@@ -274,9 +286,18 @@ class DiffSession(Session):
             found = recording.cell(*own, 1 - self._live[side])  # this play used the other engine
         return found if found and found.status not in (None, "running") else None
 
+    def causes(self, host: str | None = None) -> list[Cause]:
+        """Those of the second run."""
+        return [dataclasses.replace(each, step=None) for each in self._recordings[1].causes(host)]
+
+    def cause_at(self, at: Scope) -> Cause | None:
+        own = self._own(at.step, at.host, 1)
+        status = self.summary.behaviour(at.step, at.host).statuses[1]
+        return self._recordings[1].cause_at(Scope(*own)) if own and failed(status) else None
+
     def source(self, name: str) -> str | None:
         side, _, own = name.partition(":")
-        return self._recordings[side == "1"].source(own)
+        return self._recordings[side != "0"].source(own or name)
 
     def output_length(self, side: int) -> int:
         return self._recordings[side].output_length(self._live[side])

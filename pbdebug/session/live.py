@@ -10,7 +10,7 @@ from functools import partial
 import pbdebug
 from pbdebug.compare.noise import Noise
 from pbdebug.keys import keyring
-from pbdebug.model import Depth, Engine, Run, Side, UsageError
+from pbdebug.model import Depth, Engine, Run, RunState, Side, UsageError
 from pbdebug.model.exits import FAILED, NOT_REPLAYED, STOPPED
 from pbdebug.recorder import Recorder
 from pbdebug.runners.launch import Launch
@@ -225,6 +225,10 @@ class LiveSession(RecordedSession):
         self._launch.close()
         if self.summary.steps:
             super().close()
+        elif self._launch.options.own and self.summary.run.state is RunState.FINISHED:
+            super().close()
+            run_notes.erase_secrets(self.recording.path, self.summary.run.started)
+            state_dir.keep_without_a_task(self.recording.path)
         else:
             self._discard()
         if self._note:

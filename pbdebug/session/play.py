@@ -34,7 +34,7 @@ from pbdebug.session.api import (
     WatchChanged,
     Wrote,
 )
-from pbdebug.session.breakpoints import Breakpoints
+from pbdebug.session.breakpoints import Breakpoint, Breakpoints
 from pbdebug.session.lockstep import Gate
 from pbdebug.session.outline import Activities, Outline
 from pbdebug.session.prompts import Questions
@@ -345,7 +345,7 @@ class Play:
     def _end(self) -> None:
         cut, last = self._state is State.STOPPING, len(self._summary.steps) - 1
         if not cut and last >= 0:
-            self.notices += [Unmatched(b, final=True) for b in self._breakpoints if not b.reached]
+            self.notices += [self._unreached(b) for b in self._breakpoints if not b.reached]
         self._state, self._pause = State.ENDED, None
         try:
             state = RunState.STOPPED if self.stopped else RunState.FINISHED
@@ -353,6 +353,12 @@ class Play:
         finally:
             if last >= 0:
                 self._pause = Pause("end", last, Stepped(), focus=self._new_problem())
+
+    def _unreached(self, breakpoint: Breakpoint) -> Unmatched:
+        named = {each.where for each in self.outline.known if breakpoint.matches(each)}
+        absences = self._journal.recording.flows.absences() if named else []
+        by = next((each.by for each in absences if each.kind == "tags" and each.where in named), "")
+        return Unmatched(breakpoint, final=True, left_out_by=by or ("the run" if named else ""))
 
     def _halt(self) -> None:
         self._state, self._pause = State.STOPPING, None

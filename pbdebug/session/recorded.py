@@ -2,16 +2,23 @@
 
 from __future__ import annotations
 
+import contextlib
 import dataclasses
+import os
 import threading
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal
 
-from pbdebug.model import Cell
+from pbdebug.model import Cell, Step, UsageError
+from pbdebug.model.causes import Cause
+from pbdebug.model.reading import read
+from pbdebug.probe.protocol import Absence, RecordedItem
 from pbdebug.session.api import Scope, Session, Variable
-from pbdebug.store import Recording
+from pbdebug.session.why import Why
+from pbdebug.store import Recording, state_dir
 from pbdebug.store.opening import open_recording
+from pbdebug.store.recording import readable
 from pbdebug.store.summary import Summary
 
 
@@ -61,6 +68,64 @@ class RecordedSession(Session):
         merged = {name: boxed for _, delta in changes for name, boxed in delta.items()}
         fresh = set(changes[-1][1]) if len(changes) > 1 and changes[-1][0] == step else set()
         return {name: boxed[0] for name, boxed in merged.items() if boxed}, fresh
+
+    def raw_variables(self, step: int, host: int) -> dict[str, Any]:
+        return self._raw_variables(step, host)[0]
+
+    def recorded_items(self, step: int, host: int) -> list[RecordedItem]:
+        with self._lock, readable(self.recording.path):
+            return (
+                self.recording.tape.recorded_items(step, host)
+                if self.summary.run.taped and not self.summary.run.sealed
+                else []
+            )
+
+    def source_names(self) -> list[str]:
+        with self._lock:
+            return [] if self.summary.run.sealed else self.recording.source_names()
+
+    def absences(self) -> list[Absence]:
+        with self._lock, readable(self.recording.path):
+            return [] if self.summary.run.sealed else self.recording.flows.absences()
+
+    def loaded_tasks(self) -> list[Step]:
+        with self._lock, readable(self.recording.path):
+            return read(list[Step], self.recording.project.get("tasks"))
+
+    def project_files(self) -> list[str]:
+        with self._lock, readable(self.recording.path):
+            return read(list[str], self.recording.project.get("files"))
+
+    def earlier_runs(self) -> Iterator[RecordedSession]:
+        run = self.summary.run
+        playbook = os.path.join(run.directory, run.playbooks[0]) if run.playbooks else ""
+        for path in state_dir.recordings_of(playbook):
+            with contextlib.suppress(UsageError), RecordedSession.open(path) as earlier:
+                then = earlier.summary.run
+                if then.started < run.started and not (then.check or then.sealed):
+                    yield earlier
+
+    @property
+    def _why(self) -> Why:
+        return Why(self)
+
+    def causes(self, host: str | None = None) -> list[Cause]:
+        return self._why.failures(host)
+
+    def cause_at(self, at: Scope) -> Cause | None:
+        return self._why.failure_at(at)
+
+    def why_at(self, at: Scope, question: Literal["ran", "changed"]) -> Cause:
+        return self._why.task_at(at, question)
+
+    def why_value_at(self, at: Scope, expression: str) -> Cause:
+        return self._why.value_at(at, expression)
+
+    def why(self, question: Literal["ran", "changed"], task: str, host: str | None) -> list[Cause]:
+        return self._why.task(question, task, host)
+
+    def why_value(self, expression: str, task: str, host: str | None) -> list[Cause]:
+        return self._why.value(expression, task, host)
 
     def variables(self, at: Scope) -> list[Variable]:
         values, fresh = self._raw_variables(at.step, at.host)

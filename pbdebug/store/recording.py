@@ -34,6 +34,7 @@ from pbdebug.store.database import Database
 from pbdebug.store.erasing import Eraser
 from pbdebug.store.flows import Address, Flows
 from pbdebug.store.output import Output
+from pbdebug.store.project import KINDS, Project
 from pbdebug.store.summary import Summary
 from pbdebug.store.tape import Tape
 
@@ -54,6 +55,7 @@ class Recording:
         self._blobs = Blobs(database, codec)
         (self.format,) = self._execute("PRAGMA user_version").fetchone()
         self.flows = Flows(database, self._blobs, codec, older=self.format < 3)
+        self.project = Project(database, codec, older=self.format < 3)
         self._cells = Cells(database, self._blobs, self.flows)
         self._output = Output(database, codec)
         #: Only for a run that is `taped`.
@@ -251,6 +253,10 @@ class Recording:
             depth = depth_of(cells, coverage)
         return Group(tuple(statuses), tuple(found), coverage, Depth(depth), hosts)
 
+    def source_names(self) -> list[str]:
+        with readable(self.path):
+            return list(self._source_rows())
+
     def source(self, name: str) -> str | None:
         with readable(self.path):
             found = self._source_rows().get(name)
@@ -306,6 +312,8 @@ class Recording:
             for side in (0, 1):
                 for line in self.output(side, 0, self.output_length(side)):
                     copy.put_output(side, line)
+            for kind in KINDS:
+                copy.project.put(kind, self.project.get(kind))
             for absence in self.flows.absences():
                 copy.flows.put_absence(absence)
         for number, step in enumerate(summary.steps):

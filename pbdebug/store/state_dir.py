@@ -6,6 +6,7 @@ import contextlib
 import hashlib
 import json
 import os
+import shutil
 import tempfile
 import time
 from pathlib import Path
@@ -18,6 +19,7 @@ from pbdebug.model import UsageError
 KEEP = 20
 KEEP_SECONDS = 7 * 24 * 3600
 _LISTED = 50
+_WITHOUT_A_TASK = "no-task"
 _OURS = "run-????????-??????-*.auto.pbd"
 
 
@@ -41,6 +43,19 @@ def latest() -> Path:
     if found := recordings():
         return found[0]
     raise UsageError(f"There is no recording in {folder('recordings')} yet. Name one.")
+
+
+def keep_without_a_task(path: Path) -> None:
+    """The latest run in which no task ran is kept for `why` alone. Its own name stays free."""
+    with contextlib.suppress(OSError, UsageError):
+        shutil.move(path, folder("recordings", create=True) / _WITHOUT_A_TASK)
+    path.unlink(missing_ok=True)
+
+
+def latest_even_without_a_task() -> Path:
+    candidates = [*recordings()[:1], folder("recordings") / _WITHOUT_A_TASK]
+    found = [each for each in candidates if each.exists()]
+    return max(found, key=lambda each: each.stat().st_mtime) if found else latest()
 
 
 def new_recording_path() -> Path:

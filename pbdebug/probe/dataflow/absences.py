@@ -10,12 +10,13 @@ from typing import Any
 from ansible import context
 from ansible.inventory.manager import split_host_pattern
 
-from ..context import QueuedTask, no_side_effects, run
+from ..context import QueuedTask, TaskContext, no_side_effects, run
 from ..describe import sources, steps
 from ..feature import Feature, Proceed
 from ..protocol import Absence
 from ..secrets import values
 from ..transport import link
+from . import unused
 
 _NAMED_HOSTS = 200
 
@@ -88,6 +89,9 @@ class Absences(Feature):
         self._sent: set[str] = set()
         self._bases: dict[str, None] = {}
         self._roles: list[Any] = []
+        self._includes: dict[tuple[str, int], Any] = {}
+        self._executor: Any = None
+        self._has_looked = False
 
     def _send(self, found: Iterable[Absence]) -> None:
         with no_side_effects():
@@ -136,9 +140,49 @@ class Absences(Feature):
                     "file", sources.shown(path), "", "nothing in this run has included it"
                 )
 
+    def task_loaded(self, task: Any) -> None:
+        if run.in_main and task.action.rpartition(".")[2] in ("include_tasks", "include_role"):
+            self._includes[steps.position(task)] = task
+
+    def _folders(self) -> list[str]:
+        given = (*context.CLIARGS["args"], *self._executor._inventory._sources)
+        paths = (os.path.abspath(each) for each in given if os.path.exists(each))
+        beside = (each if os.path.isdir(each) else os.path.dirname(each) for each in paths)
+        roles = sorted({role._role_path for role in self._roles if role._role_path})
+        return list(dict.fromkeys([*beside, *self._bases, *roles]))
+
+    def _unused(self) -> Iterator[Absence]:
+        folders = self._folders()
+        yield from self._unloaded(self._executor._loader, self._executor._inventory)
+        yield from unused.variable_files(
+            unused.project_files(folders), os.path.commonpath(folders or ["/"])
+        )
+        yield from unused.ignored_settings([os.getcwd(), *folders[:1]])
+        for include in list(self._includes.values()):
+            yield from unused.tasks_behind(include)
+
+    def _list_the_project(self) -> None:
+        files = unused.project_files([*self._folders(), os.getcwd()])
+        link.send_with_next({"t": "files", "names": list(map(sources.shown, files))})
+
+    def task_ended(self, task: TaskContext, result: dict[str, Any]) -> None:
+        if result.get("failed") and not task.executor._task.ignore_errors:
+            link.tell(self._at_a_failure)
+
+    def _at_a_failure(self) -> None:
+        """The play may be held there, so the cause cannot wait for its end."""
+        if not self._has_looked:
+            self._has_looked = True
+            self._send(self._unused())
+            self._list_the_project()
+
     def around_run(self, executor: Any, proceed: Proceed) -> Any:
+        self._executor, status = executor, None
+        link.listener(self._at_a_failure)
         try:
-            return proceed()
+            return (status := proceed())
         finally:
-            self._send(self._unloaded(executor._loader, executor._inventory))
+            self._send(self._unused())
+            if status != 0 and not self._has_looked:
+                self._list_the_project()
             link.send()  # no other message may follow

@@ -76,6 +76,8 @@ def note(write: Write) -> None:
             latest.pop(name, None)
         return
     latest.update(dict.fromkeys(write.names, writer))
+    if writer.files and write.result.task.no_log:
+        run[sources.Files].private.update(writer.files)
     run[sources.Files].loaded.update(dict.fromkeys(writer.files))
     for group in write.names if write.kind == "groups" else ():
         run[_Written].groups.setdefault(group, {}).setdefault(writer.step, writer)

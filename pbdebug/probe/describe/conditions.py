@@ -5,7 +5,7 @@ from __future__ import annotations
 import json
 import re
 from collections.abc import Iterator
-from typing import Any
+from typing import Any, NamedTuple
 
 from .. import compat, jinja
 from ..context import looking, no_side_effects
@@ -123,12 +123,24 @@ def _deciding(clauses: list[Clause], outcome: str) -> list[Clause]:
     ]
 
 
-def explain(task: Any, loader: Any, variables: Any, result: dict[str, Any]) -> Explanation | None:
+class Decided(NamedTuple):
+    explanation: Explanation
+    #: The clauses that have made the task fail, what they came to, and the variables that they saw.
+    clauses: list[str]
+    outcome: bool
+    variables: Any
+
+
+def explain(
+    task: Any, loader: Any, variables: Any, result: dict[str, Any], has_acted: bool
+) -> Decided | None:
     """For a failure that a condition decided."""
     if "assertion" in result and not task.failed_when:
         keyword, outcome, problem = "that", "false", "the assertion is false"
     elif result.get("failed_when_result") is True:
         keyword, outcome, problem = "failed_when", "true", "failed_when is true"
+    elif task.action.rpartition(".")[2] == "fail" and task.when and has_acted:
+        keyword, outcome, problem = "when", "true", "its `when` is true"
     elif task.until and "attempts" in result:
         keyword, outcome, problem = (
             "until",
@@ -143,6 +155,6 @@ def explain(task: Any, loader: Any, variables: Any, result: dict[str, Any]) -> E
         return None
     text = (" and " if outcome == "true" else " or ").join(each.text for each in decided)
     read = list(dict.fromkeys(value for each in decided for value in each.values))
-    return Explanation(
-        problem, decided[0].where or sources.where(steps.position(task)), text, [], read
-    )
+    where = decided[0].where or sources.where(steps.position(task))
+    clauses = [each.text for each in decided]
+    return Decided(Explanation(problem, where, text, [], read), clauses, outcome == "true", scope)

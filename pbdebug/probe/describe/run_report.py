@@ -18,9 +18,9 @@ from ..protocol import Inventory, Play, Setting
 from ..secrets import learning, names, values
 from ..secrets.masking import masker
 from ..transport import link
-from . import sources, steps, variables
+from . import positions, sources, steps, variables
 
-_NAMED_HOSTS = 200
+_NAMED_HOSTS, _NAMED_GROUPS = 200, 1000
 
 
 def _configured() -> list[Setting]:
@@ -54,12 +54,13 @@ class RunReport(Feature):
     def around_run(self, executor: Any, proceed: Proceed) -> Any:
         inventory = executor._inventory
         hosts = list(map(values.text, sorted(inventory.hosts)[:_NAMED_HOSTS]))
+        groups = tuple(map(values.name, sorted(inventory.groups)[:_NAMED_GROUPS]))
         link.send(
             {
                 "t": "run",
                 "playbooks": [values.text(path) for path in context.CLIARGS["args"]],
                 "settings": _configured(),
-                "inventory": Inventory(list(map(values.text, inventory._sources)), hosts),
+                "inventory": Inventory(list(map(values.text, inventory._sources)), hosts, groups),
                 "check": bool(context.CLIARGS.get("check")),
             }
         )
@@ -99,6 +100,8 @@ class RunReport(Feature):
         steps.study_new_tasks()
         with shielded("looking for secrets in variables"):
             variables.learn_secrets(queued.host.name, queued.variables or {})
+        with shielded("recording the files of variables"):
+            sources.send_loaded(positions.inventory_files())
         if not self._has_sent_arguments:  # only now is it known which of them are secret
             self._has_sent_arguments = True
             words = [values.text(masker.mask_source(word)) for word in sys.argv[1:]]
@@ -132,5 +135,6 @@ class RunReport(Feature):
         return proceed()
 
     def stats_ready(self, stats: Any) -> None:
+        steps.study_new_tasks()  # of an include whose tasks were all left out
         recap = {steps.host_name(host): stats.summarize(host) for host in sorted(stats.processed)}
         link.send({"t": "recap", "recap": recap})

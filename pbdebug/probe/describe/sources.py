@@ -17,6 +17,8 @@ from . import outline
 _VAULT_HEX = re.compile(r"^([ \t]*)[0-9a-f]{2,80}$")
 _BREAK = re.compile("\r\n|[\r\n\x85\u2028\u2029]")  # as YAML counts lines
 _DIRECTORY = os.getcwd()
+#: Characters of a file of variables.
+_LARGEST = 200_000
 
 
 class Files:
@@ -28,6 +30,9 @@ class Files:
         self.revisions: dict[str, int] = {}
         #: How much of each was secret when it was sent.
         self.sent: dict[str, tuple[int, ...]] = {}
+        #: Those that a no_log task has read; and how much was known when the others were last sent.
+        self.private: set[str] = set()
+        self.all_sent = (0, 0)
         #: By the id of each object in a JSON file: that object, the file and the line.
         self.json_places: dict[int, tuple[Any, str, int]] = {}
 
@@ -167,3 +172,13 @@ def send(path: str) -> str:
         )
         link.send({"t": "source", "name": name(path), "text": whole})
     return name(path)
+
+
+def send_loaded(more: list[str]) -> None:
+    """Put the files of variables in the recording too, so that a cause can show and quote them."""
+    files = run[Files]
+    if files.all_sent != (state := (len(files.loaded), len(masker.names))):
+        files.all_sent = state
+        for path in (*list(files.loaded), *more):
+            if path not in files.private and sum(map(len, lines(path))) < _LARGEST:
+                send(path)

@@ -30,6 +30,8 @@ class Loaded:
 
     def __init__(self) -> None:
         self.unstudied: list[Any] = []
+        #: Those that pbdebug has been told of, by their place and the places above it.
+        self.listed: set[tuple[Any, ...]] = set()
         #: For `reload`.
         self.by_file: dict[str, list[Any]] = {}
         #: Task id to the task as its file now has it, or to its fields before it left the file.
@@ -69,16 +71,28 @@ def keep_as_shown(task: Any) -> None:
 
 
 def study_new_tasks() -> None:
-    """Learn the secrets of the tasks loaded since last time, and offer them to breakpoints."""
+    """Learn the secrets of the tasks loaded since last time, and tell pbdebug of them."""
     fresh = [task for task in run[Loaded].unstudied if not task.implicit]
     run[Loaded].unstudied.clear()
     for task in fresh:
         with shielded("reading a task"):
             if no_log.study(task) and position(task)[0]:
                 sources.hide(*position(task))
-    if fresh and run.settings["interactive"]:
-        with shielded("listing the tasks"):
-            link.send({"t": "known", "steps": [describe(task, None) for task in fresh]})
+    with shielded("listing the tasks"):
+        by_place = {
+            (_play_of(t) and position(_play_of(t)), *map(position, (*includes(t), t))): t
+            for t in fresh
+        }
+        new = [task for place, task in by_place.items() if place not in run[Loaded].listed]
+        run[Loaded].listed.update(by_place)
+        if new:
+            link.send({"t": "known", "steps": [describe(task, _play_of(task)) for task in new]})
+
+
+def _play_of(task: Any) -> Any:
+    while task is not None and getattr(task, "_play", None) is None:
+        task = task._parent
+    return task and task._play
 
 
 def host_name(name: str) -> str:

@@ -6,7 +6,7 @@ import time
 from typing import Any
 
 from .. import compat
-from ..context import ItemContext, TaskContext, no_side_effects
+from ..context import ItemContext, TaskContext, no_side_effects, run
 from ..faults import shielded
 from ..feature import Feature
 from ..protocol import Explanation
@@ -16,8 +16,17 @@ from . import conditions, steps, template_errors, tracebacks
 _REPEATED = ("stdout_lines", "stderr_lines")
 
 
-class _FirstFailure:
+class FirstFailure:
+    """Of a task's loop items, or of the task."""
+
     explanation: Explanation | None = None
+    #: The expression that has failed, or the condition that has made the task fail.
+    found: template_errors.Found | None = None
+    decided: conditions.Decided | None = None
+
+
+class _Acted:
+    happened = False
 
 
 def _shown(task: Any, result: dict[str, Any], drop: tuple[str, ...] = ()) -> Any:
@@ -34,24 +43,31 @@ def _shown(task: Any, result: dict[str, Any], drop: tuple[str, ...] = ()) -> Any
     )
 
 
-def _explanation(context: TaskContext, data: dict[str, Any]) -> Explanation | None:
+def _look_into(context: TaskContext, data: dict[str, Any], failure: FirstFailure) -> None:
     executor = context.executor
     task, variables = executor._task, compat.executor_variables(executor)
-    found = tracebacks.explain(task, data) or conditions.explain(
-        task, executor._loader, variables, data
-    )
-    if found or "rc" in data:
-        return found
-    parts = [data.get(key) for key in ("msg", "failed_when_result", "changed_when_result")]
-    parts.append(compat.event_text(data.get("exception")))
+    if explanation := tracebacks.explain(task, data):
+        failure.explanation = explanation
+        return
+    has_acted = context[_Acted].happened
+    if decided := conditions.explain(task, executor._loader, variables, data, has_acted):
+        failure.explanation, failure.decided = decided.explanation, decided
+        return
+    # What a command has written is no error of a template's.
+    parts = [data.get(key) for key in ("failed_when_result", "changed_when_result")]
+    if "rc" not in data:
+        parts += [data.get("msg"), compat.event_text(data.get("exception"))]
+    elif any(each.error for each in template_errors.renderings(context)):
+        parts += [compat.event_text(data.get("exception")), data.get("msg")]
     message = " ".join(part for part in parts if isinstance(part, str))
-    return template_errors.explain(context, task, message)
+    if message.strip() and (found := template_errors.find(context, task, message)):
+        failure.explanation, failure.found = template_errors.explain(found, task), found
 
 
 def _explain(context: TaskContext, data: dict[str, Any]) -> None:
-    if context[_FirstFailure].explanation is None and data.get("failed"):
+    if context[FirstFailure].explanation is None and data.get("failed"):
         with shielded("explaining an error"):
-            context[_FirstFailure].explanation = _explanation(context, data)
+            _look_into(context, data, context[FirstFailure])
 
 
 class TaskReport(Feature):
@@ -59,7 +75,12 @@ class TaskReport(Feature):
         queued = task.queued
         task.about = {"key": queued.step["key"], "host": steps.host_name(queued.host.name)}
 
+    def action_made(self, action: Any) -> None:
+        if run.task:
+            run.task[_Acted].happened = True
+
     def item_began(self, item: ItemContext) -> None:
+        item.task[_Acted].happened = False
         if item.task.items is not None:
             item.label = "?"
             with no_side_effects():
@@ -91,7 +112,7 @@ class TaskReport(Feature):
                 "t": "result",
                 **task.about,
                 "result": _shown(task.executor._task, result, drop),
-                "explanation": task[_FirstFailure].explanation,
+                "explanation": task[FirstFailure].explanation,
                 "began": task.queued.began,
                 "ended": now,
                 "idle": task.idle,

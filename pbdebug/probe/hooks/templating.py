@@ -74,6 +74,10 @@ def _renderer(function: Callable[..., Any]) -> Callable[..., Any]:
             if rendering:
                 rendering.answer = answer
             return answer
+        except Exception as error:
+            if rendering:
+                rendering.error = error
+            raise
         finally:
             if rendering:
                 set_limit(limit + ROOM)
