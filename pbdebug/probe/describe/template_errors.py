@@ -140,6 +140,15 @@ def root_of(rendering: Rendering) -> Rendering:
     return rendering
 
 
+def _only_suspect(seen: _Seen) -> Culprit | None:
+    """Name a line only if there is no doubt."""
+    for each in reversed(_failed(seen)):
+        tags = list(jinja.tags(Culprit(each, 1).template))
+        if line := tags[0].first_line if len(tags) == 1 else jinja.line_of_error(each.error):
+            return Culprit(each, line)
+    return None
+
+
 def _undefined(seen: _Seen, found: re.Match[str]) -> Found:
     name, problem = found[found.lastindex or 0], found[0]
     reads = [each for each in seen.undefined if name in map(str, (each.name, *each.path))]
@@ -155,7 +164,12 @@ def _undefined(seen: _Seen, found: re.Match[str]) -> Found:
             if line := jinja.line_of_key(Culprit(each, 1).template, name):
                 return Found(Culprit(each, line), problem, "undefined", name)
     if (read := read or next(reversed(reads), None)) is None:
-        return Found(None, problem, "undefined", name)
+        return Found(
+            _only_suspect(seen),
+            f"a value {problem}" if problem.startswith("has") else problem,
+            "undefined",
+            name,
+        )
     like: list[str] = []
     if name in (keys := list(map(str, read.path))):
         like = near(name, _keys_near(read, keys.index(name)))
@@ -210,11 +224,8 @@ def find(context: TaskContext, task: Any, message: str) -> Found | None:
                 suspect._replace(line=mistake.line), f"syntax error: {mistake.message}", "syntax"
             )
     problem = message.strip().splitlines()[0][-200:]
-    for each in reversed(failed):  # name a line only if there is no doubt
-        tags = list(jinja.tags(Culprit(each, 1).template))
-        if line := tags[0].first_line if len(tags) == 1 else jinja.line_of_error(each.error):
-            return Found(Culprit(each, line), problem)
-    return None
+    culprit = _only_suspect(seen)
+    return culprit and Found(culprit, problem)
 
 
 def renderings(context: TaskContext) -> list[Rendering]:
