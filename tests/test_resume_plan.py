@@ -14,7 +14,7 @@ __all__ = ["project"]
 HANDLER = [{"name": "Handler", "shell": json.loads(effect("handler"))}]
 
 
-@pytest.mark.parametrize("seed", [2, 21, *map(lab.rest, range(22, 38))])
+@pytest.mark.parametrize("seed", [2, 21, 199, *map(lab.rest, range(22, 38))])
 def test_a_resume_reaches_the_state_of_a_clean_run(project, seed):
     project.stack = (None, lab.OLDEST, lab.NEWEST)[seed % 3] if seed >= 22 else None
     assert resumes.outcome(project, seed) == "through"

@@ -167,8 +167,7 @@ class Landings:
             self._repeat(inside, host, undoers[0][0].step)
             for entry in (each for each in inside if self._is_for_the_play(each)):
                 entry.again |= entry.hosts
-            for other in self._undone_too(block, inside, undoers):
-                self._repeat(inside, other, undoers[0][0].step)
+            self._undo_for_others(block, inside, undoers)
             return
 
     def _repeat(self, inside: list[Entry], host: int, undoer: Step) -> None:
@@ -189,17 +188,17 @@ class Landings:
         name = self._names[callers.first]
         return effects.targets(entry, callers.first, name) != {name}
 
-    def _undone_too(
+    def _undo_for_others(
         self, block: Block, inside: list[Entry], undoers: list[tuple[Entry, int]]
-    ) -> set[int]:
-        """The hosts that have worked on a machine on which an undoer has, not for its own host alone."""
+    ) -> None:
+        """For the hosts that have worked on a machine on which an undoer has, not for its own host alone."""
         reached = {
             target
             for entry, runner in undoers
             for target in effects.targets(entry, runner, self._names[runner])
             if target == self._names[runner] or not effects.is_about_its_host(entry, runner)
         } - {effects.THE_PLAY}
-        return {
+        others = {
             host
             for entry in inside
             if entry.section(block) == "block" and not self._is_for_the_play(entry)
@@ -207,6 +206,14 @@ class Landings:
             if reached & effects.targets(entry, host, self._names[host])
             and effects.of(entry, host) != "none"
         }
+        for host in others:
+            if self._names[host] in reached:
+                self._repeat(inside, host, undoers[0][0].step)
+                continue
+            # Nothing has undone its work on its own machine.
+            for entry in (each for each in inside if each.called >> host & 1):
+                if reached & effects.targets(entry, host, self._names[host]):
+                    entry.again |= 1 << host
 
     def go_back(self, repeated: list[Entry]) -> None:
         """For --from."""
