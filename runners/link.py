@@ -61,6 +61,7 @@ def settings(
         "masks_output": options.masks_output or not options.foreign,
         "phases": options.phases or options.interactive,
         "live_output": options.live_output,
+        "stuck_after": options.stuck_after,
         "doctor": options.doctor,
         "policy": dict(options.policy),
         "secret_names": list(options.secret_names),

@@ -46,6 +46,8 @@ class Options:
     phases: bool = False
     #: Whether to tap what running commands write.
     live_output: bool = False
+    #: Seconds after which a running task is looked at, on its host. 0 for never.
+    stuck_after: float = 0.0
     #: Whether breakpoints are kept between runs of this project.
     remember: bool = False
     #: Report the stack and its hooks, and run nothing.

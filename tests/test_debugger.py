@@ -171,7 +171,7 @@ def test_mending_leaves_the_play_as_if_it_had_gone_right(project, any_stack, mod
     }
     assert done.recap == {"a": clean, "b": clean}
     assert "site.yml:9: 'greting' is undefined in {{ greting }}" in done.err
-    assert "Did you mean greeting" in done.err
+    assert "Write greeting at site.yml:9" in done.err
     assert len(done.report["interventions"]) == 8
 
 

@@ -18,7 +18,7 @@ def test_a_chain_of_variables_may_be_exactly_as_long_as_without_pbdebug(project,
     project.stack = stack
     chain = {f"v{n}": "{{ %s }}" % (link % (n - 1)) for n in range(1, 201)}
     project.local_hosts("web1", v0="x", **chain)
-    lengths = [*range(30, 76), *range(90, 201, 10)] if stack != lab.OLDEST else range(50, 201, 5)
+    lengths = [*range(10, 76), *range(80, 201, 5)]
     project.play(
         "".join(f"- {{name: n{n}, debug: {{msg: '{{{{ v{n} }}}}'}}}}\n" for n in lengths),
         ignore_errors=True,

@@ -74,7 +74,7 @@ class DebuggerApp(App[str]):
             and (self.main.prompt.display or event.key == "colon")
         ):
             # The user is typing the next command, and none of its letters may be taken for a key.
-            await self.screen.dismiss(None)
+            await self.pop_screen()
             if not self.main.prompt.display:
                 self.main.action_console()
             elif event.character and event.key != "colon":

@@ -114,7 +114,7 @@ class Leave(Dialog[bool]):
         self.dismiss(True)
 
 
-class GiveUp(Dialog[str]):
+class LetFail(Dialog[str]):
     BINDINGS: ClassVar[list[BindingType]] = [
         Binding("y", "choose('fail')"),
         Binding("r", "choose('retry')"),
@@ -129,6 +129,18 @@ class GiveUp(Dialog[str]):
 
     def action_choose(self, choice: str) -> None:
         self.dismiss(choice)
+
+
+class GiveUp(Dialog[bool]):
+    BINDINGS: ClassVar[list[BindingType]] = [Binding("y", "confirm"), Binding("n", "close")]
+    HINT = "`y` gives up  `n` goes on waiting"
+
+    def __init__(self, host: str) -> None:
+        text = f"The running task will count as failed on {host}, and the other hosts will go on. pbdebug closes its connection, and kills nothing on the host."
+        super().__init__(Body(f"Give up on {host}?", _paragraph(text)))
+
+    def action_confirm(self) -> None:
+        self.dismiss(True)
 
 
 class Definitions(Body):

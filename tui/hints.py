@@ -43,8 +43,21 @@ _AT_A_FAILURE = (
 )
 
 
+_WHILE_RUNNING = (
+    ("^c", "pause after it", "app.interrupt", 0),
+    ("L", "look at the host", "key('look')", 0),
+    ("F", "give up on it", "key('give-up')", 0),
+    ("]", "next host", "cycle(1)", 2),
+    (":", "console", "console", 0),
+    ("7", "output", "tab('output')", 3),
+    ("?", "help", "help", 1),
+    ("q", "quit", "app.quit", 0),
+)
+
+
 def footer(view: View, width: int) -> Line:
-    offered = _AT_A_FAILURE if view.held else _KEYS
+    is_running = view.status.state == "running"
+    offered = _AT_A_FAILURE if view.held else _WHILE_RUNNING if is_running else _KEYS
     lines = (keys(each[:3] for each in offered if each[3] <= most) for most in range(5, 0, -1))
     fallback = keys(each[:3] for each in offered if not each[3])
     return next((line for line in lines if measure(line) <= width), fallback)
@@ -72,12 +85,9 @@ def urgent(view: View, width: int) -> Line:
             else "`e` edits"
         )
         whom = f" all {len(pause.hosts):,} hosts" if len(pause.hosts) > 1 else ""
-        text = f" Held. {opens}; once a file is saved, `r` retries{whom}. `:why VAR`"
-        return hint(
-            text
-            + (" finds a value. Or `:set`, `:skip`, `:ignore`." if width >= len(text) + 36 else ""),
-            "bad",
-        )
+        text = f" Paused before it counts as failed. {opens}, `r` retries{whom}."
+        more = " `5` follows the cause. Or `:why VAR`, `:set`, `:skip`, `:ignore`."
+        return hint(text + (more if width >= len(text) + len(more) - 14 else ""), "bad")
     return []
 
 
@@ -98,7 +108,7 @@ def advice(view: View) -> Line:
                 if phase
                 else doing
             )
-        return [*hint(" Running. `Ctrl-C` pauses before the next task."), doing]
+        return [*hint(" Running."), doing]
     if view.status.state == "ended":
         said = verdict(summary)
         if summary.roots(Severity.PROBLEM):

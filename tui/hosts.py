@@ -7,7 +7,7 @@ from collections.abc import Hashable
 from functools import partial
 from itertools import islice
 
-from pbdebug.model import Behaviour, Group, HostSet
+from pbdebug.model import Behaviour, Group, HostSet, failed
 from pbdebug.tui import marks
 from pbdebug.tui.lines import Line, Span, measure, plural, rule, spread
 from pbdebug.tui.rows import Entry, Listing
@@ -21,6 +21,11 @@ def _groups(view: View) -> list[Group]:
     if view.groups or view.step is None:
         return view.groups
     return [Group(*Behaviour(), HostSet((1 << len(view.summary.hosts)) - 1))]
+
+
+def _key(group: Group) -> Hashable:
+    """Several groups may have failed alike but for the reason."""
+    return (*group.behaviour, group.hosts.first if failed(group.status) else None)
 
 
 def activity(view: View, host: int) -> str:
@@ -97,7 +102,7 @@ class Hosts(Listing):
         roomy = sum(len(group.hosts) for group in groups) <= self.page
         for group in groups:
             small = len(group.hosts) <= (_FEW if roomy else 2)
-            whole = small or group.behaviour in self._unfolded or (self.zoomed and roomy)
+            whole = small or _key(group) in self._unfolded or (self.zoomed and roomy)
             first = chosen if chosen in group.hosts else group.hosts.first
             listed = list(group.hosts) if whole else [first]
             if not whole and "running" in group.statuses:  # each has a phase of its own
@@ -105,11 +110,12 @@ class Hosts(Listing):
             entries += [Entry(partial(self._host, group, host), host) for host in listed]
             if hidden := len(group.hosts) - len(listed):
                 settled = any(group.statuses) and "running" not in group.statuses
-                text = f"   ▸ +{hidden:,} {'that agree' if settled else 'more'}"
-                entries.append(Entry([Span(text, "dim")], group.behaviour))
-            elif group.behaviour in self._unfolded:
+                alike = "with this error" if failed(group.status) else "that agree"
+                text = f"   ▸ +{hidden:,} {alike if settled else 'more'}"
+                entries.append(Entry([Span(text, "dim")], _key(group)))
+            elif _key(group) in self._unfolded:
                 fold = f"   ▴ fold {plural(len(group.hosts), 'host')}"
-                entries.append(Entry([Span(fold, "dim")], group.behaviour))
+                entries.append(Entry([Span(fold, "dim")], _key(group)))
         if self.view.step and not any(chosen in group.hosts for group in groups):
             absent = Group(*Behaviour(), HostSet(0))
             entries.append(Entry(partial(self._host, absent, chosen), chosen))
@@ -146,8 +152,8 @@ class Hosts(Listing):
     def action_sideways(self, by: int) -> None:
         host = self.view.cursor.host
         for group in _groups(self.view):
-            if self.subject == group.behaviour or (self.subject == host and host in group.hosts):
-                (self._unfolded.add if by > 0 else self._unfolded.discard)(group.behaviour)
+            if self.subject == _key(group) or (self.subject == host and host in group.hosts):
+                (self._unfolded.add if by > 0 else self._unfolded.discard)(_key(group))
                 self._followed = None
         self.sync()
 

@@ -82,7 +82,7 @@ class Panels(Vertical):
             else "One engine"
         )
         if coverage == "" and self.view.summary.run.compare != "off":
-            said = "No engine took part"
+            said = "This task ran on the controller"
         tabs = keys(
             (key, title.split()[0].lower(), f"pane({n})")
             for n, (key, title) in enumerate(zip(KEYS, TITLES, strict=True))

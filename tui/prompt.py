@@ -112,4 +112,6 @@ class PromptLine(Horizontal):
         if name in COMMANDS and (space or line.offers):
             command = COMMANDS[name]
             return [Span(f" {name} {command.usage}  ", "key"), Span(command.help, "dim")]
-        return hint(" `Enter` runs  `Tab` completes  `↑↓` history  `Esc` back to the keys", "dim")
+        return hint(
+            " `Enter` runs  `Tab` completes  `↑↓` history  `PgUp` scrolls  `Esc` leaves", "dim"
+        )

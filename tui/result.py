@@ -7,9 +7,10 @@ from functools import partial
 from typing import Any
 
 from pbdebug.console import wording
-from pbdebug.model import Cell, Explanation, diffs, failures
+from pbdebug.model import Cell, diffs
+from pbdebug.model.causes import Link
 from pbdebug.session.api import Arguments
-from pbdebug.tui import marks
+from pbdebug.tui import failure, marks
 from pbdebug.tui.lines import Line, Span, fit, labelled, wrap
 from pbdebug.tui.rows import Entry, Listing
 from pbdebug.tui.table import Table
@@ -29,20 +30,8 @@ def _fields(result: Any) -> dict[str, Any]:
     return {str(name): value for name, value in result.items() if name not in repeats}
 
 
-def _explained(explanation: Explanation, width: int) -> Iterator[Line]:
-    for label, text, tone in (
-        ("! Error", explanation.problem, "problem"),
-        ("  At", explanation.where, ""),
-        ("  Expression", explanation.expression, "violet"),
-        ("  With", "\n".join(explanation.values), "cyan"),
-        ("  Did you mean", ", ".join(explanation.near), "good"),
-    ):
-        if text:
-            yield from labelled(Span(f"{label:16}", "dim"), text, width, tone)
-
-
 class Result(Listing):
-    HINT = "`↑↓` scroll  `z` zoom, with more of each long value  `y` copy  `/` search"
+    HINT = "`↑↓` move  `z` zoom, with more of each long value  `y` copy  `/` search"
 
     def __init__(self, view: View, worker: Worker) -> None:
         super().__init__("result")
@@ -81,7 +70,9 @@ class Result(Listing):
             entries.append(
                 Entry([Span(f"  Result of task {view.shown.step + 1}, {name}", "title")])
             )
-        if cells:
+        entries += self._lead(cells, width)
+        # One side's failure has been shown whole, and a table would only repeat it.
+        if len(cells) == 2 or (cells and (self.zoomed or not view.failures)):
             entries += self._results(cells, width)
         running = "running" in view.summary.behaviour(*view.shown[:2])[0]
         text = f"  {'Still running' if running else 'No result'} on {view.host}."
@@ -121,43 +112,36 @@ class Result(Listing):
     def _limit(self) -> int:
         return 5000 if self.zoomed else 100
 
-    def _lead(self, cells: dict[int, Cell], width: int, explained: bool) -> Iterator[Entry]:
-        """What failed, so that its last line is in sight; or the diff of a change."""
-        view, at = self.view, self.view.shown.item
-        own = [
-            c.items[at] if at < len(c.items) and c.items[at].label is not None else c
-            for c in cells.values()
-        ]
-        if broken := [each for each in own if marks.failed(each.status)]:
-            at_risk = wording.handlers_at_risk(view.summary) if view.held else ""
-            room = 400 if self.zoomed else 4 if explained else max(self.page - 1 - bool(at_risk), 4)
-            text = failures.ending(failures.of_result(broken[0].result) or "failed", room)
-            if at_risk:
-                yield from map(Entry, labelled(Span("~ ", "warn"), at_risk, width, "warn"))
-            lines = labelled(
-                Span("  " if explained else "! ", "problem"),
-                text,
-                width,
-                "dim" if explained else "bad",
-            )
-            yield from (Entry(line, ground="" if explained else "alarm") for line in lines)
-        for text in diffs.unified(own[0].result)[: self._limit]:
-            yield Entry([Span(f"  {text}", marks.diff_tone(text))])
+    def _lead(self, cells: dict[int, Cell], width: int) -> Iterator[Entry]:
+        """What failed and why; or the diff of a change."""
+        view = self.view
+        yield from failure.rows(view, width, 400 if self.zoomed else max(self.page - 3, 5))
+        for cell in list(cells.values())[:1]:
+            for text in diffs.unified(view.part_of(cell).result)[: self._limit]:
+                yield Entry([Span(f"  {text}", marks.diff_tone(text))])
+
+    def moved(self) -> None:
+        if isinstance(self.subject, Link):
+            self.view.peek_at(self.subject.where)
+            self.view.console.on_change()
+
+    def action_choose(self) -> None:
+        if isinstance(self.subject, int):
+            self.view.select(host=self.subject)
 
     @property
     def value(self) -> str | None:
         whole = [cell.result for cell in self.view.cells if cell and cell.status]
-        found = [each for each in self.subject or whole if each is not None]
+        if isinstance(self.subject, str | Link):
+            return self.subject.text if isinstance(self.subject, Link) else self.subject
+        chosen = self.subject if isinstance(self.subject, list) else whole
+        found = [each for each in chosen if each is not None]
         return (
             None if not found else found[0] if isinstance(found[0], str) else wording.show(found[0])
         )
 
     def _results(self, cells: dict[int, Cell], width: int) -> Iterator[Entry]:
         view = self.view
-        explanation = next((c.explanation for c in cells.values() if c.explanation), None)
-        if explanation:
-            yield from (Entry(line, ground="alarm") for line in _explained(explanation, width))
-        yield from self._lead(cells, width, explanation is not None)
         table = Table.across(width, list(cells), widest=22)
         line, fields = [Span(" " * table.label)], [_fields(None), _fields(None)]
         label = None

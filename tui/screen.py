@@ -14,12 +14,13 @@ from textual.binding import Binding, BindingType
 from textual.screen import Screen
 
 from pbdebug.console import COMMANDS, Console, Reply, wording
+from pbdebug.console.stuck import running_host
 from pbdebug.model import HostSet, Severity, UsageError
-from pbdebug.session.api import Definition, Planned, Prompt, State, Wrote
+from pbdebug.session.api import Definition, Looked, Planned, Prompt, State, Wrote
 from pbdebug.store.verdict import resume_command
 from pbdebug.tui import header, hints, hosts, marks
 from pbdebug.tui.commander import Commander
-from pbdebug.tui.dialogs import GiveUp, Leave, Question, Secret, Why
+from pbdebug.tui.dialogs import GiveUp, Leave, LetFail, Question, Secret, Why
 from pbdebug.tui.help import VIEWS, Help
 from pbdebug.tui.lines import Line, Span, hint, plural
 from pbdebug.tui.messages import Run, Say
@@ -47,6 +48,8 @@ class MainScreen(Screen[None]):
         ),
         *(Binding(key, action) for key, _, action in VIEWS),
         Binding("escape", "back"),
+        Binding("pageup", "page_console(-1)"),
+        Binding("pagedown", "page_console(1)"),
         Binding("a", "answer"),
         Binding("w", "console('why ')"),
     ]
@@ -137,6 +140,8 @@ class MainScreen(Screen[None]):
                 and self.view.following
             ):
                 self.panels.bring(self.panels.output)
+            elif isinstance(last, Looked) and not self.prompt.display:
+                self.panels.bring(self.panels.result)
             elif isinstance(last, Planned):
                 self.panels.bring(self.panels.console)
         self._ask()
@@ -157,7 +162,15 @@ class MainScreen(Screen[None]):
         if not status.at_rest:
             return
         before, self._problems = self._problems, len(session.summary.roots(Severity.PROBLEM))
-        failed = self.view.held or (session.debugger is None and bool(self.view.failures))
+        broken = session.summary.steps_with("failed", "unreachable")
+        if (
+            status.state is State.ENDED
+            and session.debugger
+            and broken
+            and not (status.pause and status.pause.focus)
+        ):
+            self.view.select(broken[0], session.summary.groups(broken[0])[0].hosts.first)
+        failed = self.view.held or (status.state is State.ENDED and bool(self.view.failures))
         said = self.commander.said
         if failed or (said and not said.tone):  # a plain reply to the command that led here
             self.commander.said = None
@@ -239,9 +252,9 @@ class MainScreen(Screen[None]):
             self.panels.bring(self.panels.console)
 
     def _jump(self, definition: Definition | None) -> None:
+        if self.prompt.display and not self.prompt.line.value:
+            self.prompt.close()
         if definition:
-            if self.prompt.display:
-                self.prompt.close()
             path = definition.where.rpartition(":")[0] or definition.where
             self.view.peek = Place(definition.source, path, definition.line, definition.line)
             self.panels.bring(self.panels.source)
@@ -266,6 +279,10 @@ class MainScreen(Screen[None]):
             self.action_help()
         elif name == "break":
             self.action_breakpoint()
+        elif name == "give-up" and self.view.status.state is State.RUNNING:
+            host = self.view.summary.hosts[running_host(self.view.console, "")]
+            run = partial(self._press, name, f"give-up {host}")
+            self.app.push_screen(GiveUp(host), lambda yes: run() if yes else None)
         elif name in ("edit", "until"):
             peek = self.view.peek
             place = f"{peek.path}:{peek.line}" if peek else ""
@@ -296,7 +313,7 @@ class MainScreen(Screen[None]):
                 self._press(*((name, line) if choice == "fail" else (choice, choice)))
 
         hosts = marks.host_names(self.view.summary, HostSet(sum(1 << host for host in pause.hosts)))
-        self.app.push_screen(GiveUp(hosts, wording.handlers_at_risk(self.view.summary)), chosen)
+        self.app.push_screen(LetFail(hosts, wording.handlers_at_risk(self.view.summary)), chosen)
 
     def _press(self, name: str, line: str) -> None:
         panels = self.panels
@@ -334,6 +351,10 @@ class MainScreen(Screen[None]):
     def action_console(self, text: str = "") -> None:
         self.panels.bring(self.panels.console)
         self.prompt.open(searching=False, text=text)
+
+    def action_page_console(self, by: int) -> None:
+        self.panels.console.scroll_row(self.panels.console.top + by * self.panels.console.page)
+        self.panels.console.sync()
 
     def action_search(self) -> None:
         self.prompt.open(searching=True)

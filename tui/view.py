@@ -6,9 +6,10 @@ from collections.abc import Hashable
 from typing import NamedTuple
 
 from pbdebug.console import Console
-from pbdebug.model import Cell, Group, Step
+from pbdebug.model import Cell, Group, Item, Step
+from pbdebug.model.causes import Cause
 from pbdebug.panes import Pane, panes
-from pbdebug.session.api import Scope, State
+from pbdebug.session.api import FailureGroup, Scope, State
 from pbdebug.tui.marks import failed
 
 
@@ -33,7 +34,11 @@ class View:
         #: The console's cursor, except that it follows a running play until the user moves it.
         self.cursor = Scope()
         self.step: Step | None = None
+        #: Hosts that have failed for different reasons are in different groups.
         self.groups: list[Group] = []
+        self.failure_groups: list[FailureGroup] = []
+        self._grouped: Hashable = None
+        self._cause: list[Cause | None] | None = None
         #: What the panes and the result show: the step before, while the selected one has not run.
         self.shown = Scope()
         #: Shown in the source instead of the selected step: a task ahead, or a definition.
@@ -60,9 +65,9 @@ class View:
         if cursor != self.cursor:
             self.peek = None
         self.cursor, self.step = cursor, summary.steps[cursor.step]
-        self.groups = summary.groups(cursor.step)
         behind = self.waiting and cursor.step > 0
         self.shown = Scope(cursor.step - 1, cursor.host) if behind else cursor
+        self._group()
         behaviour = summary.behaviour(*self.shown[:2])
         read = (
             self.shown[:2],
@@ -70,11 +75,21 @@ class View:
             self.status.pause,
             len(summary.findings),
             len(summary.events),
+            len(self.session.notices()),
+            tuple(self.failure_groups),
         )
         if read != self._read:
-            self._read, self._cells = read, None
+            self._read, self._cells, self._cause = read, None, None
         if (read, self.shown.item) != self.version:
             self.version, self._panes = (read, self.shown.item), None
+
+    def _group(self) -> None:
+        step = self.shown.step
+        grouped = (step, self.status.pause, tuple(self.summary.groups(step)))
+        if grouped != self._grouped:
+            self._grouped, self.failure_groups = grouped, self.session.failure_groups(step)
+        reasons = self.failure_groups if step == self.cursor.step else []
+        self.groups = self.session.groups(self.cursor.step, reasons)
 
     @property
     def waiting(self) -> bool:
@@ -104,12 +119,35 @@ class View:
         found = self.summary.behaviour(*self.shown[:2]).findings if self.step else ()
         return self.summary.severity(found) == "problem"
 
+    @property
+    def cause(self) -> Cause | None:
+        """Of the shown task's failure on the shown host."""
+        if self._cause is None:
+            is_wanted = self.failures or (self.status.at_rest and self.running)
+            self._cause = [self.session.cause_at(self.shown) if is_wanted else None]
+        return self._cause[0]
+
+    @property
+    def running(self) -> bool:
+        """Whether the shown task has not ended on the shown host."""
+        return bool(self.step) and "running" in self.summary.behaviour(*self.shown[:2]).statuses
+
+    def part_of(self, cell: Cell) -> Cell | Item:
+        """The selected loop item, or the whole of a task without a loop."""
+        at = self.shown.item
+        return cell.items[at] if at < len(cell.items) and cell.items[at].label is not None else cell
+
+    def peek_at(self, where: str) -> None:
+        path, _, line = where.rpartition(":")
+        if line.isdigit():
+            self.peek = Place(self.session.source_name(path), path, int(line), int(line))
+
     def peek_at_culprit(self) -> None:
-        """Show the template or module that a failure lies in."""
-        for why in (cell.explanation for cell in self.failures):
-            path, _, line = why.where.rpartition(":") if why and why.source else ("", "", "")
-            if why and line.isdigit():
-                self.peek = Place(why.source, path, int(line), int(line))
+        """Show the place to change; or else the template or module that a failure lies in."""
+        origin = self.cause and self.cause.origin
+        places = [cell.explanation.where for cell in self.failures if cell.explanation]
+        for where in [origin.where] if origin and origin.where else places[:1]:
+            self.peek_at(where)
 
     @property
     def host(self) -> str:
@@ -145,3 +183,6 @@ class View:
             host = groups[0].hosts.first
         self.console.select(step, host, item)
         self.update()
+        if self.held and self.failures and not item:
+            self.select_failed_item()
+            self.peek_at_culprit()

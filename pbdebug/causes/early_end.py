@@ -9,6 +9,7 @@ from collections.abc import Iterator
 from pbdebug.causes import absent, misspelling, settings
 from pbdebug.causes.answers import SHOWN, Answer, blame, brief, first
 from pbdebug.causes.graph import Graph
+from pbdebug.model import Step
 from pbdebug.model.causes import Link
 
 _PLACE = re.compile(r"Origin: (\S+?):(\d+)|appears to be in '([^']+)': line (\d+)")
@@ -18,6 +19,7 @@ _HANDLER = re.compile(r"The requested handler '([^']+)' was not found")
 _FILE = re.compile(
     r"Could not find or access '([^']+)'|Unable to retrieve file contents.*?'(/[^']+)'|vars file (\S+) was not found|(?:the playbook): (\S+) could not be found"
 )
+_UNDECRYPTED = re.compile("no vault secrets|Decryption failed")
 _YAML = re.compile(
     r"YAML parsing failed|Syntax Error while loading YAML|unable to read either as JSON nor YAML"
 )
@@ -110,6 +112,33 @@ def _missing_handler(graph: Graph, notice: str) -> Answer | None:
     )
 
 
+def _no_vault_password(graph: Graph) -> Answer:
+    option = Link("No password that opens it was given.", option="--vault-password-file")
+    return settings.ignored(graph, "vault_password_file", "vault_identity_list") or blame(
+        option.text,
+        option,
+        "Give --ask-vault-pass, or --vault-password-file with the right password.",
+    )
+
+
+def in_a_task(graph: Graph, task: Step, message: str) -> Answer | None:
+    """The same errors, where Ansible meets them only as a task runs."""
+    if found := _ROLE.search(message):
+        return _missing_role(
+            graph, found[1], Link(f"This names the role {found[1]}.", graph.call_at(task))
+        )
+    if _UNDECRYPTED.search(message):
+        return _no_vault_password(graph)
+    if _YAML.search(message):
+        where = _place(graph, message) or graph.call_at(task)
+        return blame(
+            "A file that it loads is not valid YAML.",
+            Link("This is not read.", where),
+            "Correct that file's YAML.",
+        )
+    return None
+
+
 def _reasons(graph: Graph, error: str) -> Iterator[Answer | None]:
     here = Link("Ansible stops here.", _place(graph, error))
     if found := _ROLE.search(error):
@@ -120,13 +149,8 @@ def _reasons(graph: Graph, error: str) -> Iterator[Answer | None]:
         )
     if found := _HANDLER.search(error):
         yield _missing_handler(graph, found[1])
-    if re.search("no vault secrets|Decryption failed", error):
-        option = Link("No password that opens it was given.", option="--vault-password-file")
-        yield settings.ignored(graph, "vault_password_file", "vault_identity_list") or blame(
-            option.text,
-            option,
-            "Give --ask-vault-pass, or --vault-password-file with the right password.",
-        )
+    if _UNDECRYPTED.search(error):
+        yield _no_vault_password(graph)
     if "--limit" in error or "Specified inventory" in error:
         yield _no_inventory(graph) or blame(
             "",

@@ -4,18 +4,15 @@ from __future__ import annotations
 
 import re
 
-from pbdebug.causes import absent, misspelling, modules, suspects, types, undefined
+from pbdebug.causes import absent, early_end, misspelling, modules, suspects, types, undefined
 from pbdebug.causes.answers import LIKELY, SHOWN, Answer, blame, brief, first, name
 from pbdebug.causes.conditions import Condition
 from pbdebug.causes.graph import Graph
 from pbdebug.causes.values import ABSENT, Value, upstream
-from pbdebug.model import Explanation, failed, failures
+from pbdebug.model import Explanation, failures
 from pbdebug.model.causes import Link
 from pbdebug.probe.protocol import Evidence
 
-_GENERIC = re.compile(
-    r"non-zero return code|The command exited with a non-zero return code\.|One or more items failed|exit status \d+"
-)
 _COMMON_FILTERS = """basename bool combine default dict2items difference dirname first flatten from_json int items2dict
 join last length list lower map regex_replace regex_search reject rejectattr replace select selectattr sort split string
 ternary to_json to_nice_yaml to_yaml trim unique upper b64decode b64encode defined undefined changed failed succeeded""".split()
@@ -23,19 +20,11 @@ _DEEPEST = 3
 
 
 def message_of(graph: Graph, step: int, host: int) -> tuple[int, str]:
-    """The first loop item that failed, or -1; and what that or the task said."""
+    """The first loop item that failed, or -1; and what that or the task said, with the errors behind it."""
     cell = graph.cell(step, host)
-    for number, item in enumerate(cell.items):
-        if item.label is not None and failed(item.status):
-            return number, failures.of_result(item.result)
-    return -1, failures.of_result(cell.result)
-
-
-def _telling(message: str) -> str:
-    lines = [line for line in message.splitlines() if line.strip()]
-    return brief(
-        " ".join([line for line in lines if not _GENERIC.fullmatch(line)] or lines[-1:]), 200
-    ).rstrip(".")
+    number, result = failures.first_failed(cell)
+    said = "\n".join([failures.of_result(result), *failures.errors_behind(result)])
+    return -1 if result is cell.result else number, said
 
 
 def _reported(values: list[Value], depth: int) -> Answer | None:
@@ -149,7 +138,7 @@ def explain(graph: Graph, step: int, host: int, depth: int = 0) -> Answer:
         message_of(graph, step, host),
     )
     evidence, why = graph.flow(step, host).evidence, cell.explanation
-    said = _telling(message)
+    said = brief(failures.headline(failures.first_failed(cell)[1]), 200).rstrip(".")
     here = Link(f"{name(task)} failed.", task.where)
     if graph.status(step, host).startswith("unreachable"):
         return (
@@ -157,6 +146,13 @@ def explain(graph: Graph, step: int, host: int, depth: int = 0) -> Answer:
             .via(here)
             .after(f"The host could not be reached: {said}.")
         )
+    lead = f"{task.module} said: {said}." if said else f"{task.module} failed."
+    if not any("rc" in each for each in graph.results(step, host)):  # no command's own words
+        answer = early_end.in_a_task(graph, task, message) or modules.on_the_controller(
+            graph, step, host, item, message
+        )
+        if answer:
+            return answer.via(here).after(lead)
     if evidence and why:
         values = [Value.of(graph, step, host, each, evidence.item) for each in evidence.reads]
         if evidence.missing:
@@ -195,8 +191,4 @@ def explain(graph: Graph, step: int, host: int, depth: int = 0) -> Answer:
     ):
         lead = f"This rescue reports the failure of {name(graph.steps[rescued])}."
         return explain(graph, rescued, host, depth + 1).via(here).after(lead)
-    return (
-        modules.failed(graph, step, host, item, message)
-        .via(here)
-        .after(f"{task.module} said: {said}." if said else f"{task.module} failed.")
-    )
+    return modules.failed(graph, step, host, item, message).via(here).after(lead)

@@ -8,8 +8,8 @@ from collections.abc import Iterator
 from typing import Any, Protocol
 
 from pbdebug.causes.documents import Document, Field, split
-from pbdebug.model import Cell, Step
-from pbdebug.probe.protocol import Absence, Flow, RecordedItem
+from pbdebug.model import Cell, HostSet, Step
+from pbdebug.probe.protocol import Absence, Flow, Look, RecordedItem
 from pbdebug.store.summary import Summary
 
 NO_FLOW = Flow([], [], [])
@@ -32,6 +32,11 @@ class History(Protocol):
     def source_names(self) -> list[str]: ...
 
     def absences(self) -> list[Absence]: ...
+
+    def looks(self) -> list[Look]: ...
+
+    def failure_hosts(self, step: int) -> list[HostSet]:
+        """Those that have failed it and that no rescue has dealt with, by reason."""
 
     def loaded_tasks(self) -> list[Step]: ...
 
@@ -105,6 +110,10 @@ class Graph:
     @functools.cached_property
     def _absences(self) -> list[Absence]:
         return self.history.absences()
+
+    @functools.cached_property
+    def looks(self) -> list[Look]:
+        return self.history.looks()
 
     def absences(self, kind: str) -> list[Absence]:
         return [each for each in self._absences if each.kind == kind]

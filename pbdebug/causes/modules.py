@@ -11,6 +11,7 @@ from pbdebug.causes.answers import LIKELY, SHOWN, Answer, blame, first, name
 from pbdebug.causes.graph import Graph
 from pbdebug.causes.values import ABSENT, Value, read_by, upstream
 from pbdebug.model.causes import Link
+from pbdebug.probe.protocol import ON_THE_CONTROLLER
 
 _UNKNOWN_ARGUMENT = re.compile(
     r"Unsupported parameters for \(\S+\) module: (\w+)|Invalid options for \S+: (\w+)"
@@ -22,6 +23,13 @@ _NO_ARGUMENT = re.compile(
     r"missing required arguments: .*|parameters are mutually exclusive: .*|\w+(?: \(or \w+\))? is required"
 )
 _NO_FILE = re.compile(r"Could not find or access '([^']+)'")
+_NO_FILE_FOR_A_LOOKUP = re.compile(
+    r"Unable to access the file '([^']+)'|could not locate file in lookup: (\S+?)\.?(?:\s|$)"
+    r"|the template file (\S+) could not be found for the lookup"
+)
+_NO_PYTHON = re.compile(
+    r"module interpreter '([^']+)' was not found|(\S*python[\d.]*): (?:not found|No such file)"
+)
 _CONNECTION = (
     "ansible_host",
     "ansible_port",
@@ -68,6 +76,8 @@ def _missing_file(graph: Graph, step: int, host: int, item: int, wanted: str) ->
         )
     near = misspelling.nearest(last, map(os.path.basename, files))
     found = [path for path in files if os.path.basename(path) in (last, near, last + ".j2")]
+    wanted = wanted.removeprefix(graph.run.directory.rstrip("/") + "/")
+    origin = origin._replace(text=f"It looks for {wanted} on the controller.")
     lead = f"There is no {wanted} where {task.module} looks." + (
         f" The project has {found[0]}." if found else ""
     )
@@ -76,6 +86,12 @@ def _missing_file(graph: Graph, step: int, host: int, item: int, wanted: str) ->
     ):
         return answer.via(origin).after(lead)
     return blame(lead, origin, f"Correct the name at {origin.where}, or move the file.")
+
+
+def on_the_controller(graph: Graph, step: int, host: int, item: int, message: str) -> Answer | None:
+    """A file that a lookup has not found."""
+    found = _NO_FILE_FOR_A_LOOKUP.search(message)
+    return found and _missing_file(graph, step, host, item, found[found.lastindex or 0])
 
 
 def _refused_argument(graph: Graph, step: int, host: int, item: int, message: str) -> Answer | None:
@@ -143,8 +159,11 @@ def _refused_argument(graph: Graph, step: int, host: int, item: int, message: st
 
 def _by_a_value(values: list[Value], message: str) -> Answer | None:
     """A value that the message quotes, and that has something wrong with it."""
-    for value in (each for each in upstream(values) if _is_quoted(each, message)):
-        if types.is_respelled(value):
+    for value in filter(types.is_respelled, upstream(values)):
+        # As in python3.1, a number may follow a word.
+        if _is_quoted(value, message) or re.search(
+            rf"[a-z]{re.escape(str(value.raw))}(?![\w.])", message
+        ):
             return types.not_text(value).via(*value.way_here)
     is_none = re.search(r"\bNone\b|''|\"\"|//|empty|required|missing", message)
     return suspects.surprising(
@@ -164,6 +183,15 @@ def _through_a_file(graph: Graph, step: int, host: int, message: str) -> Iterato
 def failed(graph: Graph, step: int, host: int, item: int, message: str) -> Answer:
     values = read_by(graph, step, host, item)
     answer = _refused_argument(graph, step, host, item, message)
+    if (
+        answer is None
+        and _NO_PYTHON.search(message)
+        and "module_stderr" in str(graph.results(step, host))
+    ):
+        chosen = Value(graph, step, host, "", "ansible_python_interpreter", ())
+        if chosen.where or chosen.option:
+            fix = "Name a Python that the host has, or remove the setting."
+            answer = blame("The host has no Python at the path that was set.", chosen.link, fix)
     if answer is None:
         found = (
             suspects.broken_result(values)
@@ -185,8 +213,12 @@ def failed(graph: Graph, step: int, host: int, item: int, message: str) -> Answe
         for each in upstream(values)
         if _is_quoted(each, message) and each.where and not each.inputs
     ]
+    task = graph.steps[step]
+    is_local = task.module in ON_THE_CONTROLLER or task.module.startswith("include")
     return Answer(
-        "That is the host's own answer, and nothing in the playbook is seen to have led to it.",
+        ""
+        if is_local
+        else "That is the host's own answer, and nothing in the playbook is seen to have led to it.",
         tuple(each.link for each in quoted[:2]),
     )
 

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import dataclasses
 import functools
+import itertools
 import re
 from collections.abc import Callable, Iterable, Iterator, Sequence
 
@@ -14,6 +15,7 @@ from pbdebug.causes import (
     early_end,
     failure,
     notified,
+    stuck,
     suspects,
     types,
     undefined,
@@ -24,11 +26,15 @@ from pbdebug.causes.graph import Graph
 from pbdebug.causes.values import ABSENT, Value, upstream
 from pbdebug.model import HostSet, Step, UsageError
 from pbdebug.model.causes import Cause, Link
+from pbdebug.model.failures import without_host
 from pbdebug.probe import jinja
 
 Matches = Callable[[Step], bool]
 #: So many different causes are worked out for one question, and so many links are shown of each.
 _MOST_CAUSES, _MOST_LINKS = 20, 8
+_CUT_SHORT = re.compile(
+    r"You gave up|[Tt]imed out after|did not complete within|expected time frame"
+)
 
 
 def _chain(answer: Answer) -> tuple[Link, ...]:
@@ -55,10 +61,6 @@ def _cause(
     )
 
 
-def _without(text: str, host: str) -> str:
-    return re.sub(rf"(?<![\w.-]){re.escape(host)}(?![\w-])", "", text)
-
-
 def _together(causes: Iterable[Cause]) -> list[Cause]:
     alike: dict[object, Cause] = {}
     for each in causes:
@@ -67,7 +69,7 @@ def _together(causes: Iterable[Cause]) -> list[Cause]:
             each.task,
             each.where,
             each.origin and each.origin.place,
-            _without(each.summary, "".join(each.hosts[:1])),
+            re.sub(r"process \d+", "", without_host(each.summary, each.hosts[:1])),
         )
         known = alike.setdefault(key, dataclasses.replace(each, hosts=()))
         alike[key] = dataclasses.replace(known, hosts=known.hosts + each.hosts)
@@ -76,33 +78,52 @@ def _together(causes: Iterable[Cause]) -> list[Cause]:
 
 def of_failure(graph: Graph, step: int, hosts: Sequence[int]) -> Cause:
     """As it is on the first of the hosts."""
-    heading = graph.status(step, hosts[0]).partition(":")[0]
-    return _cause(
-        heading,
-        graph.steps[step],
-        step,
-        [graph.hosts[each] for each in hosts],
-        failure.explain(graph, step, hosts[0]),
+    heading, look = (
+        graph.status(step, hosts[0]).partition(":")[0],
+        stuck.look_at(graph, step, hosts[0]),
     )
+    was_cut = heading == "running" or _CUT_SHORT.search(
+        failure.message_of(graph, step, hosts[0])[1]
+    )
+    if look and was_cut:
+        heading, answer = "stuck", stuck.explain(graph, step, look)
+    else:
+        answer = failure.explain(graph, step, hosts[0])
+    return _cause(heading, graph.steps[step], step, [graph.hosts[each] for each in hosts], answer)
 
 
-def _alike_failures(graph: Graph, only: str | None) -> Iterator[tuple[int, list[int]]]:
+def _of_alike(graph: Graph, step: int, hosts: list[int]) -> Iterator[Cause]:
+    """They have failed alike, but what they have read may be defined in different places."""
+    groups: dict[str, list[int]] = {}
+    for host in hosts:
+        places = [each.places[0].where for each in graph.flow(step, host).definitions]
+        groups.setdefault(str(places), []).append(host)
+    by_origin: dict[str, Cause] = {}
+    for group in list(groups.values())[:_MOST_CAUSES]:
+        cause = of_failure(graph, step, group)
+        known = by_origin.setdefault(cause.origin.place if cause.origin else "", cause)
+        if known is not cause:
+            by_origin[cause.origin.place if cause.origin else ""] = dataclasses.replace(
+                known, hosts=known.hosts + cause.hosts
+            )
+    for cause in by_origin.values():
+        names = [graph.hosts[each] for each in hosts]
+        yield dataclasses.replace(cause, hosts=tuple(names)) if len(by_origin) == 1 else cause
+
+
+def _of_each_failure(graph: Graph, only: str | None) -> Iterator[Cause]:
     for step in graph.summary.steps_with("failed", "unreachable"):
-        groups: dict[str, list[int]] = {}
-        bits = sum(
-            g.hosts for g in graph.summary.groups(step) if g.status in ("failed", "unreachable")
-        )
-        for host in (each for each in HostSet(bits) if only in (None, graph.hosts[each])):
-            places = [each.places[0].where for each in graph.flow(step, host).definitions]
-            said = _without(failure.message_of(graph, step, host)[1], graph.hosts[host])
-            groups.setdefault(f"{said}{places}", []).append(host)
-        yield from ((step, hosts) for hosts in groups.values())
+        for alike in graph.history.failure_hosts(step):
+            yield from _of_alike(graph, step, [n for n in alike if only in (None, graph.hosts[n])])
+    for key, host in dict.fromkeys(each[:2] for each in graph.looks):
+        step, number = graph.numbers[key], graph.summary.host_number(host)
+        if number is not None and only in (None, host) and graph.status(step, number) == "running":
+            yield of_failure(graph, step, [number])
 
 
 def of_failures(graph: Graph, host: str | None = None) -> list[Cause]:
     """Those that have ended a host, and an error that has ended the run."""
-    groups = list(zip(range(_MOST_CAUSES), _alike_failures(graph, host), strict=False))
-    found = _together(of_failure(graph, step, hosts) for _, (step, hosts) in groups)
+    found = _together(itertools.islice(_of_each_failure(graph, host), _MOST_CAUSES))
     if graph.run.state == "finished" and (answer := early_end.explain(graph)):
         found.append(
             _cause("ended early" if graph.run.error else "nothing ran", None, None, (), answer)

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import argparse
 import os
+import re
 from collections.abc import Sequence
 from pathlib import Path
 from typing import NoReturn
@@ -51,6 +52,13 @@ COMMANDS = {
 }
 #: A playbook of one of these names ran before they were commands, and still does.
 _LATER = ("exec", "bundle", "import", "dap", "key", "share", "why")
+_INTRODUCTION = """A debugger for Ansible playbooks. Every ansible-playbook option passes through.
+
+examples:
+  pbdebug site.yml -i hosts       step through a playbook, and pause where it fails
+  pbdebug run site.yml -i hosts   run it as ansible-playbook would, and name each failure's cause
+  pbdebug why --ran 'Restart'     ask the latest run why a task or handler ran, or did not
+"""
 _PASS_THROUGH = ("debug", "run", "bisect")
 
 
@@ -59,9 +67,15 @@ class _Parser(argparse.ArgumentParser):
         raise UsageError(f"{message}. See `{self.prog} --help`.")
 
 
+def _seconds(text: str) -> float:
+    if not re.fullmatch(r"\d{1,7}(\.\d+)?", text) or not float(text):
+        raise argparse.ArgumentTypeError(f"{text!r} is not a number of seconds above 0")
+    return float(text)
+
+
 def _overview() -> str:
     rows = [f"  {name:8}{what}" for name, (_, what) in COMMANDS.items() if name != "debug"]
-    return "\n".join(["other commands, each with its own --help:", *rows])
+    return "\n".join([_INTRODUCTION, "other commands, each with its own --help:", *rows])
 
 
 def parser(command: str) -> argparse.ArgumentParser:
@@ -70,8 +84,9 @@ def parser(command: str) -> argparse.ArgumentParser:
     own = _Parser(
         prog="pbdebug" if command == "debug" else f"pbdebug {command}",
         usage=f"%(prog)s {usage}",
-        description=f"{what[0].upper()}{what[1:]}." + (passes if command in _PASS_THROUGH else ""),
-        epilog=_overview() if command == "debug" else None,
+        description=_overview()
+        if command == "debug"
+        else f"{what[0].upper()}{what[1:]}." + (passes if command in _PASS_THROUGH else ""),
         formatter_class=argparse.RawDescriptionHelpFormatter,
         allow_abbrev=False,
     )
@@ -154,6 +169,12 @@ def parser(command: str) -> argparse.ArgumentParser:
             action="store_true",
             help="show what command and shell tasks write while they run",
         )
+        add(
+            "--stuck-after",
+            type=_seconds,
+            metavar="SECONDS",
+            help="look, on the host, at what a task that has run this long is waiting for; only reads",
+        )
     if command in ("debug", "run", "demo", "exec", "bundle", "import"):
         add(
             "--seal-to",
@@ -208,6 +229,11 @@ def parser(command: str) -> argparse.ArgumentParser:
             "--format",
             choices=FORMATS,
             help="the report's format (default: text); after the TUI, a report is printed only if this is given",
+        )
+        add(
+            "--details",
+            action="store_true",
+            help="in the text report, spell out each note, and the whole comparison with Mitogen",
         )
         add(
             "--anonymize",

@@ -36,6 +36,7 @@ def options_of(args: Namespace, build: bool = True) -> Options:
         breakpoints=given.get("breakpoints", ()),
         terminal=bool(sys.stdin and sys.stdin.isatty()),
         live_output=given.get("live_output", False),
+        stuck_after=given.get("stuck_after") or 0.0,
         tty=terminal.exists(),
         tape="off" if os.environ.get("PBDEBUG_TAPE") == "0" else "record",
     )

@@ -15,7 +15,6 @@ from pbdebug.cli.showing import browse, print_report
 from pbdebug.keys import checked, keyring
 from pbdebug.model.errors import UsageError
 from pbdebug.model.exits import PROBLEM_FOUND, STOPPED
-from pbdebug.model.kinds import Severity
 from pbdebug.model.text import count
 
 if TYPE_CHECKING:
@@ -180,14 +179,14 @@ def list_command(args: Namespace) -> int:
     from pbdebug.model import printable
     from pbdebug.session.recorded import RecordedSession
     from pbdebug.store import state_dir
+    from pbdebug.store.verdict import outcome_of
 
     for path in state_dir.recordings():
         try:
             with RecordedSession.open(path) as session:
-                run, problems = session.summary.run, len(session.summary.roots(Severity.PROBLEM))
+                run, said = session.summary.run, outcome_of(session.summary)
             when = time.strftime("%Y-%m-%d %H:%M", time.localtime(run.started))
-            state = "cut short" if run.state == "running" else run.state
-            line = f"{when}  {run.compare:6}  {state:9}  problems: {problems:<3} {' '.join(run.playbooks)}  {path}"
+            line = f"{when}  {' '.join(run.playbooks)}  {said}  {path}"
         except UsageError as error:
             line = str(error)
         print(printable(line, one_line=True))

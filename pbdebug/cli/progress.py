@@ -18,6 +18,8 @@ from pbdebug.model import diffs, failed, failures, outcome, printable
 from pbdebug.session.api import Pause, Scope, State, Wrote
 
 _MOST_HOSTS, _MOST_ITEMS = 10, 50
+#: Seconds.
+_REMINDER = 30
 _COLOURS = {"ok": 32, "changed": 33, "skipped": 36, "failed": 31, "unreachable": 31}
 
 
@@ -30,6 +32,8 @@ class Progress:
         #: For each side, how many lines of Ansible's own output have been shown; None to show none.
         self._lines = [0, 0] if show_output else None
         self._waiting = False
+        #: By step, how many reminders it has had.
+        self._reminded: dict[int, int] = {}
         self._pause: Pause | None = None
 
     def _write(self, text: str) -> None:
@@ -60,10 +64,32 @@ class Progress:
             if not in_output:
                 say(wording.notice(notice, session.summary))
             self._messages += 1
+        self._remind()
         if self._terminal and state is State.RUNNING and (running := self._running(self._done)):
             width = shutil.get_terminal_size().columns - 2
             self._write(printable(running, one_line=True)[:width])
             self._waiting = True
+
+    def _remind(self) -> None:
+        """Say which tasks are still running, each time another half minute of one has passed."""
+        session, summary = self._session, self._session.summary
+        for step in range(self._done, len(summary.steps)):
+            running = (h for g in summary.groups(step) if "running" in g.statuses for h in g.hosts)
+            since = {h: found.since for h in running if (found := session.activity(Scope(step, h)))}
+            due = int((time.monotonic() - min(since.values())) // _REMINDER) if since else 0
+            if due > self._reminded.get(step, 0) and session.status().state is not State.PAUSED:
+                self._reminded[step] = due
+                names = [summary.hosts[host] for host in since]
+                more = f" and {len(names) - _MOST_HOSTS:,} more" if len(names) > _MOST_HOSTS else ""
+                advice = (
+                    " --stuck-after SECONDS shows what a task waits for."
+                    if len(self._reminded) == due == 1 and not session.looks()
+                    else ""
+                )
+                task = summary.steps[step]
+                say(
+                    f"Still running after {due * _REMINDER} s: '{task.name}' ({task.where}) on {', '.join(names[:_MOST_HOSTS])}{more}.{advice}"
+                )
 
     def _show_output(self, shown: list[int]) -> None:
         sides = self._session.summary.run.sides
@@ -137,7 +163,8 @@ class Progress:
             if cut := sum(len(g.hosts) for g in groups if g.statuses[number] == "running"):
                 words.append(f"{cut} cut off, and may have taken effect")
             if words:
-                sides.append(f"{side.label} {', '.join(words)}")
+                label = f"{side.label} " if summary.run.compare == "twin" else ""
+                sides.append(label + ", ".join(words))
         mark = (
             "!" if any(summary.severity(group.findings) == "problem" for group in groups) else " "
         )

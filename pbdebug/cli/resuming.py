@@ -67,6 +67,7 @@ def own_words(args: Namespace) -> list[str]:
         *(["run"] if args.command == "run" else []),
         *options,
         *(["--live-output"] if args.live_output else []),
+        *(["--stuck-after", f"{args.stuck_after:g}"] if args.stuck_after else []),
     ]
 
 

@@ -23,7 +23,12 @@ def print_report(session: Session, args: Namespace) -> None:
     if args.format not in (None, "text") and hasattr(sys.stdout, "reconfigure"):
         sys.stdout.reconfigure(encoding="utf-8", errors="backslashreplace")
     reports.write(
-        session, args.format or "text", sys.stdout, colour=colour, anonymize=args.anonymize
+        session,
+        args.format or "text",
+        sys.stdout,
+        colour=colour,
+        anonymize=args.anonymize,
+        in_full=args.details,
     )
 
 

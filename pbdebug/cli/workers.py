@@ -31,6 +31,7 @@ _NOT_WITH = (
     "replay",
     "resume_key",
     "live_output",
+    "stuck_after",
 )
 #: The option that makes Ansible ask, and how its question starts.
 _PASSWORDS = {

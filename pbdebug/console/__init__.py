@@ -10,7 +10,7 @@ from pbdebug.console.table import COMMANDS, Reply, command
 from pbdebug.model import UsageError
 
 # Importing a module declares its commands, and help lists them in this order.
-from pbdebug.console import movement, breakpoints, inspection, questions, changes  # noqa: F401  # isort: skip
+from pbdebug.console import movement, breakpoints, inspection, questions, changes, stuck  # noqa: F401  # isort: skip
 
 __all__ = ["COMMANDS", "Console", "Reply", "complete", "execute"]
 
@@ -43,7 +43,7 @@ def complete(console: Console, line: str, variables: list[str]) -> list[str]:
     name, space, rest = line.lstrip().partition(" ")
     if not space:
         words, typed = list(COMMANDS), name
-    elif name in ("host", "retry", "skip", "ignore"):
+    elif name in ("host", "retry", "skip", "ignore", "look", "give-up"):
         words, typed = ["all", *console.summary.hosts], rest
         words += ["--fresh", "--fork", "--engine vanilla"] if name == "retry" else []
     elif name == "rewind":

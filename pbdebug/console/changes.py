@@ -9,13 +9,44 @@ from pbdebug.console import wording
 from pbdebug.console.expressions import bare, is_braced
 from pbdebug.console.state import Console
 from pbdebug.console.table import command
-from pbdebug.model import Engine, UsageError
+from pbdebug.model import Engine, Step, UsageError
 from pbdebug.model.text import count
-from pbdebug.session.api import FailureAction
+from pbdebug.session.api import FailureAction, Reloaded, Scope
 
 _ASSIGNMENT = re.compile(r"(--all\s+)?(?:--(vanilla|mitogen)\s+)?([^\s=]+)\s*=\s*(.*)", re.DOTALL)
 _WAY = re.compile(r"(?<!\S)--(?:(fresh)|(fork)|engine[ =]+(vanilla))(?!\S)")
 _RETRY = "retry [HOST] [--fresh|--fork|--engine vanilla]"
+
+
+def _overtaken(console: Console, done: Reloaded) -> list[Step]:
+    """The tasks that have run already, and on which the edit would have had its effect."""
+    summary, pause = console.summary, console.session.status().held
+    earlier = summary.steps[: pause.step] if pause else []
+    edited = [step for step in earlier if step.key in done.too_late]
+    if edited or not (pause and pause.kind == "failed" and done.read):
+        return edited
+    cause = console.session.cause_at(Scope(pause.step, pause.hosts[0]))
+    if not (cause and cause.origin and cause.origin.where.rpartition(":")[0] in done.read):
+        return []
+    places = [link.where.rpartition(":") for link in cause.chain if link.where]
+    return [
+        step
+        for step in earlier
+        if any(
+            path == step.path and step.line <= int(line) <= step.end
+            for path, _, line in places
+            if line.isdigit()
+        )
+    ]
+
+
+def _read_again(console: Console) -> list[str]:
+    done = console.debugger.reload()
+    advice = [
+        f"'{step.name}' has run already, so your edit has no effect on it. `rewind {step.where}` goes back to it."
+        for step in _overtaken(console, done)[:1]
+    ]
+    return [*advice, *wording.reloaded(done)]
 
 
 def _assign(console: Console, what: Literal["set", "arg"], assignment: str) -> str:
@@ -56,12 +87,12 @@ def _edit(console: Console, place: str) -> str:
         console.editor(console.debugger.path_of(found[1]), int(found[2] or 1))
     else:
         console.editor(*console.debugger.task_file(console.cursor.step))
-    return "\n".join(wording.reloaded(console.debugger.reload())) or "Saved files are in force."
+    return "\n".join(_read_again(console)) or "Saved files are in force."
 
 
 @command("Mend", "reload", "Read changed variable files, task files and modules again")
 def _reload(console: Console, _: str) -> str:
-    return "\n".join(wording.reloaded(console.debugger.reload())) or "No file has changed."
+    return "\n".join(_read_again(console)) or "No file has changed."
 
 
 @command(
@@ -85,7 +116,7 @@ def _resolve(console: Console, verdict: FailureAction, name: str) -> str:
     host = None if name in ("", "all") else console.host_named(name)
     pause = console.session.status().held
     again = verdict not in ("skip", "ignore") and pause is not None and pause.kind == "failed"
-    read = wording.reloaded(debugger.reload()) if again else []
+    read = _read_again(console) if again else []
     return "\n".join([*read, debugger.resolve_failure(verdict, host)[1].text])
 
 

@@ -51,8 +51,8 @@ for _name, _key, _help in (
 )
 def _until(console: Console, spec: str) -> None:
     wanted, debugger = Breakpoints().add(spec), console.debugger
-    if not any(map(wanted.matches, debugger.known_tasks())):
-        raise UsageError(f"{wanted.spec} matches no task loaded so far.")
+    if why := debugger.why_never(wanted):
+        raise UsageError(f"Nothing was run, as {wanted.spec} will not come up: {why}.")
     console.session.breakpoints.add_once(wanted.spec)
     try:
         debugger.resume(Resume.CONTINUE)

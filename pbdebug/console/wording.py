@@ -37,6 +37,8 @@ def reason(why: api.Reason) -> str:
         case api.HostsFailed(hosts):
             more = f" and {len(hosts) - 3} more" if len(hosts) > 3 else ""
             return f"failed on {', '.join(hosts[:3])}{more}"
+        case api.DebuggerKeyword(value):
+            return f"the task before has debugger: {value}"
         case api.NewProblem():
             return "new problem"
         case _:
@@ -70,12 +72,25 @@ def notice(told: api.Notice, summary: Summary) -> str:
                 for read in readings
             )
             return f"{host}: {each.message(dict(zip(each.logged, texts, strict=True)))}"
+        case api.Looked(look):
+            lead = f"After {look.seconds} s on {look.host}: {look.text}"
+            return "\n".join([lead, *(f"  {line}" for line in process_tree(look))])
+        case api.Missed(spec):
+            return f"{spec} did not come up, so the play has paused after its place."
         case api.Planned(lines):
             return "\n".join(lines)
         case LogEntry():
             return told.text
         case _:
             assert_never(told)
+
+
+def process_tree(look: api.Look) -> list[str]:
+    return [
+        f"{each.pid:>7} {'  ' * each.depth}{each.command}"
+        + (f": {each.waiting}" if each.waiting else "")
+        for each in look.processes
+    ]
 
 
 def cause(found: Cause) -> str:
@@ -92,7 +107,10 @@ def failure(cell: Cell, found_cause: Cause | None = None, lines: int = 20) -> st
             + (f" in {why.expression}" if why.expression else "")
         )
         found += [f"  {value}" for value in why.values]
-    return "\n".join([*found, failures.ending(failures.of_cell(cell) or "failed", lines)])
+    details = (
+        failures.ending(each, lines) for each in failures.details(failures.first_failed(cell)[1])
+    )
+    return "\n".join([*found, failures.ending(failures.of_cell(cell) or "failed", lines), *details])
 
 
 def handlers_at_risk(summary: Summary) -> str:

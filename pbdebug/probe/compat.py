@@ -1,10 +1,11 @@
-"""Every difference between ansible-core versions, found by feature and not by number."""
+"""Differences between ansible-core versions that several features meet, found by feature and not by number."""
 
 from __future__ import annotations
 
 import inspect
+import selectors
 import sys
-from typing import Any
+from typing import Any, Callable
 
 from ansible import template
 from ansible.template import Templar
@@ -92,6 +93,24 @@ def event_text(value: Any) -> str | None:
         parts.append(str(event.msg))
         event = event.chain.event if event.chain else None
     return " ".join(parts) or None
+
+
+def error_chain(value: Any) -> list[tuple[str, str]]:
+    """From 2.19, each message of an error, or of one in a result, with the place that Ansible prints for it."""
+    found, event = [], getattr(value, "event", None)
+    if TAGGED and isinstance(value, BaseException):
+        from ansible._internal._errors._error_factory import ControllerEventFactory
+
+        event = ControllerEventFactory.from_exception(value, False)
+    pending = [event] if event else []
+    while pending:
+        event = pending.pop()
+        first = str(event.formatted_source_context or "").partition("\n")[0]
+        place = first.removeprefix("Origin: ") if first.startswith("Origin: ") else ""
+        found.append((" ".join(filter(None, (event.msg, event.help_text))), place))
+        pending += [event.chain.event] if event.chain and event.chain.follow else []
+        pending += reversed(event.events or ())
+    return found
 
 
 def load_file(loader: Any, path: str) -> Any:
@@ -282,6 +301,21 @@ def is_alive(worker: Any) -> bool:
 def serve_workers(strategy: Any) -> None:
     """From 2.21, a worker may be waiting for the strategy's own thread to answer it."""
     getattr(strategy, "_process_rpc_queue", lambda: None)()
+
+
+def wait_for_a_worker(
+    strategy: Any, nap: float, meanwhile: Callable[[], None], most: int = 0
+) -> None:
+    """Until one of the first `most` is free, or any. Ansible's own loop sees to the rest."""
+    workers = strategy._workers[: most or None]
+    while all(map(is_alive, workers)):
+        serve_workers(strategy)
+        meanwhile()
+        with selectors.DefaultSelector() as exits:
+            for worker in workers:
+                exits.register(worker.sentinel, selectors.EVENT_READ)
+            if exits.select(nap):
+                return
 
 
 def take_over(manager: Any) -> None:

@@ -9,6 +9,7 @@ from __future__ import annotations
 import collections
 import contextlib
 import os
+import signal
 import threading
 from collections.abc import Iterator
 from typing import Any, Callable, TypeVar
@@ -19,6 +20,8 @@ State = TypeVar("State")
 #: A host's name and a task's id.
 Identity = tuple[str, str]
 PROBE_FOLDER = os.path.dirname(os.path.abspath(__file__))
+#: Sent to a worker whose task is stuck.
+LOOK_SIGNAL, GIVE_UP_SIGNAL = signal.SIGUSR1, signal.SIGUSR2
 #: The lookups that only read the controller's files and variables.
 READING = frozenset(
     {
@@ -145,6 +148,8 @@ class RunContext(_Context):
         #: The modules that have been saved again during the run.
         self.edited_modules: set[str] = set()
         self.stopping = False
+        #: The tasks that the user has given up, until their results come.
+        self.given_up: set[Identity] = set()
         #: In a worker: its task. None if it runs beside the play, and `side_task` then says why.
         self.task: TaskContext | None = None
         self.side_task = ""
@@ -170,6 +175,13 @@ class RunContext(_Context):
     @property
     def plans(self) -> bool:
         return self.settings["tape"] == "plan"
+
+    @property
+    def may_look(self) -> bool:
+        """Whether a stuck task may be looked at."""
+        return (
+            bool(self.settings["interactive"] or self.settings["stuck_after"]) and not self.offline
+        )
 
     def compares(self, *modes: str) -> bool:
         return self.settings["compare"] in modes

@@ -194,6 +194,9 @@ class Feature:
     def warning_made(self, message: Message) -> None:
         """A warning or an error, before Ansible folds its lines."""
 
+    def error_shown(self, error: BaseException) -> None:
+        """From 2.19, Ansible prints an error with its chain and places."""
+
     def around_prompt(self, prompt: Prompt, proceed: Proceed) -> Any:
         return proceed()
 

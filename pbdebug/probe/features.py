@@ -29,6 +29,7 @@ from .engines.observe.mitogen_side import MitogenSide
 from .engines.observe.vanilla_side import VanillaSide
 from .engines.predict.templates import LiveTemplates
 from .engines.rehearse.rehearsal import Rehearsals
+from .engines.stuck.watch import Stuck
 from .feature import Feature
 from .replay.actions import Actions
 from .replay.nondeterminism import Nondeterminism
@@ -58,6 +59,8 @@ def chosen() -> Iterator[Feature]:
         yield Rehearsals()
     if settings["live_output"]:
         yield LiveOutput()
+    if run.may_look:
+        yield Stuck()
     yield InsideCalls()
     if settings["tape"] == "resume":
         yield Planning(lambda: dispatch.subscribe(list(chosen())))

@@ -26,6 +26,7 @@ PRINTED_OF_A_FAILURE = (
     "msg",
     "censored",
     "reason",
+    "message",
     "rc",
     "stdout",
     "stderr",
@@ -155,6 +156,8 @@ class Reloaded(NamedTuple):
     ineffective: list[str]
     #: The fields of the paused step as they are now.
     step: dict[str, Json]
+    #: The keys of the earlier steps whose tasks have been edited.
+    too_late: Sequence[str] = ()
 
 
 class Setting(NamedTuple):
@@ -402,6 +405,33 @@ class Absence(NamedTuple):
     names: tuple[tuple[str, int], ...] = ()
 
 
+class Process(NamedTuple):
+    """One of a stuck task's, on its host."""
+
+    #: 0 for the first, 1 for its children, and so on.
+    depth: int
+    pid: int
+    command: str
+    #: What it waits for, as a clause. "" if that is not known.
+    waiting: str
+
+
+class Look(NamedTuple):
+    """What a task that is still running waits for."""
+
+    key: str
+    host: str
+    #: For how long it had run.
+    seconds: int
+    #: connection: the host does not answer. output: a process that it has left behind keeps its output open.
+    kind: Literal[
+        "input", "lock", "socket", "output", "sleep", "busy", "file", "connection", "unknown"
+    ]
+    #: A sentence.
+    text: str
+    processes: list[Process]
+
+
 class Inventory(NamedTuple):
     sources: list[str]
     #: The first of its hosts by name, to tell it from another.
@@ -573,7 +603,7 @@ class PhaseChanged(OnHost):
 
 
 class LiveOutput(OnHost):
-    """Whole lines that a running command has written."""
+    """Lines that a running command has written."""
 
     t: Literal["live"]
     lines: list[str]
@@ -640,9 +670,26 @@ class ResultMade(OnHost):
     idle: float
 
 
-class TaskEnded(OnHost):
+class _MaybeResult(TypedDict, total=False):
+    #: For a failure that the strategy has found, such as an include that does not load.
+    result: Json
+
+
+class TaskEnded(OnHost, _MaybeResult):
     t: Literal["status"]
     status: str
+
+
+class LookTaken(TypedDict):
+    t: Literal["look"]
+    look: Look
+
+
+class DebuggerWanted(TypedDict):
+    """A task has ended for which Ansible would start its own debugger."""
+
+    t: Literal["debugger"]
+    value: str
 
 
 class Recap(TypedDict):
@@ -751,6 +798,8 @@ class Settings(TypedDict):
     masks_output: bool
     phases: bool
     live_output: bool
+    #: Seconds after which a running task is looked at. 0 for never.
+    stuck_after: float
     doctor: bool
     #: Module pattern to how far it may be rehearsed.
     policy: dict[str, str]
@@ -797,6 +846,8 @@ RequestName = Literal[
     "evaluate",
     "explain",
     "find_host",
+    "give_up",
+    "look",
     "mask",
     "preview",
     "reload",
@@ -846,6 +897,8 @@ Event = Union[
     SshResolved,
     LeftOut,
     ProjectListed,
+    LookTaken,
+    DebuggerWanted,
 ]
 Wait = Union[AtGate, Ask, AtMismatch, AtPlanning]
 FromProbe = Union[Event, Wait, Redact, Reply]

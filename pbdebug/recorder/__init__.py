@@ -53,7 +53,9 @@ class Recorder:
                 journal.recording.project.put("tasks", event["steps"])
             case "files":
                 journal.recording.project.put("files", event["names"])
-            case "plan" | "plays" | "play" | "phase":
+            case "look":
+                journal.recording.project.put("looks", [event["look"]])
+            case "plan" | "plays" | "play" | "phase" | "debugger":
                 pass  # what lies ahead, and what is being waited for, matter only while it runs
             case _:
                 assert_never(event)

@@ -123,7 +123,7 @@ class Tasks:
             case "result":
                 self._running[self._address(side, event)].result = event
             case "status":
-                self._status(self._address(side, event), event["status"])
+                self._status(self._address(side, event), event["status"], event.get("result"))
             case _:
                 assert_never(event)
 
@@ -207,7 +207,7 @@ class Tasks:
                 self._running[address].items.append(item)
                 return
 
-    def _status(self, address: Address, status: str) -> None:
+    def _status(self, address: Address, status: str, result: Any) -> None:
         step, host, side = address
         running = self._running.pop(address, None)
         earlier = self._summary.behaviour(step, host).statuses
@@ -215,7 +215,10 @@ class Tasks:
         if status == "changed":
             self._last_change[host] = step
         if running is None and earlier[side]:  # a correction
-            self._recording.put_status(address, status)
+            if result is None:
+                self._recording.cells.put_status(address, status)
+            else:
+                self._recording.cells.put_result(address, status, result)
             cells = [self._recording.cell(step, host, each) for each in (0, 1)]
         else:
             items = running.items if running else []
@@ -225,6 +228,8 @@ class Tasks:
             if failed(status):
                 self._failed_items[address] = items
             cells[side] = self._store(address, status, items, running.result if running else None)
+            if result is not None:
+                self._recording.cells.put_result(address, status, result)
             if self._mode.predicts and any(_ENGINES[1 - side] in item["traces"] for item in items):
                 cells[1 - side] = self._store((step, host, 1 - side), None, items, None)
         statuses = {n: cell.status or "predicted" for n, cell in enumerate(cells) if cell}
@@ -279,7 +284,7 @@ class Tasks:
             "explanation": made["explanation"] if made else None,
             "items": rows,
         }
-        return self._recording.put_cell(address, cell)
+        return self._recording.cells.put(address, cell)
 
     def close_unpaired(self, step: int, stopped: bool = False) -> None:
         """The other side will never run this step on the hosts that it has not yet."""

@@ -14,7 +14,13 @@ FORMATS = ("text", "json", "markdown", "html", "junit")
 
 
 def write(
-    session: Session, format: str, stream: TextIO, *, colour: bool = False, anonymize: bool = False
+    session: Session,
+    format: str,
+    stream: TextIO,
+    *,
+    colour: bool = False,
+    anonymize: bool = False,
+    in_full: bool = False,
 ) -> None:
     if format not in FORMATS:
         raise UsageError(f"There is no format {format!r}. Choose from {', '.join(FORMATS)}.")
@@ -23,9 +29,9 @@ def write(
     if anonymize:
         from pbdebug.reports.identities import aliases_for
 
-        report = Report(session, aliases_for(session).replace)
+        report = Report(session, aliases_for(session).replace, in_full)
     else:
-        report = Report(session)
+        report = Report(session, None, in_full)
     render = importlib.import_module(f"{__name__}.as_{format}").render
     encoding = getattr(stream, "encoding", None) or "utf-8"
     for piece in render(report, colour) if format == "text" else render(report):

@@ -119,7 +119,10 @@ def _tasks(report: Report) -> Iterator[Case]:
             if cause.step == step
         ]
         lines = [as_text.render_causes(own)] if own else []
-        lines += [f"{wording.failure(each)}\n{wording.message(each)}" for each in failures[step]]
+        lines += [
+            f"{wording.failure(each, report.document)}\n{wording.message(each)}"
+            for each in failures[step]
+        ]
         lines += [
             f"{wording.hosts(report.names(hosts))}: "
             + ", ".join(f"{label} {status}" for label, status in entry["status"].items() if status)
@@ -131,7 +134,7 @@ def _tasks(report: Report) -> Iterator[Case]:
             lines.append(", ".join(f"{label} {seconds:.2f} s" for label, seconds in times))
         statuses = {status for group in summary.groups(step) for status in group.statuses}
         if unhandled := [each for each in failures[step] if not each["handled"]]:
-            verdict, message = "failure", wording.failure(unhandled[0])
+            verdict, message = "failure", wording.failure(unhandled[0], report.document)
         elif "running" in statuses:
             verdict, message = "error", "Cut off: it may have taken effect"
         elif not statuses:

@@ -59,14 +59,19 @@ def render(report: Report) -> Iterator[str]:
 def _paragraphs(report: Report) -> Iterator[str]:
     document = report.document
     yield " ".join(["# pbdebug report", *map(_code, dict.fromkeys(document["playbooks"]))])
-    yield f"**{wording.verdict(document)}** {_advice(wording.coverage(document))}"
-    yield f"Mode {_prose(wording.mode(document))}."
+    if wording.is_mitogen_aside(document):
+        yield f"**{wording.outcome(document)}**"
+    else:
+        yield f"**{wording.verdict(document)}** {_advice(wording.coverage(document))}"
+        yield f"Mode {_prose(wording.mode(document))}. {wording.ENGINES}"
     for caution in wording.cautions(document):
         yield _block(caution) if "\n" in caution else f"> {_prose(caution)}"
     yield from of_causes(document["causes"])
+    yield from _failures(report)
     for finding, entry in zip(report.summary.roots(), document["findings"], strict=True):
         yield from _finding(report, finding, entry)
-    yield from _failures(report)
+    if wording.is_mitogen_aside(document) and document["compare"] != "off":
+        yield f"{wording.ENGINES} {wording.verdict(document)} {_advice(wording.coverage(document))}"
     yield from _environment(report)
     if gaps := wording.gaps(document):
         yield "## Not compared"
@@ -145,9 +150,9 @@ def _failures(report: Report) -> Iterator[str]:
     pairs = list(zip(report.failures, report.document["failures"], strict=True))
     if pairs:
         yield "## Failed tasks"
-    shown = {finding.step for finding in report.summary.roots()}
+    shown = set()
     for failed, entry in sorted(pairs, key=lambda pair: bool(pair[1]["handled"]))[: wording.SHOWN]:
-        yield f"{_code(wording.task(entry))}: {_prose(wording.failure(entry))}"
+        yield f"{_code(wording.task(entry))}: {_prose(wording.failure(entry, report.document))}"
         if failed.step not in shown:
             shown.add(failed.step)
             if source := context.source(report, failed.step):

@@ -33,7 +33,7 @@ def _written(lines: Iterable[Line], colour: bool) -> Iterator[str]:
 
 
 def render(report: Report, colour: bool) -> Iterator[str]:
-    return _written(_lines(report.document, _width(colour)), colour)
+    return _written(_lines(report.document, _width(colour), report.in_full), colour)
 
 
 def render_causes(found: list[Json], colour: bool = False) -> str:
@@ -43,7 +43,7 @@ def render_causes(found: list[Json], colour: bool = False) -> str:
 def _cause(cause: Json, width: int) -> Iterator[Line]:
     hosts = f"({wording.hosts(cause['hosts'])})" if cause["hosts"] else ""
     about = "  ".join(filter(None, (hosts, causes.symptom_at(cause))))
-    is_bad = cause["kind"] in ("failed", "unreachable", "ended early")
+    is_bad = cause["kind"] in ("failed", "unreachable", "ended early", "stuck")
     yield [
         (cause["kind"].upper() + "  ", RED if is_bad else YELLOW),
         (_inline(cause["task"]) + "  " if cause["task"] else "", BOLD),
@@ -132,50 +132,86 @@ def _wrap(prose: str, width: int) -> str:
     return "\n".join(map(wrapper.fill, printable(prose).split("\n")))
 
 
-def _lines(document: Json, width: int) -> Iterator[Line]:
-    title = " ".join(["pbdebug", *dict.fromkeys(document["playbooks"])])
-    yield [(_inline(title), BOLD), (f"  ({wording.mode(document)})", DIM)]
-    label_width = max((len(run["label"]) for run in document["runs"]), default=0)
-    for run in document["runs"]:
-        yield _item(f"{run['label']:{label_width}}  {wording.side(run)}")
-    for cause in document["causes"]:
-        yield []
-        yield from _cause(cause, width)
-    for finding in document["findings"]:
-        yield []
-        yield from _finding(finding, width)
-    yield from _failures(document["failures"])
-    if gaps := wording.gaps(document):
-        yield from _heading("Not compared")
-        for reason, tasks in gaps.items():
-            yield _item(reason, style=YELLOW)
-            yield from (_item(_inline(task), 2) for task in tasks)
+def _lines(document: Json, width: int, in_full: bool) -> Iterator[Line]:
+    is_aside = wording.is_mitogen_aside(document) and not in_full
+    yield from _head(document, is_aside)
+    yield from _troubles(document, width)
+    yield from () if is_aside else _comparison(document, width, in_full)
     for heading, lines in wording.lists(document).items():
         yield from _heading(heading)
         yield from map(_item, lines)
     if recap := wording.recap(document):
         yield from _heading("Recap")
-        hosts_width = max(len(hosts) for _, hosts, _ in recap)
+        widths = [max(len(row[column]) for row in recap) for column in (0, 1)]
         for label, hosts, counts in recap:
-            yield _item(_inline(f"{label:{label_width}}  {hosts:{hosts_width}}  {counts}"))
+            side = "" if is_aside else f"{label:{widths[0]}}  "
+            yield _item(_inline(f"{side}{hosts:{widths[1]}}  {counts}"))
     if document["timing"]:
         yield from _timing(document["timing"])
     yield []
-    yield from _verdict(document)
+    yield from _verdict(document, is_aside)
 
 
-def _failures(failures: list[Json]) -> Iterator[Line]:
-    if failures:
-        yield from _heading("Failed tasks")
-    for failure in sorted(failures, key=lambda each: bool(each["handled"]))[: wording.SHOWN]:
+def _head(document: Json, is_aside: bool) -> Iterator[Line]:
+    title = (_inline(" ".join(["pbdebug", *dict.fromkeys(document["playbooks"])])), BOLD)
+    if is_aside:
+        live = [wording.side(run).removeprefix("live, ") for run in document["runs"] if run["live"]]
+        yield [title, ("".join(f"  ({each})" for each in live), DIM)]
+        return
+    yield [title, (f"  ({wording.mode(document)})", DIM)]
+    label_width = max((len(run["label"]) for run in document["runs"]), default=0)
+    for run in document["runs"]:
+        yield _item(f"{run['label']:{label_width}}  {wording.side(run)}")
+    if document["compare"] not in ("diff", "off"):
+        yield _item(wording.ENGINES, style=DIM)
+
+
+def _troubles(document: Json, width: int) -> Iterator[Line]:
+    explained, others = wording.troubles(document)
+    for cause, failures in explained:
+        yield []
+        yield from _cause(cause, width)
+        for failure in failures:
+            side = (
+                f" under {failure['run']}"
+                if " under " in wording.failure(failure, document)
+                else ""
+            )
+            message = wording.message(failure, cause["summary"])
+            if message or side or failure["path"] != causes.symptom_at(cause):
+                about = f"The task at {failure['path']}" if failure["path"] else "The task"
+                yield _item(
+                    _inline(f"{about}, on {failure['hosts'][0]}{side}{':' if message else '.'}"),
+                    style=DIM,
+                )
+                yield from [_item(message, 2)] if message else ()
+    if others:
+        yield from _heading("Other failed tasks" if explained else "Failed tasks")
+    for failure in others[: wording.SHOWN]:
         yield [
             (f"  {_inline(wording.task(failure))}: ", ""),
-            (_inline(wording.failure(failure)), YELLOW if failure["handled"] else RED),
+            (_inline(wording.failure(failure, document)), YELLOW if failure["handled"] else RED),
         ]
         if message := wording.message(failure):
             yield _item(message, 2)
-    if len(failures) > wording.SHOWN:
-        yield _item(wording.rest(len(failures)))
+    if len(others) > wording.SHOWN:
+        yield _item(wording.rest(len(others)))
+
+
+def _comparison(document: Json, width: int, in_full: bool) -> Iterator[Line]:
+    notes = [] if in_full else [each for each in document["findings"] if each["severity"] == "note"]
+    for finding in (each for each in document["findings"] if each not in notes):
+        yield []
+        yield from _finding(finding, width)
+    if notes:
+        yield []
+        yield [("Notes", BOLD), ("  (harmless; --details shows each in full)", DIM)]
+        yield from (_item(_inline(f"{each['title']}  [{each['rule']}]")) for each in notes)
+    if gaps := wording.gaps(document):
+        yield from _heading("Not compared")
+        for reason, tasks in gaps.items():
+            yield _item(reason, style=YELLOW)
+            yield from (_item(_inline(task), 2) for task in tasks)
 
 
 def _timing(timing: Json) -> Iterator[Line]:
@@ -191,13 +227,17 @@ def _timing(timing: Json) -> Iterator[Line]:
     yield _item(wording.speed(timing))
 
 
-def _verdict(document: Json) -> Iterator[Line]:
+def _verdict(document: Json, is_aside: bool) -> Iterator[Line]:
     for caution in wording.cautions(document):
         yield [(caution, YELLOW)]
     verdict = document["verdict"]
     style = RED if wording.problems(document) else GREEN if verdict["clean"] else BOLD
-    yield [(verdict["headline"], style), (" " + verdict["checked"], "")]
-    if verdict["unseen"]:
-        yield [(verdict["unseen"], YELLOW)]
+    if is_aside:
+        yield from [[(line, DIM)] for line in [wording.aside(document)] if line]
+        said = wording.outcome(document)
+        yield [(said, GREEN if "succeeded" in said else RED)]
+    else:
+        yield [(verdict["headline"], style), (" " + verdict["checked"], "")]
+        yield from [[(verdict["unseen"], YELLOW)]] if verdict["unseen"] else ()
     if document["recording"]:
         yield [("Recording: ", DIM), (_inline(document["recording"]), "")]

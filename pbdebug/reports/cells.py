@@ -5,13 +5,9 @@ from __future__ import annotations
 from collections.abc import Iterator, Mapping
 from typing import Any, NamedTuple
 
-from pbdebug.model import Cell, Explanation, HostSet, outcome
-from pbdebug.model.failures import of_cell
-from pbdebug.session.api import Session
-
-#: In a larger group of failed hosts, the first speaks for the rest.
-READ_EACH_UP_TO = 10
-FAILED = ("failed", "unreachable")
+from pbdebug.model import Cell, Explanation, HostSet
+from pbdebug.model.failures import details, first_failed, of_cell
+from pbdebug.session.api import Scope, Session
 
 
 class Failed(NamedTuple):
@@ -21,30 +17,20 @@ class Failed(NamedTuple):
     hosts: HostSet
     message: str
     explanation: Explanation | None
-    #: Whether the message was read from the first host only.
-    sampled: bool
+    details: list[str]
+    arguments: dict[str, Any]
 
 
 def failures(session: Session) -> Iterator[Failed]:
+    """Hosts that have failed alike share one, with the words of the first."""
     for step in range(len(session.summary.steps)):
-        failed: dict[tuple[int, str], int] = {}
-        for group in session.summary.groups(step):
-            for side, status in enumerate(group.statuses):
-                if status and outcome(status) in FAILED:
-                    failed[side, status] = failed.get((side, status), 0) | group.hosts
-        for (side, status), bits in sorted(failed.items()):
-            hosts = HostSet(bits)
-            sampled = len(hosts) > READ_EACH_UP_TO
-            alike: dict[str, Failed] = {}
-            for host in [hosts.first] if sampled else hosts:
-                cell = session.cell(step, host, side) or Cell(status)
-                text = of_cell(cell)
-                new = Failed(step, side, status, HostSet(0), text, cell.explanation, sampled)
-                known = alike.setdefault(text, new)
-                alike[text] = known._replace(
-                    hosts=hosts if sampled else HostSet(known.hosts | 1 << host)
-                )
-            yield from alike.values()
+        for side, status, hosts in session.failure_groups(step):
+            cell = session.cell(step, hosts.first, side) or Cell(status)
+            item, result = first_failed(cell)
+            sent = session.sent(Scope(step, hosts.first, item))
+            yield Failed(
+                step, side, status, hosts, of_cell(cell), cell.explanation, details(result), sent
+            )
 
 
 def first_steps(session: Session, modules: tuple[str, ...] = ()) -> dict[int, int]:

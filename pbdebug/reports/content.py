@@ -20,6 +20,7 @@ from pbdebug.store import handlers
 from pbdebug.store.verdict import resume_command, verdict
 
 FORMAT = 1
+_SLOWEST = 3
 OUTCOMES = ("ok", "changed", "skipped", "failed", "unreachable")
 COUNTS = ("ok", "changed", "unreachable", "failed", "skipped", "rescued", "ignored")
 _SURROGATES = re.compile("[\ud800-\udfff]")
@@ -28,7 +29,11 @@ Json = dict[str, Any]
 
 
 class Report:
-    def __init__(self, session: Session, disguise: Callable[[str], str] | None = None) -> None:
+    def __init__(
+        self, session: Session, disguise: Callable[[str], str] | None = None, in_full: bool = False
+    ) -> None:
+        """`in_full` has the text report spell out its notes, and what was not compared."""
+        self.in_full = in_full
         self.session = session
         self.summary = session.summary
         self.run = self.summary.run
@@ -104,6 +109,8 @@ class Report:
             "notices": self._events("notice"),
             "warnings": self._events("warning"),
             "timing": self._timing(),
+            "changed": self._changed(),
+            "slowest": self._slowest(),
         }
 
     @cached_property
@@ -193,6 +200,27 @@ class Report:
             ],
         }
 
+    def _changed(self) -> list[Json]:
+        found = []
+        for step in self.summary.steps_with("changed"):
+            hosts = sum(g.hosts for g in self.summary.groups(step) if "changed" in g.statuses)
+            found.append({**self.task(step), "hosts": self.names(HostSet(hosts))})
+        return found
+
+    def _slowest(self) -> list[Json]:
+        seconds = [sum(pair) for pair in self.summary.seconds]
+        steps = sorted(range(len(seconds)), key=lambda step: -seconds[step])[:_SLOWEST]
+        return [
+            {
+                **self.task(step),
+                "seconds": round(seconds[step], 3),
+                "host": self.hosts[last[0]],
+                "host_seconds": round(last[1], 3),
+            }
+            for step in steps
+            if (last := self.session.slowest_host(step)) and last[1]
+        ]
+
     def _cut_off(self) -> list[Json]:
         found = []
         for step in self.summary.steps_with("running"):
@@ -211,7 +239,9 @@ class Report:
             "handled": handled or None,
             "hosts": self.names(failed.hosts),
             "message": self.clean(failed.message),
-            "sampled": failed.sampled,
+            "sampled": len(failed.hosts) > 1,
+            "details": self.clean(failed.details),
+            "arguments": self.clean(failed.arguments),
             "explanation": explanation
             and {
                 name: self.clean(value)

@@ -14,8 +14,10 @@ from pbdebug.reports.content import COUNTS, Json
 #: How many of anything a person is shown. The JSON report has them all.
 SHOWN = 20
 _NAMED_HOSTS = 5
+TASK = "task"
+ENGINES = "The engines are plain Ansible (vanilla) and Mitogen, an add-on that speeds it up."
 _MODES = {
-    "shadow": "one engine ran and the other was predicted",
+    "shadow": "the play ran once, and what the other engine would send was predicted",
     "rehearse": "one engine ran, and the other connected only to look",
     "twin": "both engines ran, so each task was applied twice",
     "off": "one engine ran",
@@ -167,19 +169,72 @@ def cautions(document: Json) -> list[str]:
     return lines + ([f"To go on from here: {document['resume']}"] if document["resume"] else [])
 
 
-def failure(entry: Json) -> str:
+def failure(entry: Json, document: Json) -> str:
+    """The side is named only where more than one has run."""
     handled = f" ({entry['handled']})" if entry["handled"] else ""
-    sampled = f"; the message is from {entry['hosts'][0]}" if entry["sampled"] else ""
-    return f"{entry['status']}{handled} under {entry['run']} on {hosts(entry['hosts'])}{sampled}"
+    side = f" under {entry['run']}" if sum(run["live"] for run in document["runs"]) > 1 else ""
+    return f"{entry['status']}{handled}{side} on {hosts(entry['hosts'])}"
 
 
-def message(entry: Json) -> str:
-    lines = [failures.ending(entry["message"], 30)]
+def troubles(document: Json) -> tuple[list[tuple[Json, list[Json]]], list[Json]]:
+    """Each cause with the failures that it explains; and the other failures, the worst first."""
+    rest, found = sorted(document["failures"], key=lambda each: bool(each["handled"])), []
+    for cause in document["causes"]:
+        own = [
+            each
+            for each in rest
+            if each["task"] == cause["task"] and not each["handled"]
+            if each["hosts"][0] in cause["hosts"]
+        ]
+        found.append((cause, own))
+        rest = [each for each in rest if each not in own]
+    return found, rest
+
+
+def is_mitogen_aside(document: Json) -> bool:
+    """Whether the project does not use Mitogen, nobody has asked about it, and nothing diverges."""
+    is_used = any(run["live"] and run["engine"] == "mitogen" for run in document["runs"])
+    return document["compare"] in ("shadow", "off") and not is_used and not problems(document)
+
+
+def outcome(document: Json) -> str:
+    """The verdict on the play alone."""
+    broken = {(each["path"], each["task"]) for each in document["failures"] if not each["handled"]}
+    if document["state"] != "finished":
+        return "The run is incomplete."
+    if broken or document["error"] or any(run["rc"] for run in document["runs"]):
+        return f"The play failed{f'; {count(len(broken), TASK)} failed' if broken else ''}."
+    if not document["coverage"]["tasks"]:
+        return "No task ran."
+    return f"The play succeeded; {count(len(document['changed']), TASK)} changed something."
+
+
+def aside(document: Json) -> str:
+    """The whole comparison, on one line."""
+    coverage, notes = document["coverage"], len(document["findings"])
+    if document["compare"] == "off" or not (coverage["compared"] or coverage["not_compared"]):
+        return ""
+    parts = [f"{count(coverage['compared'], TASK)} predicted to work alike"]
+    parts += [f"{coverage['not_compared']:,} not compared"] if coverage["not_compared"] else []
+    parts += [count(notes, "note")] if notes else []
+    return f"Under Mitogen, an add-on that speeds Ansible up: {', '.join(parts)}. See --details."
+
+
+def message(entry: Json, summary: str = "") -> str:
+    """Without what the summary of its cause has said."""
+    said = failures.beyond(entry["message"], summary) if summary else entry["message"]
+    lines = [
+        failures.ending(said, 30),
+        *(failures.ending(each, 10) for each in entry["details"]),
+    ]
     if why := entry["explanation"]:
-        lines.append(f"Why: {why['problem']}")
+        if not summary and why["problem"] not in entry["message"]:
+            lines.append(f"Why: {why['problem']}")
         if why["expression"] or why["where"]:
             lines.append("In: " + " at ".join(filter(None, (why["expression"], why["where"]))))
-        lines += [f"With: {value}" for value in why["values"]]
+        lines += [f"With: {each}" for each in why["values"]]
+    if given := [f"{name}={value(each)}" for name, each in entry["arguments"].items()]:
+        lines.append(f"Arguments: {'  '.join(given)}")
     return "\n".join(filter(None, lines))
 
 
@@ -193,6 +248,8 @@ def lists(document: Json) -> dict[str, list[str]]:
         unwrapped = " ".join(filter(None, map(str.strip, entry["text"].split("\n"))))
         return shorten(unwrapped, characters=600) + (f" [{place}]" if place else "")
 
+    is_green = all(each["handled"] for each in document["failures"]) and not document["error"]
+    is_a_run = document["compare"] != "diff"
     sections = {
         "Handlers lost to a failure": [
             f"{each['handler']} on {hosts(each['hosts'])}, notified by {task(each)}"
@@ -200,6 +257,16 @@ def lists(document: Json) -> dict[str, list[str]]:
         ],
         "Replayed from a recording": [
             f"{task(each)} on {hosts(each['hosts'])}" for each in document["replayed"]
+        ],
+        "Changed": [
+            f"{task(each)} on {hosts(each['hosts'])}"
+            for each in document["changed"]
+            if is_green and is_a_run
+        ],
+        "Slowest": [
+            f"{each['seconds']:.1f} s  {task(each)}, longest on {each['host']} ({each['host_seconds']:.1f} s)"
+            for each in document["slowest"]
+            if is_green
         ],
         "Interventions": list(map(event, document["interventions"])),
         "Notices": list(map(event, document["notices"])),
@@ -226,7 +293,13 @@ def recap(document: Json) -> list[tuple[str, str, str]]:
 def speed(timing: Json) -> str:
     (before, slow), (after, quick) = timing["seconds"].items()
     times = f"{before} {slow:.2f} s, {after} {quick:.2f} s"
-    return f"{times}: a speed-up of {timing['speed_up']:.2f}x, pauses excluded."
+    ratio = timing["speed_up"] or 0.001
+    said = (
+        f"a speed-up of {ratio:.2f}x"
+        if ratio >= 1
+        else f"{after} took {1 / ratio:.2f} times as long"
+    )
+    return f"{times}: {said}, pauses excluded."
 
 
 def slowest(timing: Json) -> tuple[list[Json], str]:

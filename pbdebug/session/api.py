@@ -6,12 +6,25 @@ import abc
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from enum import Enum, StrEnum, auto
+from functools import partial
 from pathlib import Path
 from typing import Literal, NamedTuple, Protocol, Self
 
 from pbdebug.compare.noise import Noise, Window
 from pbdebug.compare.values import differences
-from pbdebug.model import Cell, Depth, Engine, HostSet, LogEntry, Mode, Severity, Step, UsageError
+from pbdebug.model import (
+    Cell,
+    Depth,
+    Engine,
+    Group,
+    HostSet,
+    LogEntry,
+    Mode,
+    Severity,
+    Step,
+    UsageError,
+    failures,
+)
 from pbdebug.model.causes import Cause
 from pbdebug.model.exits import NOT_COMPARED, PROBLEM_FOUND
 from pbdebug.probe.protocol import (
@@ -20,13 +33,16 @@ from pbdebug.probe.protocol import (
     Clause,
     Definition,
     Json,
+    Look,
     Origin,
     Reading,
     Reloaded,
     Variable,
     Way,
 )
+from pbdebug.session import failure_groups
 from pbdebug.session.breakpoints import Breakpoint, Breakpoints, check_expression
+from pbdebug.session.failure_groups import FailureGroup
 from pbdebug.store.summary import Summary
 
 __all__ = [
@@ -38,13 +54,18 @@ __all__ = [
     "Clause",
     "ConditionFailed",
     "Debugger",
+    "DebuggerKeyword",
     "Definition",
     "FailureAction",
+    "FailureGroup",
     "HitBreakpoint",
     "Hooks",
     "HostsFailed",
     "Interrupted",
     "Logged",
+    "Look",
+    "Looked",
+    "Missed",
     "NewProblem",
     "Notice",
     "Origin",
@@ -141,7 +162,22 @@ class NewProblem:
     pass
 
 
-Reason = Stepped | Interrupted | HitBreakpoint | WatchChanged | HostsFailed | NewProblem
+@dataclass(frozen=True)
+class DebuggerKeyword:
+    """The task before has `debugger:` with this value."""
+
+    value: str
+
+
+Reason = (
+    Stepped
+    | Interrupted
+    | HitBreakpoint
+    | WatchChanged
+    | HostsFailed
+    | NewProblem
+    | DebuggerKeyword
+)
 
 
 @dataclass(frozen=True)
@@ -159,6 +195,13 @@ class Unmatched:
     final: bool
     #: If it names a task that is loaded: what has left that out, such as --tags web, or else "the run".
     left_out_by: str = ""
+
+
+@dataclass(frozen=True)
+class Missed:
+    """The task that `until` was running to can no longer come up."""
+
+    spec: str
 
 
 @dataclass(frozen=True)
@@ -191,9 +234,25 @@ class Logged:
     readings: tuple[Reading, ...]
 
 
-#: An `LogEntry` here is one of the recording's notices.
+@dataclass(frozen=True)
+class Looked:
+    """At a task that is stuck."""
+
+    look: Look
+
+
+#: A `LogEntry` here is one of the recording's notices.
 Notice = (
-    WatchChanged | ConditionFailed | Unmatched | RetryWorked | Wrote | Planned | Logged | LogEntry
+    WatchChanged
+    | ConditionFailed
+    | Unmatched
+    | RetryWorked
+    | Wrote
+    | Planned
+    | Logged
+    | Looked
+    | Missed
+    | LogEntry
 )
 
 
@@ -302,6 +361,15 @@ class Debugger(Protocol):
     def interrupt(self) -> bool:
         """Pause before the next task. False if the play is not running."""
 
+    def look(self, host: int) -> None:
+        """See what the host's running task waits for. The answer comes as a notice."""
+
+    def give_up(self, host: int) -> LogEntry:
+        """End the host's running task as failed, and let the other hosts go on."""
+
+    def why_never(self, wanted: Breakpoint) -> str:
+        """Why no task that it matches can still come up, as a clause; or "" if one can."""
+
     def pause_on(self, kinds: frozenset[PauseOn]) -> None:
         """At first, it is the two kinds of failure."""
 
@@ -397,6 +465,10 @@ class Session(abc.ABC):
     def source(self, name: str) -> str | None:
         """A file's masked text, by `Step.source` or `Definition.source`."""
 
+    def source_name(self, path: str) -> str:
+        """Under which `source` has the latest text of that file."""
+        return path
+
     @abc.abstractmethod
     def output_length(self, side: int) -> int: ...
 
@@ -410,6 +482,33 @@ class Session(abc.ABC):
 
     def arguments(self, at: Scope) -> list[Arguments]:
         """The paused task's arguments as they will be rendered, by loop item. Waits for Ansible."""
+        return []
+
+    def sent(self, at: Scope) -> dict[str, Json]:
+        """The rendered arguments of a task that has run, masked. Empty where they are not known."""
+        return {}
+
+    def failure_groups(self, step: int) -> list[FailureGroup]:
+        """The hosts that have failed the step, by reason."""
+        messages = partial(self._failure_messages, step)
+        return list(failure_groups.of_step(self.summary, step, messages, self._addresses))
+
+    def groups(self, step: int, failures: list[FailureGroup]) -> list[Group]:
+        """As the summary's, but with a group for each of those reasons."""
+        return failure_groups.split(self.summary.groups(step), failures)
+
+    def _failure_messages(self, step: int, side: int, hosts: HostSet) -> Mapping[int, str]:
+        return {host: failures.of_cell(self.cell(step, host, side) or Cell(None)) for host in hosts}
+
+    def _addresses(self, host: int) -> list[str]:
+        return []
+
+    def slowest_host(self, step: int) -> tuple[int, float] | None:
+        """With its seconds."""
+        return None
+
+    def looks(self) -> list[Look]:
+        """At tasks that were stuck, in order."""
         return []
 
     def causes(self, host: str | None = None) -> list[Cause]:

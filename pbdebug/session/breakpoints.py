@@ -158,6 +158,10 @@ class Breakpoints:
     def add_once(self, spec: str) -> None:
         self._all.append(Breakpoint(0, spec, once=True))
 
+    @property
+    def once(self) -> Breakpoint | None:
+        return next((each for each in self._all if each.once), None)
+
     def drop_once(self) -> None:
         self._all = [each for each in self._all if not each.once]
 

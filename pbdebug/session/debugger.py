@@ -12,6 +12,7 @@ from pbdebug.model import Engine, HostSet, LogEntry, Mode, Step, UsageError
 from pbdebug.probe.protocol import Json, RequestName
 from pbdebug.runners.control import Peer
 from pbdebug.session.api import (
+    Breakpoint,
     Breakpoints,
     Clause,
     Definition,
@@ -48,12 +49,15 @@ class LiveDebugger:
                 return {gate: self._play.waiting[gate] for gate in self._play.scheduler.at_task}
         if state in (State.ENDED, State.STOPPING):
             raise UsageError("The play has ended.")
-        raise UsageError("The play is running. Pause it first (Ctrl-C).")
+        raise UsageError(
+            "That needs a pause, and a task is running. Ctrl-C pauses after it, `look` shows what it waits for, and `give-up` ends it on one host."
+        )
 
     def _peer(self) -> Peer:
-        """The process that can answer for the paused task, or for the end of the play."""
+        """The process that can answer for the paused task, a running one, or the end of the play."""
         with self._event_loop.lock:
-            if self._event_loop.status.state is State.ENDED and self._play.peers:
+            state, has_begun = self._event_loop.status.state, bool(self._summary.steps)
+            if state is not State.PAUSED and has_begun and self._play.peers:
                 return self._play.peers[min(self._play.peers)]
             return next(iter(self._at_task().values()))
 
@@ -92,6 +96,36 @@ class LiveDebugger:
             if running:
                 play.tell(Interrupted())
         return running
+
+    def _to_the_worker(self, request: RequestName, host: int) -> int:
+        """Returns the step that the host is running."""
+        with self._event_loop.lock:
+            running = [
+                (step, peer)
+                for step in self._summary.steps_with("running")
+                for number, peer in self._play.peers.items()
+                if self._summary.behaviour(step, host).statuses[
+                    self._play.recorder.processes[number].side
+                ]
+                == "running"
+            ]
+        if not running:
+            raise UsageError(f"No task is running on {self._summary.hosts[host]}.")
+        running[0][1].request(request, host=self._name(host))
+        return running[0][0]
+
+    def look(self, host: int) -> None:
+        self._to_the_worker("look", host)
+
+    def give_up(self, host: int) -> LogEntry:
+        step = self._to_the_worker("give_up", host)
+        text = f"give-up {self._summary.steps[step].name!r} on {self._name(host)}"
+        with self._event_loop.lock:
+            return self._journal.event("intervention", text, None, step)
+
+    def why_never(self, wanted: Breakpoint) -> str:
+        with self._event_loop.lock:
+            return self._play.why_never(wanted)
 
     def pause_on(self, kinds: frozenset[PauseOn]) -> None:
         with self._event_loop.lock:

@@ -299,6 +299,15 @@ class DiffSession(Session):
         side, _, own = name.partition(":")
         return self._recordings[side != "0"].source(own or name)
 
+    def source_name(self, path: str) -> str:
+        return f"1:{self._recordings[1].source_name(path)}"
+
+    def sent(self, at: Scope) -> dict[str, Json]:
+        statuses = self.summary.behaviour(at.step, at.host).statuses
+        side = int(failed(statuses[1]) or not failed(statuses[0]))
+        own = self._own(at.step, at.host, side)
+        return self._recordings[side].sent(Scope(*own, at.item)) if own else {}
+
     def output_length(self, side: int) -> int:
         return self._recordings[side].output_length(self._live[side])
 

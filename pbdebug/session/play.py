@@ -10,8 +10,20 @@ from collections.abc import Callable
 from functools import partial
 from typing import assert_never
 
-from pbdebug.model import Finding, RunState, Severity
-from pbdebug.probe.protocol import Ask, AtGate, Checked, Clear, Event, Match, Reading, Reply, Way
+from pbdebug.model import Finding, RunState, Severity, Step
+from pbdebug.model.reading import read
+from pbdebug.probe.protocol import (
+    Ask,
+    AtGate,
+    Checked,
+    Clear,
+    Event,
+    Look,
+    Match,
+    Reading,
+    Reply,
+    Way,
+)
 from pbdebug.recorder import Recorder
 from pbdebug.runners.control import Peer
 from pbdebug.runners.link import Arrival, Arrived
@@ -20,8 +32,11 @@ from pbdebug.runners.options import Options
 from pbdebug.session import scheduler
 from pbdebug.session.api import (
     ConditionFailed,
+    DebuggerKeyword,
     Interrupted,
     Logged,
+    Looked,
+    Missed,
     Notice,
     Pause,
     Resume,
@@ -174,6 +189,10 @@ class Play:
                 self.activities.start(process, event["key"], event["host"], side)
             case "live":
                 self.notices.append(Wrote(event["host"], tuple(event["lines"])))
+            case "look":
+                self.notices.append(Looked(read(Look, event["look"])))
+            case "debugger":
+                self.tell(DebuggerKeyword(event["value"]))
             case "phase":
                 self.activities.change(process, event)
             case "take" if self.resuming and event["key"]:
@@ -231,7 +250,49 @@ class Play:
         if self.resuming and gate.kind == "before" and self.resuming.arrive(gate):
             self.tell(scheduler.Resumed(Resume.STEP))
             self.tell(Interrupted())
+        wanted = self._breakpoints.once
+        if (
+            wanted
+            and gate.kind == "before"
+            and not wanted.matches(step)
+            and self.why_never(wanted, step)
+        ):
+            self.notices.append(Missed(wanted.spec))
+            self.tell(Interrupted())
         self.tell(scheduler.Arrived(gate))
+
+    def why_never(self, wanted: Breakpoint, now: Step | None = None) -> str:
+        """`now` is the task that the play has come to."""
+        outline, steps = self.outline, self._summary.steps
+        named = [each for each in (*steps, *outline.known) if wanted.matches(each)]
+        ahead = [*outline.upcoming, *([now] if now else steps[-1:])]
+        if any(map(wanted.matches, outline.upcoming)):
+            return ""
+        absences = self._journal.recording.flows.absences()
+        left_out = {(each.where, each.subject): each.by for each in absences if each.kind == "tags"}
+        named = named or list(filter(wanted.matches, outline.later))
+        if not named:
+            return "it matches no task loaded so far"
+        if not (kept := [each for each in named if (each.where, each.name) not in left_out]):
+            return f"{left_out[named[0].where, named[0].name]} leaves it out"
+        seen = {each.where for each in steps}
+        may_include = any(each.module.startswith("include") for each in (*ahead, *outline.later))
+        is_apart = any(not gate.together for gate in self.waiting)
+        for each in kept:
+            fingerprint, guards = (
+                each.fingerprint,
+                each.fingerprint.guards if each.fingerprint else (),
+            )
+            if (
+                each.handler
+                or each.where in (later.where for later in outline.later)
+                or (fingerprint and fingerprint.serial)
+                or any(section == "rescue" for _, section in guards)
+                or (may_include and any(frame.kind == "include" for frame in each.stack))
+                or (is_apart and each.where in seen)
+            ):
+                return ""
+        return "the play is past it"
 
     def _evaluated(self, peer: Peer | None, reply: Reply) -> None:
         if asked := self._evaluations.pop((peer, reply["id"]), None):

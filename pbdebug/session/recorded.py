@@ -6,14 +6,15 @@ import contextlib
 import dataclasses
 import os
 import threading
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any, Literal
 
-from pbdebug.model import Cell, Step, UsageError
+from pbdebug.model import Cell, HostSet, Step, UsageError
 from pbdebug.model.causes import Cause
 from pbdebug.model.reading import read
-from pbdebug.probe.protocol import Absence, RecordedItem
+from pbdebug.probe.protocol import WITH_DIFF, WRITTEN, Absence, Look, RecordedItem
+from pbdebug.session import failure_groups
 from pbdebug.session.api import Scope, Session, Variable
 from pbdebug.session.why import Why
 from pbdebug.store import Recording, state_dir
@@ -27,6 +28,7 @@ class RecordedSession(Session):
         super().__init__(summary, recording.path)
         self.recording = recording
         self._lock = threading.RLock()
+        self._known_addresses: dict[int, list[str]] = {}
 
     @staticmethod
     def open(path: Path, silence: Sequence[str] = (), thoroughly: bool = False) -> RecordedSession:
@@ -80,9 +82,56 @@ class RecordedSession(Session):
                 else []
             )
 
+    def sent(self, at: Scope) -> dict[str, Any]:
+        items = [each for each in self.recorded_items(at.step, at.host) if each.item == at.item]
+        given = next((each.sent for each in reversed(items) if each.sent), {})
+        hidden = () if WITH_DIFF in given else WRITTEN.get(self.summary.steps[at.step].module, ())
+        return {
+            name: "(shown with --diff)" if name in hidden else value
+            for name, value in given.items()
+            if not name.startswith("(")
+        }
+
+    def _failure_messages(self, step: int, side: int, hosts: HostSet) -> Mapping[int, str]:
+        if self.recording.format < 3:
+            return super()._failure_messages(step, side, hosts)
+        with self._lock, readable(self.recording.path):
+            said = self.recording.cells.messages(step, side)
+        return {host: said.get(host, "") for host in hosts}
+
+    def failure_hosts(self, step: int) -> list[HostSet]:
+        groups = [each for each in self.failure_groups(step) if ":" not in each.status]
+        seen, found = 0, []
+        for group in groups:  # in a twin run, both sides may have failed
+            found += [HostSet(group.hosts & ~seen)] if group.hosts & ~seen else []
+            seen |= group.hosts
+        return found
+
+    def _addresses(self, host: int) -> list[str]:
+        if host not in self._known_addresses and not self.summary.run.sealed:
+            variables = self.raw_variables(len(self.summary.steps), host)
+            self._known_addresses[host] = failure_groups.addresses(variables)
+        return self._known_addresses.get(host, [])
+
+    def slowest_host(self, step: int) -> tuple[int, float] | None:
+        with self._lock, readable(self.recording.path):
+            return self.recording.cells.slowest(step)
+
+    def looks(self) -> list[Look]:
+        with self._lock, readable(self.recording.path):
+            return (
+                []
+                if self.summary.run.sealed
+                else read(list[Look], self.recording.project.get("looks"))
+            )
+
     def source_names(self) -> list[str]:
         with self._lock:
             return [] if self.summary.run.sealed else self.recording.source_names()
+
+    def source_name(self, path: str) -> str:
+        edits = (name for name in reversed(self.source_names()) if name.rpartition("#")[0] == path)
+        return next(edits, path)
 
     def absences(self) -> list[Absence]:
         with self._lock, readable(self.recording.path):

@@ -9,6 +9,7 @@ from typing import assert_never
 from pbdebug.probe.protocol import Checked, Match, Reading
 from pbdebug.session.api import (
     ConditionFailed,
+    DebuggerKeyword,
     FailureAction,
     HitBreakpoint,
     HostsFailed,
@@ -67,7 +68,9 @@ class Evaluated:
     answer: Checked | None
 
 
-Happened = Arrived | Left | Reported | Finished | Resumed | Evaluated | Interrupted
+Happened = (
+    Arrived | Left | Reported | Finished | Resumed | Evaluated | Interrupted | DebuggerKeyword
+)
 
 
 @dataclass(frozen=True)
@@ -111,6 +114,7 @@ class Scheduler:
         self.pause_on: frozenset[PauseOn] = frozenset({"failed", "unreachable"})
         self._how, self._breakpoints, self._problems = how, breakpoints, problems
         self._interrupted = False
+        self._keyword: DebuggerKeyword | None = None
         self._item_gates: list[Gate] = []
         #: For next and finish: the include or role to run to the end of.
         self._inside: str | None = None
@@ -165,6 +169,8 @@ class Scheduler:
                 self._resume(happened)
             case Interrupted():
                 self._interrupted, self.evaluating = True, None  # however long that would take
+            case DebuggerKeyword():
+                self._keyword = happened
             case Evaluated(asked, answer):
                 if asked is self.evaluating:
                     self.evaluating = None
@@ -313,6 +319,8 @@ class Scheduler:
     def _other_reason(self, gate: Gate) -> Reason | None:
         if self._interrupted:
             return Interrupted()
+        if self._keyword and gate.kind == "before":
+            return self._keyword
         if gate.kind == "item":
             return Stepped() if self._looping == (gate.step.key, gate.hosts[0]) else None
         if self.new_problem is not None:
@@ -322,7 +330,7 @@ class Scheduler:
         return Stepped() if due and self._is_first(gate) else None
 
     def _pause(self, gate: Gate, reason: Reason, host: str | None = None) -> PauseAt:
-        self.gate = gate
+        self.gate, self._keyword = gate, None
         self._breakpoints.drop_once()
         self._looping = (gate.step.key, gate.hosts[0]) if gate.kind == "item" else None
         return PauseAt(gate, reason, host)

@@ -62,7 +62,9 @@ class Why:
 
     def failures(self, host: str | None) -> list[Cause]:
         summary = self._summary
-        if summary.steps and not (summary.run.error or summary.steps_with("failed", "unreachable")):
+        if summary.steps and not (
+            summary.run.error or summary.steps_with("failed", "unreachable", "running")
+        ):
             return []
         from pbdebug.causes import questions
 
@@ -71,6 +73,10 @@ class Why:
     def failure_at(self, at: Scope) -> Cause | None:
         from pbdebug.causes import questions
 
+        about = (self._summary.steps[at.step].key, self._summary.hosts[at.host])
+        is_running = "running" in self._summary.behaviour(at.step, at.host).statuses
+        if is_running and all(each[:2] != about for each in self._history.looks()):
+            return None
         return next(
             iter(self._unasked(lambda: [questions.of_failure(self._graph(), at.step, [at.host])])),
             None,

@@ -62,6 +62,25 @@ class Cells:
         )
         return made
 
+    def messages(self, step: int, side: int) -> dict[int, str]:
+        """By host, what its failure said. Formats 1 and 2 do not have that."""
+        query = "SELECT host, message FROM cells WHERE step = ? AND side = ? AND message NOT NULL"
+        return {host: json.loads(text) for host, text in self._execute(query, (step, side))}
+
+    def slowest(self, step: int) -> tuple[int, float] | None:
+        query = "SELECT host, seconds FROM cells WHERE step = ? ORDER BY seconds DESC LIMIT 1"
+        found: tuple[int, float] | None = self._execute(query, (step,)).fetchone()
+        return found
+
+    def put_result(self, address: Address, status: str, result: Any) -> None:
+        """For a failure that the strategy finds after the task has ended."""
+        self.get.cache_clear()
+        message = clear_message(Cell(status, result=result))
+        self._execute(
+            "UPDATE cells SET status = ?, result = ?, message = ?" + _AT,
+            (status, self._blobs.put(result), message, *address),
+        )
+
     def put_status(self, address: Address, status: str) -> None:
         self.get.cache_clear()
         self._execute("UPDATE cells SET status = ?" + _AT, (status, *address))

@@ -1,4 +1,4 @@
-"""The `project` table: the tasks that Ansible has loaded, run or not, and the names of the project's files."""
+"""The `project` table: the tasks that Ansible has loaded, the names of the project's files, and looks at stuck tasks."""
 
 from __future__ import annotations
 
@@ -7,8 +7,8 @@ from typing import Any, Literal
 from pbdebug.store.codec import Codec
 from pbdebug.store.database import Database
 
-Kind = Literal["tasks", "files"]
-KINDS: tuple[Kind, ...] = ("tasks", "files")
+Kind = Literal["tasks", "files", "looks"]
+KINDS: tuple[Kind, ...] = ("tasks", "files", "looks")
 
 
 class Project:

@@ -56,7 +56,7 @@ class Recording:
         (self.format,) = self._execute("PRAGMA user_version").fetchone()
         self.flows = Flows(database, self._blobs, codec, older=self.format < 3)
         self.project = Project(database, codec, older=self.format < 3)
-        self._cells = Cells(database, self._blobs, self.flows)
+        self.cells = Cells(database, self._blobs, self.flows)
         self._output = Output(database, codec)
         #: Only for a run that is `taped`.
         self.tape = Tape(database, self._blobs)
@@ -166,16 +166,10 @@ class Recording:
             "REPLACE INTO variables VALUES (?, ?, ?, ?)", (*key, self._blobs.put(changes))
         )
 
-    def put_cell(self, address: Address, cell: Json) -> Cell:
-        return self._cells.put(address, cell)
-
     def add_flow(self, address: Address, flow: Flow | None) -> None:
         """For a cell that may have been stored already."""
         self.flows.put(address, flow)
-        self._cells.get.cache_clear()
-
-    def put_status(self, address: Address, status: str) -> None:
-        self._cells.put_status(address, status)
+        self.cells.get.cache_clear()
 
     def erase(self, eraser: Eraser) -> None:
         self._output.flush()
@@ -183,7 +177,7 @@ class Recording:
         self._sources = None
         self._written_run = eraser.value(self._written_run)
         self._blobs.rewritten()
-        self._cells.forget()
+        self.cells.forget()
 
     def put_value(self, value: Any) -> int | None:
         """Store a variable's value by itself, for `put_variables` to refer to."""
@@ -249,7 +243,7 @@ class Recording:
     ) -> Group:
         hosts, coverage = HostSet(int(bits, 16)), self._reason(reason)
         if not depth:  # format 1 has none, but the cells tell
-            cells = [self._cells.get((step, hosts.first, side)) for side in (0, 1)]
+            cells = [self.cells.get((step, hosts.first, side)) for side in (0, 1)]
             depth = depth_of(cells, coverage)
         return Group(tuple(statuses), tuple(found), coverage, Depth(depth), hosts)
 
@@ -282,7 +276,7 @@ class Recording:
 
     def cell(self, step: int, host: int, side: int) -> Cell | None:
         with readable(self.path):
-            return self._cells.get((step, host, side))
+            return self.cells.get((step, host, side))
 
     def host_seconds(self) -> dict[int, float]:
         with readable(self.path):
@@ -304,7 +298,7 @@ class Recording:
                     copy._execute(f"INSERT INTO {table} VALUES ({', '.join('?' * len(row))})", row)
             if self.format >= 3:
                 sealing.copy_password_key(self._database, copy._database)
-            self._cells.copy_to(copy._cells, with_flows=self.format < 3)
+            self.cells.copy_to(copy.cells, with_flows=self.format < 3)
             for name, (_, blob) in self._source_rows().items():
                 copy._execute(
                     "INSERT INTO sources VALUES (NULL, ?, ?)", (copy._codec.dump(name), blob)

@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from pbdebug.model import Depth, Mode, Run, RunState, Severity
+from pbdebug.model import failed as is_failure
 from pbdebug.model.text import count
 from pbdebug.store.summary import Coverage, Summary
 
@@ -59,6 +60,24 @@ def verdict(summary: Summary) -> Verdict:
     )
     checked, unseen = _checked(summary, coverage), _unseen(summary, coverage)
     return Verdict(headline + ".", checked, unseen, clean and not run.unavailable)
+
+
+def outcome_of(summary: Summary) -> str:
+    """In a few words, for a list of runs."""
+    run, broken = summary.run, summary.steps_with("failed", "unreachable")
+    said = {"running": "cut short", "stopped": "stopped"}.get(run.state, "")
+    if broken:
+        hosts = sum(
+            len(g.hosts) for g in summary.groups(broken[0]) if any(map(is_failure, g.statuses))
+        )
+        failure = f"failed at '{summary.steps[broken[0]].name}' on {count(hosts, 'host')}"
+        said = ", ".join(filter(None, (failure, said)))
+    elif not said and not run.has_succeeded:
+        said = "failed" + (f": {run.error.splitlines()[0][:80]}" if run.error else "")
+    elif not said:
+        said = f"succeeded, {len(summary.steps_with('changed')):,} changed"
+    problems = len(summary.roots(Severity.PROBLEM))
+    return said + (f"; {count(problems, 'problem')} between the engines" if problems else "")
 
 
 def _nothing_compared(summary: Summary, coverage: Coverage) -> str:

@@ -100,6 +100,8 @@ class Edit:
 
     def __init__(self, path: str, old: Any, new: Any) -> None:
         self.ineffective: list[str] = []
+        #: The ids of the tasks that are now written otherwise.
+        self.changed: set[str] = set()
         self._tasks: dict[str, Any] = {}
         self._above: dict[tuple[str, int], Any] = {}
         self._gone: list[Any] = []
@@ -123,7 +125,10 @@ class Edit:
             if entry is not None and previous is not None:
                 self._follow_above(place, previous, entry)
         for task in loaded:
-            self._follow_task(task, self._now[_place(task._ds)])
+            place = _place(task._ds)
+            self._follow_task(task, self._now[place])
+            if was.get(run[_Edits].lines.get(place, place[1])) != self._now[place]:
+                self.changed.add(task._uuid)
         paired = set(pairs.values())
         added = [entry for b, (holds, entry) in enumerate(after) if b not in paired and not holds]
         for entry in added if loaded else ():

@@ -11,10 +11,11 @@ from typing import Any
 
 from .. import compat
 from ..compat import Result
-from ..context import Identity, run
-from ..describe import steps
+from ..context import Identity, QueuedTask, run
+from ..describe import errors, steps
 from ..faults import shielded
 from ..feature import Feature, Proceed
+from ..protocol import TaskEnded
 from ..transport import Abandoned, link
 from . import gates, overrides
 from .items import Finished
@@ -29,6 +30,10 @@ def _status(result: Result) -> str:
     if outcome == "failed" and compat.will_be_rescued(run.iterator, result.host):
         return "failed:rescued"
     return outcome
+
+
+def _is_held(result: Result) -> bool:
+    return run.settings["interactive"] and result.task.debugger != "never"
 
 
 def _run_again(result: Result, action: str) -> None:
@@ -49,17 +54,48 @@ class Failures(Feature):
 
     def __init__(self) -> None:
         self._reported: dict[Identity, str] = {}
+        #: The failures that the user has dealt with, so that `debugger:` need not pause again.
+        self._shown: set[Identity] = set()
+        self._error: BaseException | None = None
         self._ignored: dict[int, Result] = {}
 
-    def _report(self, result: Result, status: str) -> None:
+    def _report(self, result: Result, status: str, is_late: bool = False) -> None:
         self._reported[result.identity] = status.partition(":")[0]
         key, host = run.steps[result.identity]["key"], steps.host_name(result.host.name)
-        link.send({"t": "status", "key": key, "host": host, "status": status})
+        ended: TaskEnded = {"t": "status", "key": key, "host": host, "status": status}
+        if is_late and status == "failed":
+            ended["result"] = errors.late_failure(result, self._error)
+        link.send(ended)
+
+    def error_shown(self, error: BaseException) -> None:
+        self._error = error
+
+    def task_queued(self, queued: QueuedTask) -> None:
+        """Ansible would spin here while every fork is busy, and no request would be answered."""
+        if run.settings["interactive"]:
+            throttle = queued.task.throttle if run.strategy.ALLOW_BASE_THROTTLING else 0
+            most = throttle if isinstance(throttle, int) else 0
+            compat.wait_for_a_worker(run.strategy, 0.02, poll, most)
+
+    def around_built_in_debugger(self, debugger: Any, proceed: Proceed) -> Any:
+        """Where the user gives commands, pbdebug pauses in its place."""
+        if not run.settings["interactive"]:
+            return proceed()
+        task, host = debugger.scope["task"], debugger.scope["host"]
+        if (host.name, task._uuid) not in self._shown:
+            link.send({"t": "debugger", "value": str(task.debugger or "on_failed")})
+        debugger.next_action.result = debugger.next_action.CONTINUE
+        return None
 
     def around_result(self, result: Result, proceed: Proceed) -> Any:
         with shielded("reading a result"):
             self._report(result, status := _status(result))
-            if status in ("failed", "unreachable") and run.settings["interactive"]:
+            self._shown.discard(result.identity)
+            if result.identity in run.given_up:
+                run.given_up.remove(result.identity)
+                self._shown.add(result.identity)
+            elif status in ("failed", "unreachable") and _is_held(result):
+                self._shown.add(result.identity)
                 return run.held.append(result)
         return proceed()
 
@@ -105,5 +141,5 @@ class Failures(Feature):
         if name in compat.FINAL_CALLBACKS and result.identity in run.steps:
             with shielded("reading a result"):
                 if self._reported.get(result.identity) != result.outcome:
-                    self._report(result, result.outcome)
+                    self._report(result, result.outcome, is_late=True)
         return proceed()

@@ -8,7 +8,7 @@ from ansible import errors
 from ansible.utils.display import Display
 
 from ..context import run
-from ..events import Prompt
+from ..events import Message, Prompt
 from ..faults import intended
 from ..feature import Feature, Proceed
 from ..hooks import stand_ins
@@ -40,13 +40,18 @@ def _pause(prompt: Prompt) -> bytes:
 
 
 class Prompts(Feature):
+    def __init__(self) -> None:
+        self._printed: list[str] | None = None
+
     def around_prompt(self, prompt: Prompt, proceed: Proceed) -> Any:
         if prompt.kind == "pause" and not run.settings["passive"]:
             return _pause(prompt)
         if (prompt.kind == "password" and run.settings["tty"]) or (
             prompt.kind == "input" and run.settings["terminal"]
         ):
-            return ask(prompt.text, prompt.private)
+            before = "".join(self._printed or ())
+            self._printed = None if self._printed is None else []
+            return ask(before + prompt.text, prompt.private)
         answer = proceed()
         if prompt.private:
             learning.learn(answer, password=True)
@@ -67,8 +72,17 @@ class Prompts(Feature):
             return {**proceed(), "user_input": answer}
 
     def around_built_in_debugger(self, debugger: Any, proceed: Proceed) -> Any:
-        """It would wait on a terminal that nobody sees. pbdebug pauses on failures itself."""
-        if run.settings["passive"]:
+        """Nobody sees Ansible's output, so what its debugger prints goes into its next prompt."""
+        if not run.settings["passive"] and not run.settings["terminal"]:
+            text = "Ansible's own debugger has stopped at a task, for `strategy: debug` or `debugger:`. With no terminal to read from, it ends the play."
+            link.send({"t": "notice", "text": text})
+        self._printed = []
+        try:
             return proceed()
-        debugger.next_action.result = debugger.next_action.CONTINUE
-        return None
+        finally:
+            self._printed = None
+
+    def around_display(self, message: Message, proceed: Proceed) -> Any:
+        if self._printed is not None:
+            self._printed.append(message.text + "\n")
+        return proceed()

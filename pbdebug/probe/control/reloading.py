@@ -154,9 +154,10 @@ def reload() -> Reloaded:
     if "{{" in fields["name"]:  # the step has it rendered
         del fields["name"]
     ineffective += [f"{sources.shown(path)}: {why}" for path, why in stale.items()]
-    return Reloaded(
-        [sources.shown(path) for path in changed if path not in stale], ineffective, fields
-    )
+    edited = {each for edit in made.values() for each in edit.changed} - {run[Pause].task._uuid}
+    too_late = [key for key, (_, task) in run[Pause].visited.items() if task._uuid in edited]
+    read = [sources.shown(path) for path in changed if path not in stale]
+    return Reloaded(read, ineffective, fields, too_late)
 
 
 def _stale(changed: list[str], fixed: set[str], code: set[str]) -> Iterator[tuple[str, str]]:

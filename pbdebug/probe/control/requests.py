@@ -9,7 +9,8 @@ from ..context import run
 from ..protocol import Go, Order, Reply, RequestName, encode
 from ..secrets import values
 from ..transport import link
-from . import evaluation, overrides, precedence, reloading, side_tasks
+from . import evaluation, overrides, precedence, reloading, running, side_tasks
+from .pause import Pause
 
 #: A handler returns the reply's value, or raises `Refusal`.
 _HANDLERS: dict[RequestName, Callable[..., Any]] = {
@@ -19,6 +20,8 @@ _HANDLERS: dict[RequestName, Callable[..., Any]] = {
     "evaluate": evaluation.evaluate,
     "explain": evaluation.explain,
     "find_host": evaluation.find_host,
+    "give_up": running.give_up,
+    "look": running.look,
     "mask": evaluation.mask,
     "preview": side_tasks.preview,
     "reload": reloading.reload,
@@ -65,4 +68,5 @@ def poll() -> None:
         return
     while message := link.channel.receive(wait=False):
         _serve(message, link.channel)
+        run[Pause].variables = {}  # the next result may change them
     run.stopping = run.stopping or link.channel.closed

@@ -150,7 +150,11 @@ def explain(
     else:
         return None
     scope = {**variables, **dict.fromkeys(compat.registered(task), result)}
-    decided = _deciding(of(task, loader, scope, (keyword,)), outcome)
+    every = of(task, loader, scope, (keyword,))
+    unread = [
+        each for each in every if each.depth == 0 and each.outcome.startswith("not evaluated")
+    ]
+    decided = _deciding(every, outcome) or unread
     if not decided:
         return None
     text = (" and " if outcome == "true" else " or ").join(each.text for each in decided)

@@ -11,7 +11,7 @@ from ..faults import shielded
 from ..feature import Feature
 from ..protocol import Explanation
 from ..secrets import no_log, values
-from . import conditions, steps, template_errors, tracebacks
+from . import conditions, errors, steps, template_errors, tracebacks
 
 _REPEATED = ("stdout_lines", "stderr_lines")
 
@@ -38,6 +38,8 @@ def _shown(task: Any, result: dict[str, Any], drop: tuple[str, ...] = ()) -> Any
     loop = ("ansible_loop_var", "ansible_index_var")
     drop += (*loop, *(result[key] for key in loop if key in result))
     drop += ("ansible_loop", "ansible_parsed")
+    if compat.event_text(result.get("exception")):
+        result = {**result, "exception": errors.chain(task, result["exception"]) or "Task failed."}
     return values.plain(
         {k: v for k, v in result.items() if not str(k).startswith("_ansible") and k not in drop}
     )

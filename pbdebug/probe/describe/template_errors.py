@@ -32,6 +32,10 @@ _TEMPLATING = re.compile(
     r"(?i)templat|conditional|expression|error while resolving|finalization of task args"
 )
 
+_PREAMBLE = re.compile(
+    r"^.*(?:Task failed|resolving value for '[^']+'|rendering template|original message|error occurred on \(.*\)): "
+)
+
 
 class _Seen:
     """What has been rendered for a task since its latest item ended."""
@@ -223,7 +227,9 @@ def find(context: TaskContext, task: Any, message: str) -> Found | None:
             return Found(
                 suspect._replace(line=mistake.line), f"syntax error: {mistake.message}", "syntax"
             )
-    problem = message.strip().splitlines()[0][-200:]
+    errors = [each.error for each in failed if each.error]
+    said = str(errors[-1]) if errors and str(errors[-1])[-40:] in message else message
+    problem = _PREAMBLE.sub("", said.strip().splitlines()[0])
     culprit = _only_suspect(seen)
     return culprit and Found(culprit, problem)
 

@@ -31,6 +31,8 @@ def _warning(original: Any, display: Any, msg: Any, *args: Any, **kwargs: Any) -
     if isinstance(msg, str):
         tell.warning_made(message := Message(display, msg, args, kwargs))
         msg = message.text
+    elif isinstance(msg, BaseException):
+        tell.error_shown(msg)
     return original(display, msg, *args, **kwargs)
 
 
@@ -65,7 +67,7 @@ def _vars_prompt(original: Any, display: Any, name: str, private: bool = True, *
 @hook(
     "ansible.plugins.strategy:Debugger.cmdloop",
     "prompts",
-    "Skip Ansible's own debugger",
+    "Pause in place of Ansible's own debugger",
     optional=True,
 )
 def _built_in_debugger(original: Any, debugger: Any) -> None:

@@ -163,7 +163,7 @@ def _callback(original: Any, manager: Any, name: str, *args: Any, **kwargs: Any)
         run[_Round].names[args[0]._uuid] = args[0].name
     elif name == "v2_playbook_on_stats":
         tell.stats_ready(args[0])
-    elif name.startswith("v2_runner_") and args:
+    elif name.startswith("v2_runner_") and len(args) == 1:  # 2.21.0 skips a meta task with three
         with shielded("reading a result"):
             result = Result(args[0])
     if result is None:

@@ -66,6 +66,7 @@ class Planning(Feature):
                     "interactive": False,
                     "phases": False,
                     "live_output": False,
+                    "stuck_after": 0,
                     "keeping_key": Clear(""),
                 }
             )

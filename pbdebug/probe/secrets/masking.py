@@ -169,6 +169,17 @@ class Masker:
             done = end
         return "".join(parts) + text[done:]
 
+    def unfinished(self, text: str) -> int:
+        """How many of its last characters may be the start of a secret."""
+        forms = [form for secret in (*self.known, *self.nearby) for form in spellings(secret)]
+        starts = (at for at in range(max(len(text) - 4096, 0), len(text)) if not text[at].isspace())
+        rests = (
+            text[at:]
+            for at in starts
+            if not (at and text[at - 1 : at + 1].isalnum() and len(text) - at < LONG)
+        )
+        return next((len(rest) for rest in rests if any(f.startswith(rest) for f in forms)), 0)
+
     def hides(self, name: str) -> bool:
         return name in self.names or names.is_password_name(name)
 

@@ -6,7 +6,6 @@ tasks. These waits end on the very events that it polls for, so the order of wor
 
 from __future__ import annotations
 
-import selectors
 import threading
 from typing import Any
 
@@ -23,15 +22,7 @@ class Polling(Feature):
         self._arrived = threading.Event()
 
     def task_queued(self, queued: QueuedTask) -> None:
-        """Until a worker is free. Ansible's own loop sees to the rest."""
-        strategy = run.strategy
-        while all(map(compat.is_alive, strategy._workers)):
-            compat.serve_workers(strategy)
-            with selectors.DefaultSelector() as exits:
-                for worker in strategy._workers:
-                    exits.register(worker.sentinel, selectors.EVENT_READ)
-                if exits.select(_NAP):
-                    return
+        compat.wait_for_a_worker(run.strategy, _NAP, lambda: None)
 
     def result_arrived(self) -> None:
         self._arrived.set()

@@ -51,7 +51,7 @@ def _remember(trace: Trace, executor: Any, variables: Any, templar: Any) -> None
     with trace.watching("connection"):
         trace.variables, trace.templar = variables, templar
         trace.connection_name = str(executor._play_context.connection)
-        if not (run.compares("off") or trace.predicted):
+        if (run.may_look or not run.compares("off")) and not trace.predicted:
             whole = snapshot(compat.executor_variables(executor))
             own = whole.get("ansible_delegated_vars", {}).get(executor._task.delegate_to, whole)
             trace.before = Before(copy.copy(executor._play_context), whole, own)

@@ -18,12 +18,15 @@ from ...faults import shielded
 from ...feature import Feature, Proceed
 from ...hooks import stand_ins
 from ...secrets import values
+from ...secrets.masking import masker
 from ...transport import link
 from . import tracing
 
 _MOST_LINES = 2000
 _LONGEST_LINE = 1 << 16
 _SHOWN = 1000
+#: Seconds of silence after which an unfinished line is shown.
+_PATIENCE = 1.0
 _ARGUMENT = "_pbdebug_tap"
 _COMMAND = "/ansible/modules/command.py"
 #: It goes into the module's source, so it must suit Python 2.7. It changes only that module's own class.
@@ -73,21 +76,49 @@ _MAIN = re.compile(rb"^(?=if __name__ ==)", re.M)
 
 
 class Lines:
-    """Only whole lines are masked and sent, so that no secret is split between two chunks."""
+    """Whole lines are masked and sent, so that no secret is split between two chunks.
+
+    A prompt has no newline. So an unfinished line is sent after a wait, up to where a secret may start.
+    """
 
     def __init__(self) -> None:
         self._rest = {b"1": b"", b"2": b""}
+        #: What has been sent of each unfinished line.
+        self._early = dict(self._rest)
         self._left = _MOST_LINES
+        self._lock = threading.Lock()
+        self._timer = threading.Timer(0, list)
 
     def take(self, frame: bytes) -> None:
-        with shielded("reading a command's output"):
+        with shielded("reading a command's output"), self._lock:
             stream = frame[:1]
             *whole, rest = re.split(rb"\r\n?|\n", self._rest[stream] + base64.b64decode(frame[1:]))
             self._rest[stream] = rest[:_LONGEST_LINE]
-            self._send(whole)
+            if whole:
+                early, self._early[stream] = self._early[stream], b""
+                self._send(whole[1:] if early and whole[0] == early else whole)
+            self._timer.cancel()
+            if any(self._rest.values()):
+                self._timer = threading.Timer(_PATIENCE, self._send_unfinished)
+                self._timer.daemon = True
+                self._timer.start()
+
+    def _send_unfinished(self) -> None:
+        with shielded("reading a command's output"), self._lock:
+            for stream, rest in self._rest.items():
+                text = rest.decode("utf-8", "ignore")
+                safe = text[: len(text) - masker.unfinished(text)].encode()
+                if safe.strip() and safe != self._early[stream]:
+                    self._early[stream] = safe
+                    self._send([safe])
 
     def close(self) -> None:
-        self._send([rest for rest in self._rest.values() if rest])
+        with self._lock:
+            self._timer.cancel()
+            self._send(
+                [rest for n, rest in self._rest.items() if rest not in (b"", self._early[n])]
+            )
+            self._rest.clear()
 
     def _send(self, lines: list[bytes]) -> None:
         shown = [values.text(line)[:_SHOWN] for line in lines[: max(self._left, 0)]]

@@ -132,7 +132,7 @@ def bare_action(
 ) -> tuple[Any, Any]:
     """An action of the trace's engine on a new connection, and its variables. Give it its `work`."""
     executor, variables = _connect(live, trace, stack, prepare)
-    mixins = _stand_in("mitogen").MIXINS if trace.engine == "mitogen" else ()
+    mixins = _stand_in("mitogen").MIXINS if hasattr(trace.connection, "get_chain") else ()
     cls = type("Prediction", (*mixins, _BareAction), {})
     action = cls(
         copy.copy(executor._task),

@@ -14,7 +14,7 @@ import os
 import shlex
 import zlib
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from typing import Any, Callable, NamedTuple, TypeVar
 
 from ansible.executor import interpreter_discovery, module_common
 from ansible.plugins.loader import module_loader
@@ -30,6 +30,7 @@ from ..observe.tracing import Trace
 from ..predict import hazards, predictor
 from . import lifetime
 
+T = TypeVar("T")
 _MARK = "pbdebug-state:"
 _LARGEST_FETCH = 1 << 24
 
@@ -85,6 +86,24 @@ def visit(
         return Seen(problem=f"it would run lookup('{looking.lookup}')")
     seen.fault, seen.temp_dir = trace.fault, trace.temp_dir
     return seen
+
+
+def on_a_second_connection(live: Trace, work: Callable[[Any], T]) -> T:
+    """Give `work` an action with the live one's engine, settings and become. Only in a child."""
+    trace = Trace(live.engine, live.executor, predicted=True)
+    trace.looking = True
+    tracing.follow(trace)
+    with contextlib.ExitStack() as stack:
+        is_mitogen = _is_mitogen(live.connection)
+        if is_mitogen:
+            lifetime.use_mitogen()
+        action, variables = predictor.bare_action(live, trace, stack, lambda *_: None)
+        action._connection.become = action._connection.become if live.connection.become else None
+        if is_mitogen:
+            _connect_anew(action._connection, {}, stack)
+        action.work = lambda: work(action)
+        answer: T = action.run(task_vars=variables)
+        return answer
 
 
 def _use(engine: str) -> None:

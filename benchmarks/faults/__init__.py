@@ -1,0 +1,1 @@
+"""Breaks working projects at a random place, and knows where."""
