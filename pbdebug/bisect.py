@@ -14,7 +14,7 @@ from pbdebug.store.summary import Summary
 _SAME_ERRORS = 3
 
 
-class TaskFingerprint(NamedTuple):
+class Observation(NamedTuple):
     """One thing that a run showed, in terms that hold from one release to the next."""
 
     #: A problem's rule, or how a task ended.
@@ -28,8 +28,8 @@ class TaskFingerprint(NamedTuple):
 @dataclass(frozen=True)
 class Behaviour:
     #: Each with its title, whose words are not part of its identity.
-    problems: Mapping[TaskFingerprint, str]
-    outcomes: frozenset[TaskFingerprint]
+    problems: Mapping[Observation, str]
+    outcomes: frozenset[Observation]
     #: Whether the outcomes are what is being searched, as they are when nothing is compared.
     by_outcomes: bool
     unavailable: Mapping[str, str]
@@ -57,7 +57,7 @@ def behaviour(summary: Summary, hosts_reset: bool) -> Behaviour:
     for finding in summary.roots(Severity.PROBLEM):
         step = summary.steps[finding.step]
         hosts = tuple(sorted(summary.names(finding.hosts)))
-        problems[TaskFingerprint(finding.rule, finding.field, step.name, step.where, hosts)] = (
+        problems[Observation(finding.rule, finding.field, step.name, step.where, hosts)] = (
             finding.title
         )
     ended: dict[tuple[str, str, str], set[str]] = {}
@@ -72,7 +72,7 @@ def behaviour(summary: Summary, hosts_reset: bool) -> Behaviour:
                         summary.names(group.hosts)
                     )
     outcomes = frozenset(
-        TaskFingerprint(what, "", task, path, tuple(sorted(hosts)))
+        Observation(what, "", task, path, tuple(sorted(hosts)))
         for (what, task, path), hosts in ended.items()
     )
     run = summary.run

@@ -48,6 +48,10 @@ class Options:
     live_output: bool = False
     #: Seconds after which a running task is looked at, on its host. 0 for never.
     stuck_after: float = 0.0
+    #: For a trial, as in the probe's `Settings`.
+    keeps_strategies: bool = False
+    overlay: Mapping[str, str] = field(default_factory=dict, repr=False)
+    survey: Mapping[str, str] = field(default_factory=dict, repr=False)
     #: Whether breakpoints are kept between runs of this project.
     remember: bool = False
     #: Report the stack and its hooks, and run nothing.

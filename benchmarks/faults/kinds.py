@@ -22,14 +22,14 @@ class NoPlace(Exception):
     """The project has nothing that can be broken in this way."""
 
 
-@dataclass(frozen=True)
+@dataclass
 class Use:
     name: str
     path: tuple[Any, ...]
     where: str
     #: Of each definition, the winner first.
     defined: tuple[str, ...]
-    value: Any = field(compare=False)
+    value: Any
     task: str
     in_condition: bool
 
@@ -80,7 +80,7 @@ class Breaking:
     runs: int = 1
 
     def pick(self, choices: Iterable[T]) -> T:
-        if not (listed := list(dict.fromkeys(choices))):
+        if not (listed := list(choices)):
             raise NoPlace
         return self.rng.choice(listed)
 

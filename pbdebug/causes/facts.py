@@ -81,7 +81,16 @@ def _not_gathered(value: Value) -> Answer:
         if value.host is not None
         else []
     )
-    for play in reversed(plays):
+    # A play that has neither facts nor tasks leaves no step.
+    own, matched = split(play_of(value.task)), graph.absences("pattern")
+    idle = [
+        each.where
+        for each in matched
+        if host not in each.hosts and len(each.hosts) == each.host_count
+    ]
+    for play in reversed(
+        plays or [each for each in idle if split(each)[0] == own[0] and split(each) < own]
+    ):
         if off := _play_keyword(graph, play, "gather_facts"):
             origin = Link("This play has gather_facts off.", off)
             return blame(

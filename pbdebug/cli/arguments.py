@@ -25,6 +25,10 @@ COMMANDS = {
         "give the cause of each failure, or say why a task ran, changed or saw a value",
     ),
     "diff": ("A B [options]", "compare the live runs of two recordings"),
+    "trial": (
+        "PLAYBOOK... --reset COMMAND [options]",
+        "run each engine on reset hosts, and find a patch with which Mitogen is safe",
+    ),
     "bisect": (
         "PLAYBOOK... --mitogen|--core OLD..NEW",
         "find the release at which the findings change",
@@ -51,7 +55,7 @@ COMMANDS = {
     ),
 }
 #: A playbook of one of these names ran before they were commands, and still does.
-_LATER = ("exec", "bundle", "import", "dap", "key", "share", "why")
+_LATER = ("exec", "bundle", "import", "dap", "key", "share", "why", "trial", "repro")
 _INTRODUCTION = """A debugger for Ansible playbooks. Every ansible-playbook option passes through.
 
 examples:
@@ -59,7 +63,7 @@ examples:
   pbdebug run site.yml -i hosts   run it as ansible-playbook would, and name each failure's cause
   pbdebug why --ran 'Restart'     ask the latest run why a task or handler ran, or did not
 """
-_PASS_THROUGH = ("debug", "run", "bisect")
+_PASS_THROUGH = ("debug", "run", "bisect", "trial")
 
 
 class _Parser(argparse.ArgumentParser):
@@ -92,7 +96,7 @@ def parser(command: str) -> argparse.ArgumentParser:
     )
     add = own.add_argument
     add("--version", action="version", version=f"pbdebug {pbdebug.__version__}")
-    if command in (*_PASS_THROUGH, "demo"):
+    if command in ("debug", "run", "bisect", "demo"):
         add(
             "--compare",
             choices=("shadow", "rehearse", "twin", "off"),
@@ -175,7 +179,7 @@ def parser(command: str) -> argparse.ArgumentParser:
             metavar="SECONDS",
             help="look, on the host, at what a task that has run this long is waiting for; only reads",
         )
-    if command in ("debug", "run", "demo", "exec", "bundle", "import"):
+    if command in ("debug", "run", "demo", "exec", "bundle", "import", "trial"):
         add(
             "--seal-to",
             action="append",
@@ -224,7 +228,7 @@ def parser(command: str) -> argparse.ArgumentParser:
         add("recordings", type=Path, nargs=2, metavar="RECORDING")
         add("--tui", action="store_true", help="browse the comparison instead of printing it")
         add("--diff", action="store_true", help="show the lines by which written files differ")
-    if command in ("debug", "run", "demo", "report", "diff"):
+    if command in ("debug", "run", "demo", "report", "diff", "trial"):
         add(
             "--format",
             choices=FORMATS,
@@ -259,6 +263,10 @@ def parser(command: str) -> argparse.ArgumentParser:
         from pbdebug.cli import bisect
 
         bisect.add_options(own)
+    if command == "trial":
+        from pbdebug.cli import trial
+
+        trial.add_options(own)
     return own
 
 

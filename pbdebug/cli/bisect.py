@@ -4,33 +4,27 @@ from __future__ import annotations
 
 import argparse
 import dataclasses
-import subprocess
-import sys
 import tempfile
 from collections.abc import Iterator
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from pbdebug.cli import experiments
 from pbdebug.cli.messages import say
 from pbdebug.model import Engine, Failure, UsageError, printable
 from pbdebug.model.exits import STOPPED
 
 if TYPE_CHECKING:
-    from pbdebug.bisect import Behaviour, Search, TaskFingerprint
+    from pbdebug.bisect import Behaviour, Observation, Search
     from pbdebug.runners.options import Options
     from pbdebug.runners.stacks.ranges import Range
-
-INCONCLUSIVE = 1
 
 
 def add_options(parser: argparse.ArgumentParser) -> None:
     package = parser.add_mutually_exclusive_group(required=True)
     package.add_argument("--mitogen", metavar="OLD..NEW", help="search these releases of Mitogen")
     package.add_argument("--core", metavar="OLD..NEW", help="search these releases of ansible-core")
-    parser.add_argument(
-        "--reset", metavar="COMMAND", help="a shell command that restores the hosts before each run"
-    )
-    parser.add_argument("--yes", action="store_true", help="do not ask before running the playbook")
+    experiments.add_options(parser, needs_reset=False)
 
 
 def main(args: argparse.Namespace, options: Options) -> int:
@@ -54,8 +48,7 @@ def main(args: argparse.Namespace, options: Options) -> int:
         f"The playbook will run on your hosts up to {bisect.most_runs(len(releases))} times{twice}, "
         "and once more for each release that starts but has to be skipped."
     )
-    if not (args.yes or _agreed()):
-        say("Nothing was run.")
+    if not experiments.is_agreed(args):
         return STOPPED
     search = bisect.Search(
         releases,
@@ -66,14 +59,7 @@ def main(args: argparse.Namespace, options: Options) -> int:
     search.run()
     for line in _answer(search, span):
         print(printable(line, one_line=True))
-    return INCONCLUSIVE if search.drift else 0
-
-
-def _agreed() -> bool:
-    if not sys.stdin.isatty():
-        raise UsageError("There is no terminal to ask on. Give --yes to go ahead.")
-    print("Go ahead? [y/N] ", end="", file=sys.stderr, flush=True)
-    return sys.stdin.readline().strip().lower() in ("y", "yes")
+    return experiments.INCONCLUSIVE if search.drift else 0
 
 
 def _trial(span: Range, release: str, options: Options, reset: str | None) -> Behaviour:
@@ -86,8 +72,7 @@ def _trial(span: Range, release: str, options: Options, reset: str | None) -> Be
         environment = stacks.build(span.spec(release), lambda text: say(f"  {text}"))
     except Unfit as refusal:
         raise CannotRun(str(refusal), tried=False) from None
-    if reset and (status := subprocess.run(reset, shell=True, stdout=sys.stderr).returncode):
-        raise UsageError(f"The --reset command ended with status {status}, so bisect has stopped.")
+    experiments.reset_hosts(reset, "bisect")
     say(f"  Running the playbook with {span.package} {release}")
     with tempfile.TemporaryDirectory(prefix="pbdebug-") as folder:
         trial = dataclasses.replace(options, ansible=environment, record=Path(folder, "trial.pbd"))
@@ -145,7 +130,7 @@ def _changes(before: Behaviour, after: Behaviour) -> Iterator[str]:
                 yield f"  {word}: {mark.what}: {_place(mark)}"
 
 
-def _place(mark: TaskFingerprint) -> str:
+def _place(mark: Observation) -> str:
     from pbdebug.reports import wording
 
     return f"{wording.task(mark._asdict())} on {wording.hosts(mark.hosts)}"

@@ -52,6 +52,12 @@ def bisect_command(args: Namespace) -> int:
     return bisect.main(args, options_of(args, build=False))
 
 
+def trial_command(args: Namespace) -> int:
+    from pbdebug.cli import trial
+
+    return trial.main(args, options_of(args))
+
+
 def exec_command(args: Namespace) -> int:
     from pbdebug.cli import wrapping
 

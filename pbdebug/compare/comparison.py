@@ -51,6 +51,9 @@ _NO_ITEM = Item(None, None, None, None)
 _CARRY_ON = ("applied-first", "not-the-engine")
 
 
+Spot = tuple[int, int, str]
+
+
 class Judged(NamedTuple):
     """One step on one host."""
 
@@ -89,6 +92,9 @@ class Comparison:
         self.noise = Noise(same_run=mode is not Mode.DIFF)
         self._labels, self._mode, self._same_core = labels, mode, same_core
         self._complain = complain
+        #: Step, host and path of each value that has differed; and of those that are to count as noise.
+        self.differing: set[Spot] = set()
+        self.unsteady: set[Spot] = set()
         self._starts: tuple[dict[str, async_jobs.Start], ...] = ({}, {})
         self._lineage = Lineage(self.noise, host_number)
         self._history: dict[int, History] = collections.defaultdict(History)
@@ -101,6 +107,7 @@ class Comparison:
     ) -> Judged:
         """`given` is what has been found in the task's input. Results that differ follow from it."""
         task = _Task(step, Place(number, host), cells=cells)
+        given = [hit for hit in given if self._counts(task, hit.finding.field)]
         task.found += [self.ledger.enter(hit, task.place) for hit in given]
         task.inputs = {EVERYTHING: task.found[0]} if task.found else {}
         both_ran = all(cell and cell.status for cell in cells)
@@ -159,10 +166,17 @@ class Comparison:
             return [each for each in found if not re.match(r"diff\b", each[0])]
         return found
 
+    def _counts(self, task: _Task, path: str) -> bool:
+        spot = (task.place.step, task.place.host, path)
+        if self._mode is Mode.DIFF:
+            self.differing.add(spot)
+        return spot not in self.unsteady
+
     def _item(self, task: _Task, items: tuple[Item, ...], both_ran: bool) -> None:
         step, host = task.step, task.place.host
         task.gaps += [why for item in items if item.trace for why in item.trace.unknown.values()]
         found = self._differ(host, step.module, *(i.result for i in items)) if both_ran else []
+        found = [each for each in found if self._counts(task, each[0])]
         first, second = (self._usable(item.trace) for item in items)
         pair = None
         if first and second:
@@ -262,6 +276,7 @@ class Comparison:
             for cell in (first, second)
         ]
         found = self._differ(task.place.host, "", whole[0].result, whole[1].result)
+        found = [each for each in found if self._counts(task, each[0])]
         told = any(self.ledger.findings[number].kind == "result" for number in task.found)
         if found or (whole[0].status != whole[1].status and not told):
             self._results(task, tuple(whole), found, None)

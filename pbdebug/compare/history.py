@@ -2,10 +2,14 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 
-from pbdebug.model import Cell, Engine, Step, Trace, outcome
+from pbdebug.model import Cell, Engine, Step, Trace, failed, failures, outcome
+
+#: By the `timeout` keyword.
+TIMED_OUT = re.compile(r"Timed out after \d+ second|failed to execute in the expected time frame")
 
 
 @dataclass
@@ -14,6 +18,8 @@ class History:
     accounts: dict[str, Step] = field(default_factory=dict)
     #: The latest task that was given a `umask` in Mitogen's interpreter.
     umask: Step | None = None
+    #: The latest task that its `timeout` has cut short.
+    timed_out: Step | None = None
     #: For each side, the tasks that reported a change and notify a handler.
     notifiers: tuple[list[Step], list[Step]] = field(default_factory=lambda: ([], []))
 
@@ -30,8 +36,10 @@ class History:
         for side, cell in enumerate(cells):
             if cell and outcome(cell.status) == "changed" and step.notifies:
                 self.notifiers[side].append(step)
+            if cell and failed(cell.status) and TIMED_OUT.search(failures.of_cell(cell)):
+                self.timed_out = step
         if step.resets and any(cell and cell.status == "ok" for cell in cells):
-            self.accounts, self.umask = {}, None
+            self.accounts, self.umask, self.timed_out = {}, None, None
 
     def notifier(self, side: int, handler: Step) -> Step | None:
         """The latest task that notified this handler on that side."""

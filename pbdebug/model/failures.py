@@ -85,6 +85,19 @@ def in_full(result: Any) -> str:
     return f"{of_result(result)}\n{traceback or ''}".strip() or "failed"
 
 
+def raised(text: str) -> list[str]:
+    """From a traceback in it: the error, and the line that has raised it."""
+    frames = re.findall(r'File "(?:master:)?([^"]+)", line (\d+).*(?:\n {4}(\S.*))?', text)
+    errors = re.findall(r"\b(?:\w+\.)*(\w*(?:Error|Exception)\b: .*)", text)
+    if not (frames and errors):
+        return []
+    path, line, code = frames[-1]
+    return [
+        errors[-1].strip(),
+        f"raised at {'/'.join(path.split('/')[-2:])}:{line}{f': {code}' if code else ''}",
+    ]
+
+
 def is_the_modules_own(result: Any) -> bool:
     """Whether a module ran to its end and reported this, as opposed to crashing or not starting."""
     if not isinstance(result, Mapping) or result.get("unreachable"):

@@ -14,6 +14,7 @@ from .control.overrides import Overrides
 from .control.prompts import Prompts
 from .control.reloading import Reloading
 from .control.side_tasks import SideTasks
+from .control.survey import Survey
 from .dataflow.absences import Absences
 from .dataflow.flows import Flows
 from .describe.run_report import RunReport
@@ -29,6 +30,7 @@ from .engines.observe.mitogen_side import MitogenSide
 from .engines.observe.vanilla_side import VanillaSide
 from .engines.predict.templates import LiveTemplates
 from .engines.rehearse.rehearsal import Rehearsals
+from .engines.resets import Resets
 from .engines.stuck.watch import Stuck
 from .feature import Feature
 from .replay.actions import Actions
@@ -57,6 +59,10 @@ def chosen() -> Iterator[Feature]:
         yield LiveTemplates()
     if run.compares("rehearse", "twin"):
         yield Rehearsals()
+    if run.compares("shadow", "rehearse"):
+        yield Resets()
+    if settings["survey"]:
+        yield Survey()
     if settings["live_output"]:
         yield LiveOutput()
     if run.may_look:

@@ -98,7 +98,10 @@ class Fault(NamedTuple):
 class Hazard(NamedTuple):
     """Something about a task that the controller can tell Mitogen treats differently."""
 
-    kind: Literal["runner", "module-utils", "start-up", "remote-tmp", "account", "respawn"]
+    kind: Literal[
+        "runner", "module-utils", "start-up", "remote-tmp", "account", "respawn",
+        "short-name", "override", "cached", "pinned", "exits",
+    ]  # fmt: skip
     subject: str
     detail: str
 
@@ -800,6 +803,12 @@ class Settings(TypedDict):
     live_output: bool
     #: Seconds after which a running task is looked at. 0 for never.
     stuck_after: float
+    #: For a trial. Whether a play's own `strategy` beats `engine`, as it beats ansible.cfg.
+    keeps_strategies: bool
+    #: By path, the text that Ansible is to find in place of the file's.
+    overlay: dict[str, str]
+    #: By host, a shell script that is run in place of the playbook's tasks.
+    survey: dict[str, str]
     doctor: bool
     #: Module pattern to how far it may be rehearsed.
     policy: dict[str, str]

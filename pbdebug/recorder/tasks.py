@@ -227,9 +227,8 @@ class Tasks:
             self._failed_items.pop(address, None)
             if failed(status):
                 self._failed_items[address] = items
-            cells[side] = self._store(address, status, items, running.result if running else None)
-            if result is not None:
-                self._recording.cells.put_result(address, status, result)
+            made = running.result if running else None
+            cells[side] = self._store(address, status, items, made, result)
             if self._mode.predicts and any(_ENGINES[1 - side] in item["traces"] for item in items):
                 cells[1 - side] = self._store((step, host, 1 - side), None, items, None)
         statuses = {n: cell.status or "predicted" for n, cell in enumerate(cells) if cell}
@@ -257,8 +256,14 @@ class Tasks:
         self._place(step, host, statuses, judged, depth)
 
     def _store(
-        self, address: Address, status: str | None, items: list[ItemEnded], made: ResultMade | None
+        self,
+        address: Address,
+        status: str | None,
+        items: list[ItemEnded],
+        made: ResultMade | None,
+        result: Any = None,
     ) -> Cell:
+        """`result` is for a failure that no worker has reported."""
         step, _, side = address
         rows = [
             {
@@ -280,7 +285,7 @@ class Tasks:
         cell = {
             "status": status,
             "seconds": round(seconds, 4),
-            "result": made["result"] if made else None,
+            "result": result or (made["result"] if made else None),
             "explanation": made["explanation"] if made else None,
             "items": rows,
         }

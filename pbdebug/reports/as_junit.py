@@ -66,7 +66,7 @@ def _element(suite: str, case: Case) -> str:
 
 
 def _run(document: Json) -> Iterator[Case]:
-    lines = [wording.mode(document), wording.verdict(document)]
+    lines = [wording.mode(document), wording.verdict(document), wording.conclusion(document)]
     lines += [f"{run['label']}: {wording.side(run)}" for run in document["runs"]]
     lines += ["  ".join(row) for row in wording.recap(document)]
     for heading, entries in wording.lists(document).items():

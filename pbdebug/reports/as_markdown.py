@@ -92,6 +92,8 @@ def _paragraphs(report: Report) -> Iterator[str]:
         yield _table(["Task", *timing["seconds"]], rows)
     if document["recording"]:
         yield f"Recording: {_code(document['recording'])}"
+    if said := wording.conclusion(document):
+        yield f"**{_prose(said)}**"
     if report.anonymous:
         yield "Host names, addresses, users and home paths are replaced by aliases."
 

@@ -146,7 +146,7 @@ def _lines(document: Json, width: int, in_full: bool) -> Iterator[Line]:
         for label, hosts, counts in recap:
             side = "" if is_aside else f"{label:{widths[0]}}  "
             yield _item(_inline(f"{side}{hosts:{widths[1]}}  {counts}"))
-    if document["timing"]:
+    if document["timing"] and "trial" not in document:  # its own figure is that with the patch
         yield from _timing(document["timing"])
     yield []
     yield from _verdict(document, is_aside)
@@ -241,3 +241,6 @@ def _verdict(document: Json, is_aside: bool) -> Iterator[Line]:
         yield from [[(verdict["unseen"], YELLOW)]] if verdict["unseen"] else ()
     if document["recording"]:
         yield [("Recording: ", DIM), (_inline(document["recording"]), "")]
+    if said := wording.conclusion(document):
+        yield []
+        yield [(said, GREEN if document["trial"]["verdict"] in ("safe", "patch") else RED)]

@@ -111,6 +111,7 @@ class Report:
             "timing": self._timing(),
             "changed": self._changed(),
             "slowest": self._slowest(),
+            **self._trial(),
         }
 
     @cached_property
@@ -199,6 +200,16 @@ class Report:
                 for step, hosts, reason in coverage.gaps
             ],
         }
+
+    def _trial(self) -> Json:
+        if (trial := self.session.trial) is None:
+            return {}
+        fields = {name: self.clean(value) for name, value in vars(trial).items()}
+        for name in ("runs", "remedies"):
+            fields[name] = [
+                {k: self.clean(v) for k, v in row._asdict().items()} for row in getattr(trial, name)
+            ]
+        return {"trial": fields}
 
     def _changed(self) -> list[Json]:
         found = []

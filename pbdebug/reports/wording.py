@@ -238,6 +238,31 @@ def message(entry: Json, summary: str = "") -> str:
     return "\n".join(filter(None, lines))
 
 
+def _of_a_trial(trial: Json) -> dict[str, list[str]]:
+    return {
+        "Runs, which `pbdebug diff --tui A B` compares": [
+            f"{number}. {run['what']}: {run['recording']}"
+            for number, run in enumerate(trial["runs"], 1)
+        ],
+        "Not compared by what the runs left behind, as no script could be run there": trial[
+            "unsurveyed"
+        ],
+        "Remedies": [
+            f"{task(each)}: "
+            + (
+                f"cured by {each['cure']}"
+                if each["cure"]
+                else f"not cured; tried {'; '.join(each['tried']) or 'nothing'}"
+            )
+            for each in trial["remedies"]
+        ],
+    }
+
+
+def conclusion(document: Json) -> str:
+    return str(document["trial"]["conclusion"]) if "trial" in document else ""
+
+
 def lists(document: Json) -> dict[str, list[str]]:
     """The sections that are plain lists, by heading. Empty ones are left out."""
     several = sum(run["live"] for run in document["runs"]) > 1
@@ -271,6 +296,7 @@ def lists(document: Json) -> dict[str, list[str]]:
         "Interventions": list(map(event, document["interventions"])),
         "Notices": list(map(event, document["notices"])),
         "Ansible's warnings": list(map(event, document["warnings"])),
+        **(_of_a_trial(document["trial"]) if "trial" in document else {}),
         "Silenced": [f"{f['title']} [{f['rule']}]" for f in document["silenced"]["findings"]],
     }
     return {title: first(list(dict.fromkeys(lines))) for title, lines in sections.items() if lines}

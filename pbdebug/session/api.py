@@ -27,6 +27,7 @@ from pbdebug.model import (
 )
 from pbdebug.model.causes import Cause
 from pbdebug.model.exits import NOT_COMPARED, PROBLEM_FOUND
+from pbdebug.model.trials import TrialOutcome
 from pbdebug.probe.protocol import (
     Absence,
     Arguments,
@@ -437,6 +438,8 @@ class Session(abc.ABC):
     """
 
     debugger: Debugger | None = None
+    #: For the comparison that a trial ends with.
+    trial: TrialOutcome | None = None
 
     def __init__(self, summary: Summary, path: Path | None) -> None:
         self.summary = summary

@@ -7,8 +7,9 @@ import re
 from collections import Counter, defaultdict
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
-from functools import partial
+from functools import cached_property, partial
 from pathlib import Path
+from typing import NamedTuple
 
 from pbdebug.compare.alignment import Pairing, align
 from pbdebug.compare.comparison import Cells, Comparison, Judged
@@ -63,9 +64,24 @@ def _labels(sides: Sequence[Side], paths: Sequence[Path]) -> list[str]:
     return names if names[0] != names[1] else ["first", "second"]
 
 
+class Allowance(NamedTuple):
+    """What a trial knows not to be a difference."""
+
+    labels: tuple[str, str]
+    #: The first run's step, the host, and the path of each value that varies from run to run.
+    unsteady: frozenset[tuple[int, str, str]] = frozenset()
+    #: The name of the tasks that a patch has added to the second run.
+    added: str = ""
+
+
 class DiffSession(Session):
     def __init__(
-        self, first: Path, second: Path, silence: Sequence[str] = (), contents: bool = False
+        self,
+        first: Path,
+        second: Path,
+        silence: Sequence[str] = (),
+        contents: bool = False,
+        allowance: Allowance | None = None,
     ) -> None:
         """`contents` lets a finding show what a task writes into a file."""
         with ThreadPoolExecutor(2) as threads:  # SQLite checks the pages without Python's lock
@@ -74,7 +90,7 @@ class DiffSession(Session):
         self._live = [_live_side(each) for each in self._recordings]
         runs = [each.summary.run for each in self._recordings]
         sides = [run.sides[live] for run, live in zip(runs, self._live, strict=True)]
-        labels = _labels(sides, (first, second))
+        labels = list(allowance.labels) if allowance else _labels(sides, (first, second))
         source, self._contents = runs[1].source, contents
         self._sealed = any(run.sealed for run in runs)
         self._replay = bool(
@@ -108,6 +124,13 @@ class DiffSession(Session):
         )
         super().__init__(Summary(run), None)
         self._pairs: list[Pairing] = align(*(each.summary.steps for each in self._recordings))
+        if allowance:
+            later = self._recordings[1].summary.steps
+            self._pairs = [
+                p
+                for p in self._pairs
+                if p[0] is not None or later[p[1] or 0].name != allowance.added
+            ]
         self._comparison = Comparison(
             self.summary.findings,
             self._labels,
@@ -123,6 +146,10 @@ class DiffSession(Session):
         #: For each side, its own number for each host of the diff.
         self._hosts = [self._adopt_hosts(each.summary.hosts) for each in self._recordings]
         self._rows = [{own: row for row, own in each.items()} for each in self._hosts]
+        for step, host, path in allowance.unsteady if allowance else ():
+            self._comparison.unsteady.add(
+                (self.row_of(step), self.summary.host_number(host) or 0, path)
+            )
         for pairing in self._pairs:
             with (
                 self._recordings[0].recording.many_reads(),
@@ -133,6 +160,38 @@ class DiffSession(Session):
             self.summary.count_as_sealed()
         else:
             self._compare_events()
+
+    @property
+    def first(self) -> RecordedSession:
+        return self._recordings[0]
+
+    @cached_property
+    def _first_rows(self) -> dict[int | None, int]:
+        return {pairing[0]: row for row, pairing in enumerate(self._pairs)}
+
+    def row_of(self, step: int) -> int:
+        """For a step of the first run."""
+        return self._first_rows[step]
+
+    def first_step(self, row: int) -> int:
+        """The first run's step in that row, or the latest before it."""
+        return next((p[0] for p in reversed(self._pairs[: row + 1]) if p[0] is not None), 0)
+
+    def differing_values(self) -> frozenset[tuple[int, str, str]]:
+        """As in `Allowance`."""
+        spots = self._comparison.differing
+        return frozenset(
+            (self.first_step(row), self.summary.hosts[n], path) for row, n, path in spots
+        )
+
+    def enter(self, hit: Hit, step: int, host: str, follows: int | None = None) -> None:
+        """Add what has been found outside the recordings, at a step of the first run."""
+        place = Place(self.row_of(step), self.summary.host_number(host) or 0)
+        number, before = (
+            self._comparison.ledger.enter(hit, place, follows=follows),
+            self.summary.behaviour(*place[:2]),
+        )
+        self.summary.place(*place[:2], before._replace(findings=(*before.findings, number)))
 
     def _adopt_hosts(self, names: Sequence[str]) -> dict[int, int]:
         """The runs may have been masked under different keys, so hosts with a secret name are paired by their order."""

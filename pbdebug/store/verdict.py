@@ -47,6 +47,8 @@ def verdict(summary: Summary) -> Verdict:
         lead, clean = "The engines agree on what they would send", not coverage.gaps
     elif coverage.gaps:
         lead = "No problem in the tasks that were compared"
+    elif hidden := _hidden_by_vanilla(summary):
+        lead = f"No problem showed, but vanilla had done the work of {count(hidden, 'task')} before Mitogen came to it"
     elif run.compare is Mode.REHEARSE:
         lead, clean = "No problem showed in the rehearsal", True
     else:
@@ -78,6 +80,15 @@ def outcome_of(summary: Summary) -> str:
         said = f"succeeded, {len(summary.steps_with('changed')):,} changed"
     problems = len(summary.roots(Severity.PROBLEM))
     return said + (f"; {count(problems, 'problem')} between the engines" if problems else "")
+
+
+def _hidden_by_vanilla(summary: Summary) -> int:
+    return len({n for each in summary.findings if each.rule == "applied-first" for n in each.steps})
+
+
+def _trial(run: Run) -> str:
+    command = shlex.join(["pbdebug", "trial", *(run.arguments or run.playbooks)])
+    return f"On hosts that can be reset, this shows it: {command} --reset COMMAND"
 
 
 def _nothing_compared(summary: Summary, coverage: Coverage) -> str:
@@ -121,9 +132,11 @@ def _unseen(summary: Summary, coverage: Coverage) -> str:
         other = "Mitogen" if predicted == ["mitogen"] else "the other engine"
         return f"Not seen: what {other} would do on the hosts. `--compare rehearse` looks there."
     if run.compare is Mode.REHEARSE and (looked := coverage.depths[Depth.SETTINGS]):
-        return f"Not seen: the results of {count(looked, 'task')} that cannot be rehearsed in check mode. `--compare twin` runs them under both."
+        return f"Not seen: the results of {count(looked, 'task')} that cannot be rehearsed in check mode. {_trial(run)}"
     if run.compare is Mode.TWIN and coverage.depths:
-        return "Not seen: what Mitogen would do where vanilla had just made the change."
+        return "Not seen: what Mitogen would do where vanilla had just made the change. " + _trial(
+            run
+        )
     return ""
 
 

@@ -136,3 +136,6 @@ def is_jinja(text: str | None) -> bool:
 
 def vanilla_for_this_play(lead: str = "Or run") -> str:
     return f"{lead} this play with `strategy: linear`."
+
+
+TRIAL = "`pbdebug trial PLAYBOOK --reset COMMAND` finds a remedy by experiment, on hosts that can be reset."

@@ -49,7 +49,7 @@ _TEMPLATED_SINCE = "0.3.16"
 def flags(become: Become) -> list[str]:
     """The flags that change what the task sees, in one spelling and order."""
     words = iter(become.argv[1:])
-    if become.method not in ("sudo", "doas"):
+    if short_name(become.method) not in ("sudo", "doas"):
         return [word for word in words if word != become.user]
     found = set()
     for word in words:

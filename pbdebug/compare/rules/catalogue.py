@@ -127,6 +127,16 @@ CATALOGUE = {
         "A failure under Mitogen whose cause shows from that side alone",
         "An apostrophe in `~/.pam_environment`",
     ),
+    "interpreter-died": Rule(
+        "target",
+        "Mitogen's interpreter ends while it runs a task",
+        "A module that calls `os._exit`",
+    ),
+    "left-behind": Rule(
+        "target",
+        "In a trial, a path or a process that the runs leave differently",
+        "A file that a script writes under one engine only",
+    ),
     "engine-crashed": Rule(
         "target", "Mitogen's code raises on the controller", "Mitogen 0.3.48 on ansible-core 2.21"
     ),

@@ -7,11 +7,11 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from pbdebug.compare.history import History
+from pbdebug.compare.history import TIMED_OUT, History
 from pbdebug.compare.rules import fixes
 from pbdebug.compare.rules.base import LIKELY, SHOWN, Pair
 from pbdebug.compare.values import Difference
-from pbdebug.model import Certainty, Step, Trace
+from pbdebug.model import Certainty, Hazard, Step, Trace, failures
 
 #: Mitogen's interpreter is not the __main__ of an AnsiballZ payload, whose globals these are.
 _RESPAWN = re.compile(r"respawn|_module_fqn|_modlib_path")
@@ -70,6 +70,9 @@ class Scene:
 
     def state(self, key: str) -> str | None:
         return self.mitogen.target.state.get(key) if self.mitogen.target else None
+
+    def hazard(self, kind: str) -> Hazard | None:
+        return next((each for each in self.mitogen.hazards if each.kind == kind), None)
 
     @property
     def missing(self) -> list[str]:
@@ -228,6 +231,8 @@ def _kept_state(scene: Scene) -> Iterator[Cause]:
     groups, recorded = scene.state("groups"), scene.state("groups on record")
     if scene.failure and not scene.vanilla.target and groups and recorded and groups != recorded:
         seen = {"groups": (recorded, groups)}
+    if "user" in seen and len({each.partition(" ")[0] for each in seen["user"]}) > 1:
+        return  # another account altogether, which no earlier task can have left
     age = scene.mitogen.target.age if scene.mitogen.target else None
     for key in (
         seen if age is None or age >= 0.5 or scene.mitogen.experiments else ()
@@ -243,7 +248,16 @@ def _kept_state(scene: Scene) -> Iterator[Cause]:
 
 def _pinned(scene: Scene) -> Iterator[Cause]:
     both, connection = scene.felt.get("cpus"), scene.mitogen.connection
-    if both and int(both[1]) < int(both[0]) and connection and connection.transport == "local":
+    is_about_cpus = all(
+        "processor" in path for path, _, _ in scene.differences if "ansible_" in path
+    )
+    if (
+        both
+        and is_about_cpus
+        and int(both[1]) < int(both[0])
+        and connection
+        and connection.transport == "local"
+    ):
         yield Cause(
             "The task is pinned to fewer CPUs under Mitogen",
             "Mitogen pins its processes on the controller to one CPU each, and a local task inherits that.",
@@ -282,6 +296,61 @@ def _terminal(scene: Scene) -> Iterator[Cause]:
         )
 
 
+def _login_shell(scene: Scene) -> Iterator[Cause]:
+    if both := scene.felt.get("shell"):
+        yield Cause(
+            "Mitogen gives the command to a login shell that refuses it",
+            f"Mitogen starts raw and script through the account's login shell, which is {both[1]}. Vanilla has become start /bin/sh.",
+            "Use the command or shell module, which needs no login shell.",
+            SHOWN,
+            _quoted({"shell": both}),
+        )
+
+
+def _wrapper(scene: Scene) -> Iterator[Cause]:
+    both, argv = scene.felt.get("user"), scene.mitogen.connection and scene.mitogen.connection.argv
+    if both and argv and argv[0].rpartition("/")[2] != "ssh":
+        yield Cause(
+            "Your ssh wrapper logs in as another account under Mitogen",
+            f"ssh_executable is {argv[0]}. Vanilla names the account with `-o User=` and Mitogen with `-l`, and the wrapper does not treat them alike.",
+            "Make the wrapper read -l, -p and -i as well as the -o options.",
+            evidence=_quoted({"user": both}),
+        )
+
+
+def _standard_output(scene: Scene) -> Iterator[Cause]:
+    error = "".join(failures.raised(scene.failure)[:1])
+    if re.search(r"StringIO|'getvalue'", error):
+        yield Cause(
+            "The module does not leave sys.stdout as Mitogen needs it",
+            "Mitogen collects a module's result from a text buffer that it puts in sys.stdout. This module replaces that, or uses it as a real file.",
+            "Have the module print text to sys.stdout as it found it, or call exit_json.",
+        )
+
+
+def _python_temp(scene: Scene) -> Iterator[Cause]:
+    hazard = scene.hazard("cached")
+    if hazard and any(
+        hazard.detail in str(a) and hazard.detail not in str(b) for _, a, b in scene.differences
+    ):
+        yield Cause(
+            "Mitogen's Python ignores the task's TMPDIR",
+            "Python picks its temporary folder once, and Mitogen reuses a Python that has picked it.",
+            fixes.reset(scene.step, scene.mitogen),
+            evidence=(f"the task has TMPDIR={hazard.detail}",),
+        )
+
+
+def _still_busy(scene: Scene) -> Iterator[Cause]:
+    if (earlier := scene.history.timed_out) and TIMED_OUT.search(scene.failure):
+        yield Cause(
+            "The task waits behind one that has timed out",
+            f"Mitogen runs one task at a time for each connection. '{earlier.name}' was given up after its timeout, but is still running on the host.",
+            fixes.fork(earlier),
+            evidence=(f"'{earlier.name}' ({earlier.where}) timed out before it",),
+        )
+
+
 def _quoted(state: dict[str, tuple[str, str]]) -> tuple[str, ...]:
     return tuple(
         f"{key}: {one} under vanilla, {other} under mitogen" for key, (one, other) in state.items()
@@ -289,6 +358,11 @@ def _quoted(state: dict[str, tuple[str, str]]) -> tuple[str, ...]:
 
 
 _EXPLANATIONS: tuple[Callable[[Scene], Iterator[Cause]], ...] = (
+    _still_busy,
+    _standard_output,
+    _login_shell,
+    _wrapper,
+    _python_temp,
     _respawn,
     _environment_file,
     _fetch,

@@ -20,7 +20,7 @@ from pbdebug.compare.rules.base import (
     short_name,
     vanilla_for_this_play,
 )
-from pbdebug.model import Connection
+from pbdebug.model import Connection, Step
 
 SSH_ARGS = ("ansible_ssh_common_args", "ansible_ssh_extra_args", "ansible_ssh_args")
 
@@ -73,6 +73,8 @@ _PASSWORDS = (
     "passwordauthentication",
 )
 _TEMPLATE = re.compile(r"\S*\{\{.*?\}\}")
+#: The public half that vanilla writes for a key in its agent.
+_IN_THE_AGENT = re.compile(r"/ansible-local-[^/]+/[^/]+\.pub")
 _TIMED_OUT = re.compile(r"(?i)timed out|timeout")
 _OVERRIDES = {
     "stricthostkeychecking": "Put the hosts' keys in known_hosts beforehand and drop the option.",
@@ -307,6 +309,21 @@ def _wrong_delegate(pair: Pair, setting: Setting, values: list[str | None]) -> H
 
 def _differs(pair: Pair, field: str, values: list[str | None], variables: tuple[str, ...]) -> Hit:
     where = pair.setting(*variables)
+    if (
+        field == "key"
+        and pair.mitogen is not None
+        and _IN_THE_AGENT.search(values[1 - pair.mitogen] or "")
+    ):
+        return hit(
+            "setting-differs",
+            "Mitogen ignores the private key that is given as text",
+            field,
+            values,
+            evidence=_command_lines(pair),
+            cause="Vanilla loads ansible_private_key into its own ssh agent. Mitogen never reads private_key.",
+            certainty=LIKELY,
+            fix=f"Put the key in a file, and set ansible_ssh_private_key_file. {vanilla_for_this_play()}",
+        )
     return hit(
         "setting-differs",
         f"The sides connect with a different {field}",
@@ -360,6 +377,33 @@ def _beside_options(pair: Pair, first: Connection, second: Connection) -> Iterat
         )
 
 
+def resetting(step: Step) -> tuple[str, str, str]:
+    """Title, cause and fix, for a reset that fails under Mitogen only."""
+    return (
+        "Mitogen logs in for reset_connection, and fails",
+        "Vanilla's reset_connection only closes a connection. Mitogen's first logs in to discover Python, with the variables of the meta task.",
+        f"Set ansible_python_interpreter for the host, or give the task at {step.where} the variables with which the login works.",
+    )
+
+
+def _died(pair: Pair, side: int) -> tuple[str, str, str]:
+    calls = [
+        f"{each.subject} calls {each.detail}"
+        for each in pair.traces[side].hazards
+        if each.kind == "exits"
+    ]
+    how = (
+        f"{calls[0]}, which ends"
+        if calls
+        else "Something that the task did, such as a kill, or a lost link has ended"
+    )
+    return (
+        "Mitogen's interpreter ends in the middle of the task",
+        f"{how} the process that the module runs in. Vanilla has a process for each task, and has read its output by then. Mitogen loses the result.",
+        f"Have the module leave through exit_json alone. {vanilla_for_this_play()}",
+    )
+
+
 def unexplained_failure(pair: Pair) -> Iterator[Hit]:
     """For a connection that failed on one side, where no difference in the settings says why."""
     side = pair.lone_fault("connection")
@@ -369,6 +413,21 @@ def unexplained_failure(pair: Pair) -> Iterator[Hit]:
     values = [fault.text if each == side else "connected" for each in (0, 1)]
     evidence = [*pair.errors("connection"), *_command_lines(pair)]
     connection = pair.traces[side].connection
+    if pair.mitogen == side and (pair.step.resets or "while a call was in-progress" in fault.text):
+        rule = "connect-failed" if pair.step.resets else "interpreter-died"
+        title, cause, fix = resetting(pair.step) if pair.step.resets else _died(pair, side)
+        yield hit(
+            rule,
+            title,
+            "connection",
+            values,
+            evidence=evidence,
+            cause=cause,
+            fix=fix,
+            certainty=LIKELY,
+            keys=(pair.step.site,),
+        )
+        return
     # ssh's own "connect to host" is about the handshake, which both engines limit alike.
     in_bootstrap = pair.mitogen == side and "connect to host" not in fault.text
     if _TIMED_OUT.search(fault.text) and in_bootstrap and not fault.early:

@@ -3,8 +3,10 @@
 from __future__ import annotations
 
 import json
+import re
 import shlex
 from collections.abc import Mapping
+from typing import Any, Literal, NamedTuple
 
 from pbdebug.model import Step, Trace
 from pbdebug.probe.protocol import Way
@@ -62,3 +64,27 @@ def start_with(step: Step, trace: Trace, environment: Mapping[str, str]) -> str:
 
 def for_way(way: Way, step: Step) -> str:
     return reset(step) if way == "fresh" else fork(step) if way == "fork" else vanilla(step)
+
+
+def full_name(step: Step, module: str) -> str:
+    return f"Name the module of {_at(step)} in full:\n\n{module}:"
+
+
+class Edit(NamedTuple):
+    #: before: a task to put before it. add: keywords for it. rename: its module's name.
+    how: Literal["before", "add", "rename"]
+    #: The task's file:line.
+    where: str
+    yaml: str
+
+
+def as_edit(fix: str) -> Edit | None:
+    """What one of the fixes above does to a task, if it is one of those."""
+    found = re.fullmatch(
+        r"(?s)(Put this before|Add this to|Name the module of) the task at (.+?:\d+)(?: in full)?:\n\n(.*)",
+        fix,
+    )
+    if found is None:
+        return None
+    how: Any = {"Put": "before", "Add": "add", "Name": "rename"}[found[1].split()[0]]
+    return Edit(how, found[2], found[3])

@@ -28,7 +28,13 @@ def check(pair: Pair) -> Iterator[Hit]:
             case "start-up" | "remote-tmp":
                 if not looked:
                     yield _setting(pair, side, hazard)
-            case "respawn":
+            case "override":
+                if not pair.statuses[side] or pair.failures[side] or pair.felt:
+                    yield _overridden(pair, side, hazard)
+            case "cached" | "pinned":
+                if not pair.statuses[side]:
+                    yield _unseen(pair, side, hazard)
+            case "respawn" | "short-name" | "exits":
                 pass  # it is evidence for a failure's cause, and alone means nothing
             case _:
                 assert_never(hazard.kind)
@@ -117,6 +123,48 @@ def _setting(pair: Pair, side: int, hazard: Hazard) -> Hit:
         evidence=[f"the task has {name}={value}"],
         cause=cause,
         fix=_REHEARSE,
+        certainty=LIKELY,
+        note=True,
+        defined_at=pair.step.where or None,
+    )
+
+
+def _overridden(pair: Pair, side: int, hazard: Hazard) -> Hit:
+    return hit(
+        "runner-differs",
+        f"Mitogen sends {hazard.subject} without what its action plugin adds",
+        "runner",
+        _values(side, "the module's file as it is", f"as {hazard.detail} has prepared it"),
+        evidence=[
+            f"the action plugin {hazard.detail} overrides _configure_module",
+            *_failures(pair),
+        ],
+        cause="The action plugin prepares the module in its own _configure_module. Mitogen never calls that method.",
+        fix=fixes.vanilla(pair.step),
+        certainty=LIKELY,
+        keys=(hazard.subject,),
+        defined_at=pair.step.where or None,
+    )
+
+
+def _unseen(pair: Pair, side: int, hazard: Hazard) -> Hit:
+    """What a rehearsal cannot show, as its Mitogen does not really run the tasks."""
+    if hazard.kind == "pinned":
+        title = "The task will see one CPU under Mitogen"
+        cause = "Mitogen pins its processes on the controller to one CPU each, and a local task inherits that affinity."
+        values, fix = _values(side, "1", hazard.detail), fixes.vanilla(pair.step)
+    else:
+        title = f"The task's {hazard.subject} may have no effect under Mitogen"
+        cause = f"Python reads {hazard.subject} once, when it first needs it. If an earlier task has had it do so, Mitogen's Python keeps that answer."
+        values, fix = _values(side, "perhaps not read", hazard.detail), fixes.reset(pair.step)
+    return hit(
+        "start-up-setting",
+        title,
+        hazard.subject,
+        values,
+        evidence=[f"under vanilla the task has {hazard.subject}={hazard.detail}"],
+        cause=cause,
+        fix=fix,
         certainty=LIKELY,
         note=True,
         defined_at=pair.step.where or None,

@@ -8,8 +8,18 @@ from collections.abc import Hashable, Iterator
 from dataclasses import dataclass
 from typing import Any
 
-from pbdebug.compare.rules.base import LIKELY, SHOWN, UNKNOWN, Hit, Pair, hit, vanilla_for_this_play
+from pbdebug.compare.rules.base import (
+    LIKELY,
+    SHOWN,
+    TRIAL,
+    UNKNOWN,
+    Hit,
+    Pair,
+    hit,
+    vanilla_for_this_play,
+)
 from pbdebug.compare.rules.causes import Cause, Scene, diagnose, felt
+from pbdebug.compare.rules.connection import resetting
 from pbdebug.compare.values import Difference, around_difference, brief
 from pbdebug.model import Step, Trace, failed, failures
 
@@ -18,6 +28,8 @@ _WARNINGS = re.compile(r"(?:^|\.)(?:warnings|deprecations)(?:\[|$)")
 _SESSION = re.compile(
     r"(?:^|[._])env\.(?:TERM|SHLVL|OLDPWD|PWD|LS_COLORS|MAIL|LOGNAME|MOTD_MOST|LC_CTYPE|XDG_SESSION_TYPE)$"
 )
+_FOUND_DONE = re.compile(r"Did not run command since|skipped, since \S+ (?:exists|does not exist)")
+_TO_SEE_IT = "To see it, use `pbdebug trial`, which resets the hosts between the engines."
 _MOST = 50
 
 
@@ -37,7 +49,10 @@ class Results:
     pair: Pair | None = None
 
     def message(self, side: int) -> str:
-        return str(brief(failures.of_result(self.values[side])))
+        result = self.values[side]
+        return ", ".join(failures.raised(failures.in_full(result))) or str(
+            brief(failures.of_result(result))
+        )
 
     def diagnosis(self, found: list[Difference]) -> Cause | None:
         if self.pair is None or (side := self.pair.mitogen) is None:
@@ -77,7 +92,7 @@ def _status(results: Results) -> Hit:
             results.statuses,
             evidence=[*evidence, again],
             cause="In twin mode vanilla goes first on the same host. What Mitogen would have changed was not seen.",
-            fix="To see it, use `--compare rehearse`, or record each engine on fresh hosts and use `pbdebug diff`.",
+            fix=_TO_SEE_IT,
             certainty=LIKELY,
             keys=(second == "failed",),
             gap="it failed when it was run a second time" if again else "",
@@ -88,7 +103,9 @@ def _status(results: Results) -> Hit:
     if not failing and {first, second} == {"changed", "ok"} and not results.in_turn:
         cause += " Unless the hosts were reset between the runs, the earlier run may be why."
     elif len(failing) == 1:
-        cause = f"The task fails only under {labels[failing[0]]}. {cause}"
+        cause = f"The task fails only under {labels[failing[0]]}, with this error: {results.message(failing[0])}"
+        if results.step.resets and labels[failing[0]] == "mitogen":
+            known = Cause(*resetting(results.step))
     title = f"The task is {first} under {labels[0]} and {second} under {labels[1]}"
     why = known or Cause(title, cause, _general_fix(results), UNKNOWN)
     return hit(
@@ -130,6 +147,10 @@ def _rule(results: Results, difference: Difference) -> str:
         return "warnings-differ"
     if failed(results.statuses[0]):
         return "failure-differs"
+    if results.in_turn and _FOUND_DONE.search(str(results.values[1])):
+        return "applied-first"
+    if not results.same_core and re.match(r"diff\b", path) and type(first) is not type(second):
+        return "result-shape"
     if _SESSION.search(path):
         return "session-environment"
     if not results.same_core and (first is None or second is None) and any(results.traces):
@@ -143,6 +164,11 @@ def _rule(results: Results, difference: Difference) -> str:
 
 
 _NOTES = {
+    "applied-first": (
+        "Vanilla made the change, so Mitogen found it made",
+        "In twin mode vanilla goes first on the same host. What Mitogen would have changed was not seen.",
+        LIKELY,
+    ),
     "warnings-differ": (
         "The sides give different warnings",
         "Warnings change no result. Why they differ is not known.",
@@ -186,6 +212,7 @@ def _values(results: Results, rule: str, found: list[Difference]) -> Hit:
     if rule in _NOTES:
         title, cause, certainty = _NOTES[rule]
         fix = "Nothing to change, unless the playbook reads these values."
+        fix = _TO_SEE_IT if rule == "applied-first" else fix
         keys = (results.step.site if rule in ("failure-differs", "not-the-engine") else rule,)
     elif known := results.diagnosis(found):
         title, cause, fix, certainty, more = known
@@ -214,7 +241,7 @@ def _values(results: Results, rule: str, found: list[Difference]) -> Hit:
 
 def _general_fix(results: Results) -> str:
     if results.pair and results.pair.mitogen is not None:
-        return "`--compare rehearse` looks for the cause on the host. " + vanilla_for_this_play()
+        return f"{TRIAL} {vanilla_for_this_play()}"
     return "Make the task give one result on both sides, or silence the field if the change is expected."
 
 

@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterator
 from typing import Any
 
 from pbdebug.compare.rules import fixes
-from pbdebug.compare.rules.base import FAILURE, LIKELY, UNKNOWN, Hit, Pair, hit
+from pbdebug.compare.rules.base import FAILURE, SHOWN, TRIAL, UNKNOWN, Hit, Pair, hit
 from pbdebug.compare.rules.causes import Cause, Scene, diagnose, felt
 from pbdebug.compare.values import Difference, around_difference, brief
 from pbdebug.model import Trial, failed, failures
@@ -42,12 +42,15 @@ def _explained(pair: Pair, failure: str, differences: list[Difference]) -> Cause
     return diagnose(scene) if scene else None
 
 
-def _unknown(pair: Pair, title: str) -> Cause:
-    tried = any(trace.experiments for trace in pair.traces)
-    cause = "The cause is not known." + (
-        " It stays on a fresh connection and in a fork." if tried else ""
+def _unknown(pair: Pair, title: str, failure: str = "") -> Cause:
+    """`failure` is Mitogen's, if it alone has failed."""
+    error = ", ".join(failures.raised(failure)) or brief(failure)
+    cause = (
+        f"Only Mitogen fails, with this error: {error}" if failure else "The cause is not known."
     )
-    return Cause(title, cause, fixes.vanilla(pair.step), UNKNOWN)
+    if any(trace.experiments for trace in pair.traces):
+        cause += " It stays on a fresh connection and in a fork."
+    return Cause(title, cause, f"{TRIAL} {fixes.vanilla(pair.step)}", UNKNOWN)
 
 
 def _trial(pair: Pair, side: int, both: tuple[Trial, ...], differ: Differ) -> Hit | None:
@@ -73,7 +76,7 @@ def _trial(pair: Pair, side: int, both: tuple[Trial, ...], differ: Differ) -> Hi
     title = f"The module's result differs in {found[0][0]}" if found else title
     failure = failures.in_full(both[side].result) if said[side] else ""
     known = _explained(pair, failure, found)
-    why = known or _unknown(pair, title)
+    why = known or _unknown(pair, title, failure)
     return hit(
         "module-differs",
         why.title,
@@ -161,14 +164,26 @@ def crashed(pair: Pair) -> Iterator[Hit]:
     side = pair.lone_fault("engine")
     fault = None if side is None else pair.traces[side].fault
     if side is not None and fault and pair.mitogen == side:
+        why = Cause(
+            "Mitogen crashes on the controller",
+            "Mitogen's own code raises this error on what Ansible gives it. Most likely it does not fit this ansible-core.",
+            "Upgrade Mitogen, or hold ansible-core back. `pbdebug bisect --mitogen` finds the first release that works.",
+        )
+        for each in (h for h in pair.traces[side].hazards if h.kind == "short-name"):
+            why = Cause(
+                f"Mitogen does not find the module {each.subject}",
+                f"Vanilla finds {each.detail} through the `collections` keyword. Mitogen looks the short name up without that list.",
+                fixes.full_name(pair.step, each.detail),
+                SHOWN,
+            )
         yield hit(
             "engine-crashed",
-            "Mitogen crashes on the controller",
+            why.title,
             "engine",
             [fault.text if each == side else None for each in (0, 1)],
             evidence=pair.errors("engine"),
-            cause="Mitogen's own code raises this error on what Ansible gives it. Most likely it does not fit this ansible-core.",
-            fix="Upgrade Mitogen, or hold ansible-core back. `pbdebug bisect --mitogen` finds the first release that works.",
-            certainty=LIKELY,
+            cause=why.cause,
+            fix=why.fix,
+            certainty=why.certainty,
             keys=(fault.text,),
         )

@@ -119,15 +119,15 @@ class Gates(Feature):
 
     def around_meta(self, queued: QueuedTask, proceed: Proceed) -> Any:
         queued.task = overrides.task_for(queued.step["key"], queued.host.name, queued.original)
-        results = proceed()
-        link.send(
-            {
-                "t": "status",
-                "key": queued.step["key"],
-                "host": steps.host_name(queued.host.name),
-                "status": compat.Result(results[0]).outcome if results else "ok",
-            }
-        )
+        key, host = queued.step["key"], steps.host_name(queued.host.name)
+        try:
+            results = proceed()
+        except AnsibleError as error:  # it ends the whole run
+            said = {"failed": True, "msg": values.text(error)}
+            link.send({"t": "status", "key": key, "host": host, "status": "failed", "result": said})
+            raise
+        status = compat.Result(results[0]).outcome if results else "ok"
+        link.send({"t": "status", "key": key, "host": host, "status": status})
         return results
 
     def worker_starting(self) -> None:

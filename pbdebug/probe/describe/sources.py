@@ -102,6 +102,8 @@ def _read(path: str) -> list[str]:
             text = file.read(5_000_000).decode("utf-8-sig", "backslashreplace")
     except OSError:
         return []
+    if overlay := run.settings["overlay"]:
+        text = overlay.get(os.path.realpath(path), text).removeprefix("\ufeff")
     return [] if text.startswith("$ANSIBLE_VAULT") else _BREAK.split(text)
 
 

@@ -75,9 +75,14 @@ def _refusal(text: str) -> Any:
     return intended(AnsibleError(text))
 
 
+def _wanted(play: Any) -> str | None:
+    has_its_own = run.settings["keeps_strategies"] and "strategy" in play._ds
+    return None if has_its_own else run.settings["engine"]
+
+
 def _force(play: Any) -> None:
     """Rewrite a play's strategy, which beats ansible.cfg, the environment and the keyword."""
-    wanted = run.settings["engine"]
+    wanted = _wanted(play)
     name = str(play.strategy).rpartition(".")[2]
     is_mitogen = name.startswith("mitogen")
     base = name[len("mitogen_") :] or "linear" if is_mitogen else name
@@ -94,6 +99,7 @@ def _force(play: Any) -> None:
 
 class EngineChoice(Feature):
     vital = True
+    _wanted: str | None = None
 
     def around_run(self, executor: Any, proceed: Proceed) -> Any:
         if run.settings["second"]:
@@ -104,6 +110,7 @@ class EngineChoice(Feature):
         return proceed()
 
     def play_began(self, play: Any) -> None:
+        self._wanted = _wanted(play)
         _force(play)
 
     def strategy_chosen(self, strategy: Any) -> None:
@@ -112,7 +119,7 @@ class EngineChoice(Feature):
         if run.engine == "mitogen":
             load_mitogen()
             late_imports.import_galaxy()
-        if run.settings["engine"] not in (None, run.engine) and not run.plans:
+        if self._wanted not in (None, run.engine) and not run.plans:
             raise _refusal(f"This play's strategy cannot run as {run.settings['engine']}.")
 
     def task_began(self, task: TaskContext) -> None:

@@ -45,6 +45,16 @@ class Comparing(Feature):
             lifetime.reset(connection.binding, lifetime.login_of(stack))
         return proceed()
 
+    def action_made(self, action: Any) -> None:
+        owner = next(each for each in type(action).__mro__ if "_configure_module" in vars(each))
+        trace = tracing.current()
+        if (
+            trace
+            and not trace.predicted
+            and owner.__name__ not in ("ActionBase", "ActionModuleMixin")
+        ):
+            trace.configuring_action = owner.__module__.rpartition(".")[2]
+
     def item_ended(self, item: ItemContext) -> None:
         tracing.follow(None)
         if not ((live := item[Live].trace) and live.used and item.report):
@@ -53,6 +63,9 @@ class Comparing(Feature):
         if item.status in ("ok", "changed") and live.fault and live.fault.stage != "payload":
             live.fault = None  # the action tried again and got through
         failed = item.status in ("failed", "unreachable")
+        if run.settings["keeps_strategies"] and live.engine == "mitogen":  # for a trial's remedies
+            with live.watching("target"):
+                hazards.note(live, live)
         traces = [live] if run.compares("off") else [live, *_compare(live, failed)]
         hidden = bool(item.executor._task.no_log)
         item.report["traces"] = {each.engine: each.report(hidden) for each in traces}

@@ -5,6 +5,7 @@ from __future__ import annotations
 import os
 from typing import Any
 
+from ..context import run
 from ..dispatch import tell
 from .patching import hook
 from .variables import merging
@@ -57,3 +58,17 @@ def _register(original: Any, registry: Any, secrets: Any) -> Any:
     answer = original(registry, secrets := list(secrets))
     tell.secrets_registered(secrets)
     return answer
+
+
+@hook(
+    "ansible.parsing.dataloader:DataLoader._get_file_contents",
+    "trial",
+    "Give a patched file's text, only in a trial",
+    wanted=lambda: bool(run.settings["overlay"]),
+)
+def _contents(original: Any, loader: Any, file_name: Any) -> Any:
+    data, *rest = original(loader, file_name)
+    patched = run.settings["overlay"].get(os.path.realpath(loader.path_dwim(file_name)))
+    if patched is None:
+        return (data, *rest)
+    return (patched.encode("utf-8", "surrogateescape"), *rest)

@@ -5,6 +5,7 @@ from __future__ import annotations
 import builtins
 import contextlib
 import faulthandler
+import inspect
 import io
 import os
 import subprocess
@@ -191,3 +192,15 @@ def only_check_mode(action: Any) -> None:
         arguments["_ansible_no_log"] = True  # or the host's syslog would say that it was run twice
 
     action._supports_check_mode, action._update_module_args = True, in_check_mode
+
+
+@stand_in(
+    "ansible.executor.task_queue_manager:TaskQueueManager",
+    "Tell no callback of a reset that is only rehearsed",
+)
+def unheard_meta(strategy: Any, *args: Any) -> None:
+    """Run a meta task past our own hook."""
+    from ansible.plugins.strategy import StrategyBase
+
+    with replaced(strategy._tqm, "send_callback", lambda *_, **__: None):
+        inspect.unwrap(StrategyBase._execute_meta)(strategy, *args)

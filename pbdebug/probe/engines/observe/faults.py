@@ -41,12 +41,20 @@ def note_fault(trace: Trace, error: Exception, given: dict[str, Any]) -> None:
 
 
 def _crash(trace: Trace, error: Exception, files: list[str]) -> Fault | None:
-    """An error of programming in Mitogen's code on the controller, and not one of our stand-ins'."""
+    """An error of Mitogen's own code on the controller, and not one of our stand-ins'."""
     misfit = isinstance(error, (TypeError, AttributeError, ImportError, NameError))
     theirs = [name for name in files if "/ansible_mitogen/" in name]
     ours = files[-1].startswith(PROBE_FOLDER) or (trace.predicted and _STAND_INS.search(str(error)))
-    if misfit and theirs and not ours:
-        return Fault("engine", f"{type(error).__name__}: {error}", True)
+    # Nothing has been sent while Mitogen works out how to run a module.
+    refused = files[-1].endswith(
+        ("/ansible_mitogen/planner.py", "/ansible_mitogen/module_finder.py")
+    )
+    if (misfit or refused) and theirs and not ours:
+        last = traceback.extract_tb(error.__traceback__)[-1]
+        place = "/".join(last.filename.split("/")[-2:])
+        return Fault(
+            "engine", f"{type(error).__name__}: {error} (raised at {place}:{last.lineno})", True
+        )
     return None
 
 

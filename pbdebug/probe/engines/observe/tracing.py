@@ -70,6 +70,8 @@ class Trace:
         self.experiments: list[Experiment] = []
         self.hazards: list[Hazard] = []
         self.makes_temp = False
+        #: The action plugin that has a `_configure_module` of its own, which Mitogen never calls.
+        self.configuring_action = ""
         #: Whether the task's `timeout` has cut a call short, which may still be running on the host.
         self.timed_out = False
         #: Seconds spent looking, which are not the task's own.

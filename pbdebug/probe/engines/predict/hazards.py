@@ -10,6 +10,7 @@ from typing import Any, NamedTuple
 
 from ansible.executor import module_common
 from ansible.module_utils.parsing.convert_bool import boolean
+from ansible.plugins.loader import module_loader
 
 from ...describe import modules
 from ...describe.modules import Module
@@ -18,6 +19,8 @@ from ..observe.tracing import Trace
 
 #: Python reads these only as it starts.
 _START_UP = ("PYTHONPATH", "PYTHONHOME", "PYTHONUSERBASE", "LD_LIBRARY_PATH")
+_EXITS = re.compile(rb"\b(os\.(?:_exit|abort|exec\w+|kill(?:pg)?))\(")
+_ASKS_FOR_TEMP = re.compile(rb"\b(?:mk[sd]temp|gettempdir|(?:Named)?Temporary(?:File|Directory))\(")
 _ACCOUNT_TOOL = re.compile(r"\b(userdel|deluser|usermod)\s+([^;&|<>\n]*)")
 
 
@@ -101,8 +104,25 @@ def note(trace: Trace, live: Trace) -> None:
             f"{planned.runner}, in {'the reused interpreter' if reused else 'a process of its own'}"
         )
         trace.hazards += planned.hazards
+        if found_exit := None if module.core else _EXITS.search(modules.source(module.path)):
+            trace.hazards.append(Hazard("exits", module.name, found_exit[1].decode()))
+        if live.configuring_action:
+            trace.hazards.append(Hazard("override", module.name, live.configuring_action))
+        folder = environment(task).get("TMPDIR")
+        if (
+            folder
+            and reused
+            and not task.no_log
+            and _ASKS_FOR_TEMP.search(modules.source(module.path))
+        ):
+            trace.hazards += (
+                [] if modules.command_line(task) else [Hazard("cached", "TMPDIR", folder)]
+            )
         if b"respawn_module(" in modules.source(module.path):
             trace.hazards.append(Hazard("respawn", module.name, ""))
+    for call, resolved in zip(live.arguments, called):
+        if resolved and not module_loader.find_plugin(call["name"], ""):
+            trace.hazards.append(Hazard("short-name", call["name"], resolved.name))
     if task.no_log:
         return
     if found:

@@ -43,6 +43,12 @@ def look(text: str) -> str:
         "unparsed file": _unparsed("~/.pam_environment") or _unparsed("/etc/environment"),
         "fetched size": ask["fetch"] and _try(_wrong_size, ask["fetch"]),
     }
+    if not ask["module"]:  # Mitogen gives a raw command to the account's login shell
+        shell = me.pw_shell if me and ask["mitogen"] else ""
+        refuses = shell and (
+            shell.endswith(("/nologin", "/false")) or not os.access(shell, os.X_OK)
+        )
+        state["shell"] = shell if refuses else "one that runs commands"
     # Vanilla makes the folder whenever it needs it.
     state["temp exists"] = "no" if ask["mitogen"] and not os.path.isdir(ask["temp"]) else "yes"
     for name in ask["variables"]:

@@ -66,7 +66,7 @@ def of(task: Any, variables: Any) -> ProcessDependencies:
     )
     files: list[str] = []
     if command:
-        keys += ["groups", "umask"]
+        keys += ["groups", "umask", *(["shell"] if name in ("raw", "script") else [])]
         keys += (["limits"] if "ulimit" in words else []) + (
             ["cpus"] if {"nproc", "taskset"} & {*words} else []
         )

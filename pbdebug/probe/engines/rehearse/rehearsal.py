@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import os
 import re
 import time
 from collections.abc import Iterator
@@ -12,7 +13,7 @@ from typing import Any
 from ansible import constants
 
 from ... import compat
-from ...context import QueuedTask, no_side_effects, run
+from ...context import no_side_effects, run
 from ...describe import check_mode, modules
 from ...events import EngineCall
 from ...feature import Feature, Proceed
@@ -32,7 +33,7 @@ from .visit import Call, Seen, trial_of, visit
 _WAITING = ("wait_for_connection", "reboot")
 _MOST_SETBACKS = 2
 #: State whose cause needs no experiment.
-_PLAIN = ("cwd", "file", "temp")
+_PLAIN = ("cwd", "file", "temp", "shell")
 
 
 class Rehearsal:
@@ -50,6 +51,16 @@ class Rehearsal:
         self._trials: list[dict[str, Trial]] = []
         self._experiments: list[Experiment] = []
         self._hazards: list[Hazard] = []
+        # The rehearsal's Mitogen is kept from pinning, so that the live engine is left alone.
+        counts = "cpus" in self._senses.keys and modules.command_line(self._task)
+        if (
+            counts
+            and not self._address
+            and self._other == "mitogen"
+            and hasattr(os, "sched_getaffinity")
+        ):
+            cpus = len(os.sched_getaffinity(0))
+            self._hazards += [Hazard("pinned", "cpus", str(cpus))] if cpus > 1 else []
         self._made: list[Any] = []
         self._begun = False
         #: Why the other engine is not used, or not all was seen.
@@ -366,16 +377,6 @@ class Rehearsals(Feature):
                 answers.append(proceed())
             return answers[0]
         return proceed()
-
-    def around_meta(self, queued: QueuedTask, proceed: Proceed) -> Any:
-        results = proceed()
-        resets = queued.task.args.get("_raw_params") == "reset_connection"
-        done = not results or compat.Result(results[0]).outcome == "ok"
-        if resets and done and run.compares("rehearse"):
-            strategy, host = run.strategy, queued.host
-            variables = compat.variables_for(strategy, run.iterator._play, host, queued.task)
-            lifetime.reset_connection(host.name, interpreter_variable(variables, strategy._loader))
-        return results
 
     def mitogen_ssh_built(self, argv: list[str], hostname: str) -> None:
         """With a ControlPath in the user's settings, Mitogen would ride on vanilla's connection."""

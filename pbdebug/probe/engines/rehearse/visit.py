@@ -81,7 +81,10 @@ def visit(
             action.run(task_vars=variables)
     except Exception as error:
         said = values.text(" ".join(str(error).split())[:300])
-        seen.problem = f"{type(error).__name__}: {said}"
+        if engine == "mitogen":
+            note_fault(trace, error, {})
+        if not (trace.fault and trace.fault.stage == "engine"):
+            seen.problem = f"{type(error).__name__}: {said}"
     if looking.lookup:
         return Seen(problem=f"it would run lookup('{looking.lookup}')")
     seen.fault, seen.temp_dir = trace.fault, trace.temp_dir

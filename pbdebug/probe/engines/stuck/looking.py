@@ -87,6 +87,12 @@ def _on_the_host(live: Trace, work: Callable[[Shell], Seen]) -> Seen:
     def through(action: Any) -> Seen:
         def shell(script: str) -> str:
             """Through a pipe, as on a terminal `ls` would write columns."""
+            if hasattr(connection := action._connection, "get_chain"):
+                from ansible_mitogen import target
+
+                # Its own way goes through the login shell, which a service account lacks.
+                out = connection.get_chain().call(target.exec_args, ["/bin/sh", "-c", script])[1]
+                return bytes(out).decode("utf-8", "replace")
             done = action._low_level_execute_command(f"({script}) | cat", executable="/bin/sh")
             return str(done["stdout"])
 

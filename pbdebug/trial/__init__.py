@@ -1,0 +1,1 @@
+"""Finds divergences between the engines by running each on reset hosts, and cures them by experiment."""
