@@ -11,6 +11,7 @@ from pbdebug.causes.values import Value
 from pbdebug.model import Step
 from pbdebug.model.causes import Link
 from pbdebug.probe import jinja
+from pbdebug.probe.protocol import Clause
 
 
 class Condition(NamedTuple):
@@ -53,10 +54,10 @@ def _at(graph: Graph, where: str) -> tuple[str, str] | None:
     return None
 
 
-def of(graph: Graph, step: int, host: int) -> list[Condition]:
-    """Those that the task has tried, in order."""
-    task, reads = graph.steps[step], [r for r in graph.flow(step, host).reads if r.in_condition]
-    written = _written(graph, task)
+def _whens(graph: Graph, step: int, host: int) -> list[tuple[str, str, str]]:
+    """As `_written`, with those of a role's entry, which only the task's reads lead to."""
+    reads = [r for r in graph.flow(step, host).reads if r.in_condition]
+    written = _written(graph, graph.steps[step])
     for where in dict.fromkeys(each.where for each in reads):
         is_near = any(
             split(w)[0] == split(where)[0] and 0 <= split(where)[1] - split(w)[1] <= len(t) // 20
@@ -64,7 +65,36 @@ def of(graph: Graph, step: int, host: int) -> list[Condition]:
         )
         if not is_near and (found := _at(graph, where)):
             written.insert(0, (found[0], where, found[1]))
-    conditions = []
+    return written
+
+
+def every(graph: Graph, step: int, host: int) -> list[Clause]:
+    """Of any keyword, and not evaluated."""
+    task = graph.steps[step]
+    found = [("when", *each) for each in _whens(graph, step, host)]
+    fields = {**graph.keywords(task), **(graph.arguments(task) if task.module == "assert" else {})}
+    for keyword in ("that", "until", "failed_when", "changed_when"):
+        texts = fields[keyword].texts() if keyword in fields else ()
+        found += [(keyword, text, f"{task.path}:{line}", "") for line, text in texts]
+    words = {"yes": "true", "no": "false", "on": "true", "off": "false"}
+    return [
+        Clause(
+            keyword,
+            words.get(text.lower()) or jinja.without_braces(text.strip()),
+            where,
+            "",
+            [],
+            0,
+            bool(holder),
+        )
+        for keyword, text, where, holder in found
+    ]
+
+
+def of(graph: Graph, step: int, host: int) -> list[Condition]:
+    """Those that the task has tried, in order."""
+    reads = [r for r in graph.flow(step, host).reads if r.in_condition]
+    written, conditions = _whens(graph, step, host), []
     for text, where, holder in written:
         names = jinja.free_names(jinja.braced(text))
         own = [

@@ -39,7 +39,7 @@ class Field(NamedTuple):
 
     def data(self, depth: int = 0) -> Any:
         if self.text is None:
-            parts = {k: v.data(depth + 1) for k, v in self.parts.items()} if depth < 4 else {}
+            parts = {k: v.data(depth + 1) for k, v in self.parts.items()} if depth < 8 else {}
             return parts if isinstance(self.node, yaml.MappingNode) else list(parts.values())
         with contextlib.suppress(yaml.YAMLError, ValueError):
             if self.node.tag.rpartition(":")[2] in ("int", "float", "bool", "null"):

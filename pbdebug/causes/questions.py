@@ -7,6 +7,7 @@ import functools
 import itertools
 import re
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from typing import Any
 
 from pbdebug.causes import (
     absent,
@@ -20,7 +21,7 @@ from pbdebug.causes import (
     types,
     undefined,
 )
-from pbdebug.causes.answers import SHOWN, UNKNOWN, Answer, brief, name, show
+from pbdebug.causes.answers import SHOWN, UNKNOWN, Answer, brief, listed, name, show
 from pbdebug.causes.documents import split
 from pbdebug.causes.graph import Graph
 from pbdebug.causes.values import ABSENT, Value, upstream
@@ -28,8 +29,11 @@ from pbdebug.model import HostSet, Step, UsageError
 from pbdebug.model.causes import Cause, Link
 from pbdebug.model.failures import without_host
 from pbdebug.probe import jinja
+from pbdebug.probe.protocol import TOKEN
 
 Matches = Callable[[Step], bool]
+#: For a step, a host and an expression: value, undefined, error or unknown, and the value or the reason.
+Evaluate = Callable[[int, int, str], tuple[str, Any]]
 #: So many different causes are worked out for one question, and so many links are shown of each.
 _MOST_CAUSES, _MOST_LINKS = 20, 8
 _CUT_SHORT = re.compile(
@@ -69,6 +73,7 @@ def _together(causes: Iterable[Cause]) -> list[Cause]:
             each.task,
             each.where,
             each.origin and each.origin.place,
+            str(each.value),
             re.sub(r"process \d+", "", without_host(each.summary, each.hosts[:1])),
         )
         known = alike.setdefault(key, dataclasses.replace(each, hosts=()))
@@ -297,39 +302,67 @@ def about_step(graph: Graph, question: str, step: int, host: int) -> Cause:
     return ran_on(graph, task, own) if question == "ran" else _changed_on(graph, task, own)
 
 
-def of_value(graph: Graph, expression: str, step: int, host: int) -> Cause:
-    path = jinja.reference(jinja.braced(expression.strip()))
-    if path is None or (path[0] == "hostvars" and len(path) < 3):
-        raise UsageError(
-            f"{expression!r} is not a variable, or a path into one such as users[0].name."
+def _of_an_expression(graph: Graph, expression: str, step: int, host: int) -> Answer:
+    paths = sorted(jinja.free_paths(jinja.braced(expression)), key=str)
+    where = graph.steps[step].where
+    inputs = [
+        Value(graph, step, host, str(p[1]), str(p[2]), p[3:], where)
+        if p[0] == "hostvars"
+        else Value(graph, step, host, "", str(p[0]), p[1:], where)
+        for p in paths
+        if p[0] != "hostvars" or len(p) > 2
+    ]
+    inputs = [each for each in inputs if each.whole is not ABSENT]
+    if odd := suspects.broken_result(inputs) or suspects.surprising(inputs):
+        return odd
+    if len(inputs) == 1:
+        answer = _as_defined(inputs[0])
+        return dataclasses.replace(
+            answer, reason=answer.reason.replace("It ", f"{inputs[0].name} ", 1)
         )
+    said = f"It is made from {listed([each.label for each in inputs])}." if inputs else ""
+    return Answer(said, tuple(each.link for each in upstream(inputs)), certainty=SHOWN)
+
+
+def _of_a_path(
+    graph: Graph, path: tuple[Any, ...], step: int, host: int, is_defined: bool
+) -> Answer:
     whose, path = (str(path[1]), path[2:]) if path[0] == "hostvars" else ("", path)
     task = graph.steps[step]
     used = (each.where for each in graph.flow(step, host).reads if each.name == path[0])
     value = Value(graph, step, host, whose, str(path[0]), tuple(path[1:]), next(used, task.where))
-    shown = value.rendered
     if value.whole is ABSENT:
-        answer = undefined.variable(value.cut_to(())).after(f"{value.name} is undefined.")
+        return Answer("", certainty=SHOWN) if is_defined else undefined.variable(value.cut_to(()))
+    respelled = (
+        types.not_text(v).via(*v.way_here)
+        for v in upstream([value])
+        if types.is_respelled(v) and not isinstance(v.raw, bool)
+    )
+    odd = suspects.broken_result([value]) or suspects.surprising([value]) or next(respelled, None)
+    return odd or _as_defined(value)
+
+
+def of_value(graph: Graph, expression: str, step: int, host: int, evaluate: Evaluate) -> Cause:
+    expression = jinja.without_braces(expression.strip())
+    if mistake := jinja.mistake(jinja.braced(expression)):
+        raise UsageError(f"{expression!r} is not a Jinja expression: {mistake[-1]}")
+    state, value = evaluate(step, host, expression)
+    path = jinja.reference(jinja.braced(expression))
+    if path is None or (path[0] == "hostvars" and len(path) < 3):
+        answer = _of_an_expression(graph, expression, step, host)
     else:
-        respelled = (
-            types.not_text(v).via(*v.way_here)
-            for v in upstream([value])
-            if types.is_respelled(v) and not isinstance(v.raw, bool)
-        )
-        odd = (
-            suspects.broken_result([value]) or suspects.surprising([value]) or next(respelled, None)
-        )
-        answer = odd or _as_defined(value)
-        if shown is not ABSENT:
-            answer = answer.after(f"{value.label} is {show(shown)}.")
-        elif value.raw is ABSENT:
-            answer = answer.after(f"{value.label} is undefined.")
-        else:
-            answer = answer.after(
-                f"{value.label} is made by {show(value.raw)}, which a recording does not evaluate."
-            )
-    cause = _cause("value", task, step, [graph.hosts[host]], answer)
-    return dataclasses.replace(cause, value=None if shown is ABSENT else [shown])
+        answer = _of_a_path(graph, path, step, host, state != "undefined")
+    if state == "unknown":
+        answer = dataclasses.replace(answer, certainty=UNKNOWN)
+    lead = {
+        "value": f"{expression} is {show(value)}"
+        + (", which is masked." if TOKEN.fullmatch(str(value)) else "."),
+        "undefined": f"{expression} is undefined" + ("." if path else f": {value}."),
+        "error": f"{expression} fails: {brief(str(value)).rstrip('.')}.",
+        "unknown": f"The value of {expression} is unknown: {value}.",
+    }[state]
+    cause = _cause("value", graph.steps[step], step, [graph.hosts[host]], answer.after(lead))
+    return dataclasses.replace(cause, value=[value] if state == "value" else None)
 
 
 def _as_defined(value: Value) -> Answer:
@@ -351,13 +384,13 @@ def _as_defined(value: Value) -> Answer:
 
 
 def of_value_at(
-    graph: Graph, expression: str, spec: str, matches: Matches, only: str | None
+    graph: Graph, expression: str, spec: str, matches: Matches, only: str | None, evaluate: Evaluate
 ) -> list[Cause]:
     found = []
     for task in _tasks(graph, spec, matches):
         for host in _hosts(graph, task, only)[:_MOST_CAUSES]:
             number, steps = _own_steps(graph, task, host)
-            found += [of_value(graph, expression, step, number) for step in steps[-1:]]
+            found += [of_value(graph, expression, step, number, evaluate) for step in steps[-1:]]
     if not found:
         raise UsageError(f"No host came to {spec!r}, so it had no variables. `--ran` says why.")
     return _together(found)

@@ -26,9 +26,9 @@ def add_options(parser: ArgumentParser) -> None:
     ask(
         "--value",
         metavar="EXPR",
-        help="the value of a variable, or of a path into one, and where it came from",
+        help="the value of a Jinja expression, and where it came from",
     )
-    add("--at", metavar="TASK", help="with --value, the task as which it is wanted")
+    add("--at", metavar="TASK", help="with --value, the task at whose start it is wanted")
     add("--host", metavar="NAME", help="answer for this host alone")
     add("--format", choices=("text", "json", "markdown"), default="text", help="default: text")
 

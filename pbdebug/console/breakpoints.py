@@ -9,7 +9,7 @@ from pbdebug.console.expressions import bare
 from pbdebug.console.state import Console
 from pbdebug.console.table import Handler, command
 from pbdebug.model import Step, UsageError
-from pbdebug.session.api import Breakpoints
+from pbdebug.session.api import Breakpoints, State
 
 
 @command(
@@ -66,6 +66,7 @@ def _breakpoints(console: Console, _: str) -> str:
     ]
     watches = console.session.debugger.watches() if console.session.debugger else {}
     lines += [f"watch {text} = {wording.reading(each.reading)}" for text, each in watches.items()]
+    lines += [f"watch {text}" for text in console.watched]
     return "\n".join(lines) or "No breakpoints."
 
 
@@ -91,15 +92,22 @@ def _delete(console: Console, number: str) -> str:
 
 @command("Break", "watch EXPR", "Pause when the expression's value changes for the selected host")
 def _watch(console: Console, expression: str) -> str:
-    watch = console.debugger.watch(console.cursor.host, expression := bare(expression))
+    expression = bare(expression)
+    if console.session.status().state is State.ENDED:
+        count = len(console.session.history(console.cursor.host, expression))
+        console.watched.append(expression)
+        return f"Watching {expression}. `continue` and `reverse` stop where it changes: {count} in all."
+    watch = console.debugger.watch(console.cursor.host, expression)
     return f"Watching {expression} on {watch.host}: {wording.reading(watch.reading)}"
 
 
 @command("Break", "unwatch EXPR|all", "Stop watching")
 def _unwatch(console: Console, expression: str) -> str:
-    watched = console.debugger.watches()
-    if expression != "all" and expression not in watched:
+    watched = console.session.debugger.watches() if console.session.debugger else {}
+    if expression not in ("all", *watched, *console.watched):
         raise UsageError(f"{expression} is not watched. `breakpoints` lists the watches.")
-    for each in watched if expression == "all" else [expression]:
-        console.debugger.unwatch(each)
+    console.watched = [each for each in console.watched if expression not in ("all", each)]
+    for each in watched:
+        if expression in ("all", each):
+            console.debugger.unwatch(each)
     return "No longer watching."

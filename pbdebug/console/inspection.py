@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 from collections.abc import Iterable
 
 from pbdebug.console import wording
@@ -11,36 +12,32 @@ from pbdebug.console.table import Reply, command
 from pbdebug.console.wording import show
 from pbdebug.model import UsageError, failed
 from pbdebug.model.causes import Cause
-from pbdebug.session.api import Origin, Variable
+from pbdebug.session.api import Origin, State, Variable
 
 
-@command("Inspect", "print EXPR", "Evaluate Jinja for the selected host, lookups included")
-def _print(console: Console, expression: str) -> str:
-    if console.session.debugger:
-        return _evaluate(console, bare(expression))
-    recorded = {each.name: each.raw for each in console.session.variables(console.cursor)}
-    if expression not in recorded:
-        raise UsageError("A recording evaluates nothing: give the name of one of its variables.")
-    return show(recorded[expression])
-
-
-def _evaluate(console: Console, expression: str) -> str:
+@command(
+    "Inspect", "print EXPR", "Evaluate Jinja for the selected host; a live play runs its lookups"
+)
+def _print(console: Console, asked: str) -> str:
+    evaluate = functools.partial(console.session.evaluate, expression=bare(asked), lookups=True)
     at, pause = console.cursor, console.session.status().held
     if not console.all_hosts:
-        return show(console.debugger.evaluate(at, expression))
+        return show(evaluate(at))
     hosts: Iterable[int] = range(len(console.summary.hosts))
     if pause and pause.kind == "item":
         hosts = [at.host]
     elif pause and pause.kind == "before" and pause.together:
         hosts = pause.hosts
-    values = {host: console.debugger.evaluate(at._replace(host=host), expression) for host in hosts}
+    elif not console.session.debugger:
+        hosts = [n for n in hosts if any(console.summary.behaviour(at.step, n).statuses)]
+    values = {host: evaluate(at._replace(host=host)) for host in hosts}
     return "\n".join(f"{console.summary.hosts[n]}: {show(value)}" for n, value in values.items())
 
 
 @command(
     "Inspect",
-    "why [VAR]",
-    "Say why the task failed, was skipped or changed; or where a variable comes from, with every definition. `why ran TASK` and `why changed TASK` ask about another task",
+    "why [EXPR]",
+    "Say why the task failed, was skipped or changed; or where a value comes from, with every definition of a variable. `why ran TASK` and `why changed TASK` ask about another task",
 )
 def _why(console: Console, asked: str) -> Reply:
     session, at = console.session, console.cursor
@@ -52,7 +49,7 @@ def _why(console: Console, asked: str) -> Reply:
         return Reply("\n".join(map(wording.cause, found)))
     if not asked:
         return Reply(wording.cause(_about_the_task(console)))
-    if session.debugger is None or not asked.isidentifier():
+    if session.status().state is State.ENDED or not asked.isidentifier():
         return Reply(wording.cause(session.why_value_at(at, bare(asked))))
     origins = console.debugger.why(at, asked)
     lines = [line for origin in origins for line in _explain(origin)]
@@ -109,10 +106,8 @@ def _vars(console: Console, text: str) -> str:
     return "\n".join(_listing(found)) or "No such variable."
 
 
-@command("Inspect", "args", "Show this task's arguments as they will be rendered; runs no lookup")
+@command("Inspect", "args", "Show this task's arguments as written and as rendered; runs no lookup")
 def _args(console: Console, _: str) -> str:
-    if console.session.debugger is None:
-        raise UsageError("A recording holds a task's arguments only in its result.")
     lines = []
     for label, arguments in console.session.arguments(console.cursor):
         lines += [f"item {label}:"] if label is not None else []
@@ -124,7 +119,7 @@ def _args(console: Console, _: str) -> str:
 def _reveal(console: Console, expression: str) -> Reply:
     if not console.can_reveal:
         raise UsageError("`reveal` works only in the TUI, where nothing keeps the value.")
-    value = console.debugger.evaluate(console.cursor, bare(expression), reveal=True)
+    value = console.debugger.reveal(console.cursor, bare(expression))
     return Reply("Revealed on screen.", secret=value if isinstance(value, str) else show(value))
 
 

@@ -2,11 +2,47 @@
 
 from __future__ import annotations
 
+import functools
+from collections.abc import Iterable
+
+from pbdebug.console import wording
+from pbdebug.console.expressions import bare
 from pbdebug.console.state import Console
 from pbdebug.console.table import Reply, command
 from pbdebug.model import Severity, UsageError
-from pbdebug.session.api import Breakpoints, Resume, State
+from pbdebug.session.api import Breakpoints, Resume, State, Turn
 from pbdebug.store.verdict import verdict
+
+
+def _holds(turns: list[Turn], step: int) -> bool:
+    """Whether the value is true as that step starts."""
+    earlier = [each for each in turns if each.step + each.is_set <= step]
+    return bool(earlier and earlier[-1].reading == ("value", True))
+
+
+def go_to_a_stop(console: Console, steps: range, last: int, more: Iterable[str] = ()) -> str | None:
+    """Move the cursor to the first of those steps with a breakpoint, or where a watched value changes."""
+    session = console.session
+    watched = {*more, *console.watched, *(session.debugger.watches() if session.debugger else ())}
+    changes = {
+        turn.step: f"{text} changes here, to {wording.reading(turn.reading)}."
+        for text in sorted(watched)
+        for turn in session.history(console.cursor.host, text)
+    }
+
+    @functools.cache
+    def history(condition: str) -> list[Turn]:
+        return session.history(console.cursor.host, f"true if ({condition}) else false")
+
+    def stops(step: int) -> bool:
+        on = session.breakpoints.on(console.summary.steps[step])
+        return step in changes or any(
+            each.enabled and (not each.condition or _holds(history(each.condition), step))
+            for each in on
+        )
+
+    console.select(found := next(filter(stops, steps), last))
+    return changes.get(found)
 
 
 def _forward(console: Console, how: str) -> str | None:
@@ -23,13 +59,8 @@ def _forward(console: Console, how: str) -> str | None:
     inside = {"next": steps[here].site, "finish": steps[here].stack[-1].site}.get(how)
     later = range(here + 1, len(steps))
     if how == "continue":
-        stops = (
-            n
-            for n in later
-            if any(each.enabled for each in console.session.breakpoints.on(steps[n]))
-        )
-    else:
-        stops = (n for n in later if all(frame.site != inside for frame in steps[n].stack))
+        return go_to_a_stop(console, later, len(steps) - 1)
+    stops = (n for n in later if all(frame.site != inside for frame in steps[n].stack))
     console.select(next(stops, len(steps) - 1))
     return None
 
@@ -80,6 +111,30 @@ def _back(console: Console, _: str) -> str | None:
         return "That is the first step."
     console.select(console.cursor.step - 1)
     return None
+
+
+@command("Move", "reverse", "Look back to the last breakpoint or change of a watch; undoes nothing")
+def _reverse(console: Console, _: str) -> str | None:
+    return go_to_a_stop(console, range(console.cursor.step - 1, -1, -1), 0)
+
+
+@command(
+    "Move",
+    "history EXPR",
+    "List each change of a variable on this host, and move to the last one before the cursor",
+)
+def _history(console: Console, expression: str) -> str:
+    at, steps = console.cursor, console.summary.steps
+    turns = console.session.history(at.host, bare(expression))
+    if not turns:
+        return f"{expression} is never defined on {console.summary.hosts[at.host]}."
+    chosen = next((each for each in reversed(turns) if each.step < at.step), turns[-1])
+    console.select(chosen.step)
+    return "\n".join(
+        f"{'>' if each is chosen else ' '} {wording.reading(each.reading)}  "
+        f"{'set by' if each.is_set else 'from'} '{steps[each.step].name}' ({steps[each.step].where})"
+        for each in turns
+    )
 
 
 @command(

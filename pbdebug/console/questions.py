@@ -40,7 +40,7 @@ def _explain(console: Console, _: str) -> str:
         return wording.cause(console.session.why_at(at, "ran"))
     # The values may have changed since, so first say what happened.
     lines = [console.session.why_at(at, "ran").summary] if is_over and "skipped" in statuses else []
-    for label, clauses in console.debugger.explain(console.cursor):
+    for label, clauses in console.session.explain(console.cursor):
         lines += [f"item {label}:"] if label is not None and clauses else []
         lines += [("  " if label is not None else "") + line for line in _clauses(clauses)]
     if lines and pause and console.cursor.step < pause.step:
@@ -61,7 +61,7 @@ def _preview(console: Console, flag: str) -> str:
 @command("Inspect", "render [FILE]", "Show the task's template, or FILE, as it would be written")
 def _render(console: Console, file: str) -> str:
     return (
-        console.debugger.render(console.cursor, file).removesuffix("\n") or "It renders to nothing."
+        console.session.render(console.cursor, file).removesuffix("\n") or "It renders to nothing."
     )
 
 

@@ -19,6 +19,8 @@ class Console:
         self.editor: Callable[[str, int], None] = open_in_editor
         #: Whether `reveal` is allowed: only where the value goes to a screen and nowhere else.
         self.can_reveal = False
+        #: What `watch` has been given where no play runs any more.
+        self.watched: list[str] = []
         #: Called, from any thread, after the cursor has been moved or a command has run.
         self.on_change: Callable[[], None] = lambda: None
         self._at: tuple[Pause | None, Scope] = (None, Scope())

@@ -10,6 +10,7 @@ import msgspec
 
 from pbdebug.console import COMMANDS, Reply, complete, execute
 from pbdebug.console.expressions import bare
+from pbdebug.console.movement import go_to_a_stop
 from pbdebug.dap import frames
 from pbdebug.dap.breakpoints import Lines
 from pbdebug.dap.launching import Launch, Launcher
@@ -223,14 +224,9 @@ class Adapter:
             if at.host != target.console.cursor.host:
                 target.console.select(host=at.host)
             return {"result": printable(self._run(text).text), "variablesReference": 0}
-        if target.session.debugger:
-            value = target.session.debugger.evaluate(at, bare(text), lookups=typed)
-        elif text in (recorded := {each.name: each.raw for each in target.session.variables(at)}):
-            value = recorded[text]
-        else:
-            raise UsageError(
-                "A recording evaluates nothing: give the name of one of its variables."
-            )
+        if given.get("context") == "watch":
+            target.watches.add(bare(text))
+        value = target.session.evaluate(at, bare(text), lookups=typed)
         shown = target.values.describe(value)
         return {"result": shown.pop("value"), **shown}
 
@@ -304,13 +300,13 @@ class Adapter:
     def on_restart_frame(self, given: Body) -> None:
         self._move("retry", self._frame(given).host)
 
-    def on_reverse_continue(self, _: Body) -> None:
-        console, session = self.target.console, self.target.session
+    def on_reverse_continue(self, given: Body) -> None:
+        target, console = self.target, self.target.console
+        console.select(host=self._host(given))
         earlier = range(console.cursor.step - 1, -1, -1)
-        console.select(
-            next((n for n in earlier if session.breakpoints.on(session.summary.steps[n])), 0)
-        )
-        self.target.went_on()
+        if text := go_to_a_stop(console, earlier, 0, target.watches):
+            self._after.append(lambda: target.say(text))
+        target.went_on()
 
     def on_pause(self, _: Body) -> None:
         self.target.console.debugger.interrupt()

@@ -126,6 +126,8 @@ def scopes(session: Session, at: Scope) -> Iterator[tuple[str, Container]]:
             lambda: _variables(session.variables(at)), settable=("set", at) if pause else None
         ),
     )
+    if not here and summary.run.compare != "diff" and _cell(session, at):
+        yield "Arguments", Container(partial(_arguments, session, at))
     # Before a task has run, there is only the one before it to show.
     ran = (n for n in range(at.step, -1, -1) if _cell(session, Scope(n, at.host)))
     if (step := next(ran, None)) is None:

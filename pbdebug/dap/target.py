@@ -42,6 +42,8 @@ class Target:
         self.session, self.console, self.values = session, Console(session), Values()
         self.console.editor = _no_editor
         self.frames: dict[int, Scope] = {}
+        #: What the editor has evaluated for its list of watches since the last stop.
+        self.watches: set[str] = set()
         self.ended = False
         self._writer, self._lines, self._output = writer, lines, Output(session, places)
         #: Where the editor was last told that it stands; None while it runs.
@@ -110,7 +112,7 @@ class Target:
         before, now = self._stop, (at, self.console.cursor)
         if before == now:
             return
-        self._stop, self.frames = now, {}
+        self._stop, self.frames, self.watches = now, {}, set()
         self.values.forget()
         why = self._reason(at)
         self._entered = True

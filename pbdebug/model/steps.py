@@ -93,7 +93,7 @@ class Item:
     status: str | None
     result: Any
     trace: Trace | None
-    #: The loop item itself, where it is a list or mapping.
+    #: The loop item itself, unless it is a short text, which the label holds.
     value: Any = None
 
 

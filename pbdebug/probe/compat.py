@@ -35,6 +35,13 @@ def trust(value: Any) -> Any:
     return template.trust_as_template(value) if TAGGED and isinstance(value, str) else value
 
 
+def is_trusted(text: str) -> bool:
+    """Whether Ansible would render the Jinja in it."""
+    return (
+        bool(template.is_trusted_as_template(text)) if TAGGED else not hasattr(text, "__UNSAFE__")
+    )
+
+
 def untrusted(value: Any) -> Any:
     """Text from a host is never a template. From 2.19 that goes without saying."""
     from ansible.utils.unsafe_proxy import wrap_var

@@ -18,6 +18,7 @@ from .control.survey import Survey
 from .dataflow.absences import Absences
 from .dataflow.flows import Flows
 from .describe.run_report import RunReport
+from .describe.surroundings import Surroundings
 from .describe.task_report import TaskReport
 from .describe.template_errors import TemplateErrors
 from .describe.tracebacks import Tracebacks
@@ -76,6 +77,6 @@ def chosen() -> Iterator[Feature]:
         yield from (Replay(), Actions(), Nondeterminism())
     yield Flows()
     if not run.plans:
-        yield from (Absences(), Diagnosis())
+        yield from (Absences(), Diagnosis(), Surroundings())
     if os.environ.get("PBDEBUG_SPEEDUPS") != "0":
         yield from (Polling(), Preload(), Collector())

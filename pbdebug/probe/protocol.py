@@ -59,6 +59,26 @@ ON_THE_CONTROLLER = (
 )
 
 
+#: Variables that describe the whole inventory or play. They are recorded once, and not for each host.
+ROSTER = (
+    "groups",
+    "ansible_current_hosts",
+    "ansible_failed_hosts",
+    "ansible_play_batch",
+    "ansible_play_hosts",
+    "ansible_play_hosts_all",
+    "play_hosts",
+)
+#: Among a host's recorded variables: the names that `hostvars` lacks; before a name, the other value
+#: that `hostvars` has for it; and whether a task had set one of them before the host's first.
+NOT_IN_HOSTVARS, IN_HOSTVARS, SET_EARLIER = "(not in hostvars)", "(in hostvars) ", "(set earlier)"
+#: Also there: the variables that are facts too, and are left out of the recorded `ansible_facts`.
+INJECTED = "(injected)"
+#: What JSON cannot tell of a part of a variable, and the positions that lead to that part. template:
+#: Ansible would render it. secret: to a secret. key: its key is no text. other: it is some other object.
+Mark = tuple[Literal["template", "secret", "date", "datetime", "key", "other"], list[int]]
+
+
 class Frame(NamedTuple):
     kind: str  # play, role, import, include or handlers
     name: str
@@ -586,7 +606,7 @@ class OnHost(TypedDict):
 
 class TaskStarted(OnHost):
     t: Literal["start"]
-    #: Name to [value]; to the `id` of a `SharedValue`; or to None where it went out of scope.
+    #: Name to [value] or [value, marks]; to the `id` of a `SharedValue`; or to None where it went out of scope.
     variables: dict[str, Json]
 
 
@@ -595,7 +615,28 @@ class SharedValue(TypedDict):
 
     t: Literal["value"]
     id: int
-    value: Json
+    #: [value] or [value, marks].
+    value: list[Json]
+
+
+class RosterChanged(TypedDict):
+    t: Literal["roster"]
+    key: str
+    #: Those in `ROSTER` that have changed.
+    variables: dict[str, Json]
+
+
+class HostvarsSeen(OnHost):
+    """The variables of a host that does not run that step. With no key, of one that runs none."""
+
+    t: Literal["hostvars"]
+    #: As in `TaskStarted`: what has changed since the host's last task.
+    variables: dict[str, Json]
+
+
+class CollectionsUsed(TypedDict):
+    t: Literal["collections"]
+    versions: dict[str, str]
 
 
 class PhaseChanged(OnHost):
@@ -899,6 +940,9 @@ Event = Union[
     OutlineEvent,
     TaskEvent,
     SharedValue,
+    RosterChanged,
+    HostvarsSeen,
+    CollectionsUsed,
     LiveOutput,
     StepReached,
     Printed,

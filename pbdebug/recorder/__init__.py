@@ -27,7 +27,7 @@ class Recorder:
         match event["t"]:
             case "value" | "start" | "job" | "item" | "kept" | "result" | "status" | "ssh":
                 self.tasks.take(process, side, event)
-            case "take" | "withdrawn" | "flow":
+            case "take" | "withdrawn" | "flow" | "hostvars":
                 self.tasks.take(process, side, event)
             case "hello" | "hooks" | "mitogen" | "run" | "arguments" | "recap" | "end" | "broke":
                 self.processes.take(process, event)
@@ -53,6 +53,11 @@ class Recorder:
                 journal.recording.project.put("tasks", event["steps"])
             case "files":
                 journal.recording.project.put("files", event["names"])
+            case "roster":
+                if process == 0:
+                    journal.recording.project.put("rosters", [[event["key"], event["variables"]]])
+            case "collections":
+                journal.recording.project.put("collections", list(event["versions"].items()))
             case "look":
                 journal.recording.project.put("looks", [event["look"]])
             case "plan" | "plays" | "play" | "phase" | "debugger":

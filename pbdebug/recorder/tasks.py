@@ -27,6 +27,7 @@ Observed = (
     | protocol.FlowRecorded
     | protocol.Withdrawn
     | protocol.SharedValue
+    | protocol.HostvarsSeen
     | protocol.SshResolved
 )
 _ENGINES = (Engine.VANILLA.value, Engine.MITOGEN.value)
@@ -88,6 +89,9 @@ class Tasks:
         self._values: dict[tuple[int, int], int | None] = {}
         self._last_change: dict[int, int] = {}
 
+    def _stored(self, process: int, variables: dict[str, Any]) -> dict[str, Any]:
+        return {k: self._values[process, v] if type(v) is int else v for k, v in variables.items()}
+
     def take(self, process: int, side: int, event: Observed) -> None:
         match event["t"]:
             case "ssh":
@@ -100,12 +104,12 @@ class Tasks:
                 self._values[process, event["id"]] = self._recording.put_value(event["value"])
             case "start":
                 step, host, _ = self.begin(side, event)
-                changes = {
-                    name: self._values[process, value] if type(value) is int else value
-                    for name, value in event["variables"].items()
-                }
-                if changes:
+                if changes := self._stored(process, event["variables"]):
                     self._recording.put_variables(side, host, step, changes)
+            case "hostvars":
+                changes = self._stored(process, event["variables"])
+                if process == 0:
+                    self._recording.put_hostvars(event["key"], event["host"], changes)
             case "job":
                 self.jobs[event["id"]] = (event["host"], f"{event['folder']}/{event['id']}")
             case "item":

@@ -86,6 +86,7 @@ __all__ = [
     "State",
     "Status",
     "Stepped",
+    "Turn",
     "Unmatched",
     "Variable",
     "Watch",
@@ -335,6 +336,15 @@ class Watch(NamedTuple):
     reading: Reading
 
 
+class Turn(NamedTuple):
+    """A change of a value."""
+
+    step: int
+    #: Whether that task has set it. Otherwise it has the value as that task starts.
+    is_set: bool
+    reading: Reading
+
+
 class Outcome(NamedTuple):
     """Of a task that was run beside the play."""
 
@@ -382,9 +392,8 @@ class Debugger(Protocol):
     def mask(self, line: str) -> str:
         """A typed command with its secrets masked."""
 
-    def evaluate(
-        self, at: Scope, expression: str, *, reveal: bool = False, lookups: bool = True
-    ) -> Json: ...
+    def reveal(self, at: Scope, expression: str) -> Json:
+        """Its value, with nothing masked."""
 
     def why(self, at: Scope, name: str) -> list[Origin]: ...
 
@@ -403,12 +412,6 @@ class Debugger(Protocol):
         engine: Engine | None = None,
     ) -> LogEntry:
         """Change a variable or an argument; with no host, on all. Returns what was recorded."""
-
-    def explain(self, at: Scope) -> list[tuple[str | None, list[Clause]]]:
-        """The step's conditions as they stand now, for each loop item."""
-
-    def render(self, at: Scope, file: str) -> str:
-        """A template as it would be written; with no name, the step's own."""
 
     def preview(self, at: Scope, lookups: bool) -> Outcome: ...
 
@@ -483,9 +486,28 @@ class Session(abc.ABC):
     def variables(self, at: Scope) -> list[Variable]:
         """By name. On the paused step it waits for Ansible, which renders them without lookups."""
 
+    # A live play answers the next four with its variables as they are now, and waits for Ansible to do so.
+    # A recording answers with them as they were then. They raise UsageError where there is no answer.
+
+    def evaluate(self, at: Scope, expression: str, lookups: bool = False) -> Json:
+        """A recording runs no lookup in any case."""
+        raise UsageError(_NOT_OF_A_DIFF)
+
+    def explain(self, at: Scope) -> list[tuple[str | None, list[Clause]]]:
+        """The step's conditions, for each loop item."""
+        raise UsageError(_NOT_OF_A_DIFF)
+
+    def render(self, at: Scope, file: str) -> str:
+        """A template as it would be written; with no name, the step's own."""
+        raise UsageError(_NOT_OF_A_DIFF)
+
     def arguments(self, at: Scope) -> list[Arguments]:
-        """The paused task's arguments as they will be rendered, by loop item. Waits for Ansible."""
-        return []
+        """As written and as rendered, by loop item."""
+        raise UsageError(_NOT_OF_A_DIFF)
+
+    def history(self, host: int, expression: str) -> list[Turn]:
+        """Each change of its value so far."""
+        raise UsageError(_NOT_OF_A_DIFF)
 
     def sent(self, at: Scope) -> dict[str, Json]:
         """The rendered arguments of a task that has run, masked. Empty where they are not known."""

@@ -148,10 +148,11 @@ class LiveDebugger:
                 return str(peer.request("mask", text=line))
         return re.sub(r"(?s)^(\s*(?:set|arg)\s[^=]*=).*", r"\1…", line)
 
-    def evaluate(
-        self, at: Scope, expression: str, *, reveal: bool = False, lookups: bool = True
-    ) -> Json:
-        return self._look("evaluate", at, expression=expression, reveal=reveal, lookups=lookups)
+    def evaluate(self, at: Scope, expression: str, lookups: bool) -> Json:
+        return self._look("evaluate", at, expression=expression, lookups=lookups)
+
+    def reveal(self, at: Scope, expression: str) -> Json:
+        return self._look("evaluate", at, expression=expression, reveal=True)
 
     def why(self, at: Scope, name: str) -> list[Origin]:
         found = self._look("why", at, name=name)

@@ -6,6 +6,7 @@ import os
 import time
 from collections.abc import Callable, Sequence
 from functools import partial
+from typing import Any
 
 import pbdebug
 from pbdebug.compare.noise import Noise
@@ -20,6 +21,7 @@ from pbdebug.session.api import (
     Activity,
     Arguments,
     Change,
+    Clause,
     Hooks,
     Notice,
     Prompt,
@@ -176,7 +178,26 @@ class LiveSession(RecordedSession):
 
     def arguments(self, at: Scope) -> list[Arguments]:
         found = self.debugger.ask_paused("arguments", at) if self.status().held else None
-        return [Arguments(label, list(map(Variable._make, rows))) for label, rows in found or ()]
+        if found is None:
+            return super().arguments(at)
+        return [Arguments(label, list(map(Variable._make, rows))) for label, rows in found]
+
+    @property
+    def _can_ask_ansible(self) -> bool:
+        return self.status().state is not State.ENDED or any(
+            not peer.closed for peer in list(self._play.peers.values())
+        )
+
+    def evaluate(self, at: Scope, expression: str, lookups: bool = False) -> Any:
+        if not self._can_ask_ansible:
+            return super().evaluate(at, expression)
+        return self.debugger.evaluate(at, expression, lookups=lookups)
+
+    def explain(self, at: Scope) -> list[tuple[str | None, list[Clause]]]:
+        return self.debugger.explain(at) if self._can_ask_ansible else super().explain(at)
+
+    def render(self, at: Scope, file: str) -> str:
+        return self.debugger.render(at, file) if self._can_ask_ansible else super().render(at, file)
 
     def answer(self, prompt: Prompt, text: str | None) -> None:
         with self._event_loop.changing() as play:
@@ -246,7 +267,7 @@ class LiveSession(RecordedSession):
 
     def _discard(self) -> None:
         """Nothing ran, so there is nothing to keep, and the name stays free."""
-        self.recording.close()
+        super().close()
         self.recording.path.unlink(missing_ok=True)
 
     def exit_status(self, require: Depth | None = None) -> int:

@@ -1,4 +1,4 @@
-"""A session on a recording. It executes nothing and changes nothing."""
+"""A session on a recording. It changes nothing, and evaluates only what it is asked to."""
 
 from __future__ import annotations
 
@@ -8,19 +8,22 @@ import os
 import threading
 from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
-from typing import Any, Literal
+from typing import TYPE_CHECKING, Any, Literal
 
 from pbdebug.model import Cell, HostSet, Step, UsageError
 from pbdebug.model.causes import Cause
 from pbdebug.model.reading import read
 from pbdebug.probe.protocol import WITH_DIFF, WRITTEN, Absence, Look, RecordedItem
 from pbdebug.session import failure_groups
-from pbdebug.session.api import Scope, Session, Variable
+from pbdebug.session.api import Arguments, Clause, Scope, Session, Turn, Variable
 from pbdebug.session.why import Why
 from pbdebug.store import Recording, state_dir
 from pbdebug.store.opening import open_recording
 from pbdebug.store.recording import readable
 from pbdebug.store.summary import Summary
+
+if TYPE_CHECKING:
+    from pbdebug.session.hindsight import Hindsight
 
 
 class RecordedSession(Session):
@@ -28,6 +31,7 @@ class RecordedSession(Session):
         super().__init__(summary, recording.path)
         self.recording = recording
         self._lock = threading.RLock()
+        self._hindsight: Hindsight | None = None
         self._known_addresses: dict[int, list[str]] = {}
 
     @staticmethod
@@ -69,7 +73,9 @@ class RecordedSession(Session):
             changes = changes or self.recording.variable_changes(1, host, step)
         merged = {name: boxed for _, delta in changes for name, boxed in delta.items()}
         fresh = set(changes[-1][1]) if len(changes) > 1 and changes[-1][0] == step else set()
-        return {name: boxed[0] for name, boxed in merged.items() if boxed}, fresh
+        return {
+            name: boxed[0] for name, boxed in merged.items() if boxed and name[:1] != "("
+        }, fresh
 
     def raw_variables(self, step: int, host: int) -> dict[str, Any]:
         return self._raw_variables(step, host)[0]
@@ -168,13 +174,46 @@ class RecordedSession(Session):
         return self._why.task_at(at, question)
 
     def why_value_at(self, at: Scope, expression: str) -> Cause:
-        return self._why.value_at(at, expression)
+        return self._why.value_at(
+            at, expression, lambda *_: self.hindsight.started_with(at, expression)
+        )
 
     def why(self, question: Literal["ran", "changed"], task: str, host: str | None) -> list[Cause]:
         return self._why.task(question, task, host)
 
     def why_value(self, expression: str, task: str, host: str | None) -> list[Cause]:
-        return self._why.value(expression, task, host)
+        def evaluate(step: int, number: int, text: str) -> tuple[str, Any]:
+            return self.hindsight.started_with(Scope(step, number), text)
+
+        return self._why.value(expression, task, host, evaluate)
+
+    @property
+    def hindsight(self) -> Hindsight:
+        """Nothing of it is loaded or started before the first question."""
+        from pbdebug.session.hindsight import Hindsight
+
+        if sealed := self.summary.run.sealed:
+            raise UsageError(f"That needs the sealed part of the recording, and {sealed}.")
+        if not self.summary.steps:
+            raise UsageError("No task has been reached.")
+        with self._lock:
+            self._hindsight = self._hindsight or Hindsight(self, self.recording, self._lock)
+            return self._hindsight
+
+    def evaluate(self, at: Scope, expression: str, lookups: bool = False) -> Any:
+        return self.hindsight.evaluate(at, expression)
+
+    def explain(self, at: Scope) -> list[tuple[str | None, list[Clause]]]:
+        return self.hindsight.explain(at)
+
+    def render(self, at: Scope, file: str) -> str:
+        return self.hindsight.render(at, file)
+
+    def arguments(self, at: Scope) -> list[Arguments]:
+        return self.hindsight.arguments(at)
+
+    def history(self, host: int, expression: str) -> list[Turn]:
+        return self.hindsight.history(host, expression)
 
     def variables(self, at: Scope) -> list[Variable]:
         values, fresh = self._raw_variables(at.step, at.host)
@@ -183,5 +222,7 @@ class RecordedSession(Session):
         ]
 
     def close(self) -> None:
+        if self._hindsight:
+            self._hindsight.close()
         with self._lock:
             self.recording.close()

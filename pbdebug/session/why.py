@@ -15,6 +15,7 @@ from pbdebug.session.breakpoints import Breakpoints
 
 if TYPE_CHECKING:
     from pbdebug.causes.graph import Graph, History
+    from pbdebug.causes.questions import Evaluate
 
 
 def _matcher(spec: str) -> Callable[[Step], bool]:
@@ -87,10 +88,10 @@ class Why:
 
         return questions.about_step(self._graph(), question, at.step, at.host)
 
-    def value_at(self, at: Scope, expression: str) -> Cause:
+    def value_at(self, at: Scope, expression: str, evaluate: Evaluate) -> Cause:
         from pbdebug.causes import questions
 
-        return questions.of_value(self._graph(), expression, at.step, at.host)
+        return questions.of_value(self._graph(), expression, at.step, at.host, evaluate)
 
     def task(self, question: Literal["ran", "changed"], spec: str, host: str | None) -> list[Cause]:
         from pbdebug.causes import questions
@@ -98,7 +99,11 @@ class Why:
         ask = questions.of_running if question == "ran" else questions.of_changing
         return ask(self._graph(), spec, _matcher(spec), host)
 
-    def value(self, expression: str, spec: str, host: str | None) -> list[Cause]:
+    def value(
+        self, expression: str, spec: str, host: str | None, evaluate: Evaluate
+    ) -> list[Cause]:
         from pbdebug.causes import questions
 
-        return questions.of_value_at(self._graph(), expression, spec, _matcher(spec), host)
+        return questions.of_value_at(
+            self._graph(), expression, spec, _matcher(spec), host, evaluate
+        )

@@ -1,14 +1,15 @@
-"""The `project` table: the tasks that Ansible has loaded, the names of the project's files, and looks at stuck tasks."""
+"""The `project` table: lists that belong to no one task, such as the names of the project's files."""
 
 from __future__ import annotations
 
-from typing import Any, Literal
+from typing import Any, Literal, get_args
 
 from pbdebug.store.codec import Codec
 from pbdebug.store.database import Database
 
-Kind = Literal["tasks", "files", "looks"]
-KINDS: tuple[Kind, ...] = ("tasks", "files", "looks")
+#: rosters: a step's key, and variables. hostvars: a step's key, a host, and the blob of its variables.
+Kind = Literal["tasks", "files", "looks", "rosters", "hostvars", "collections"]
+KINDS: tuple[Kind, ...] = get_args(Kind)
 
 
 class Project:

@@ -181,7 +181,10 @@ class Recording:
 
     def put_value(self, value: Any) -> int | None:
         """Store a variable's value by itself, for `put_variables` to refer to."""
-        return self._blobs.put([value])
+        return self._blobs.put(value)
+
+    def put_hostvars(self, key: str, host: str, changes: Json) -> None:
+        self.project.put("hostvars", [[key, host, self._blobs.put(changes)]])
 
     def _rows(self, table: str, columns: str) -> list[list[Any]]:
         """Parsed as one document, as a call for each of a fleet's rows would delay opening."""
@@ -268,11 +271,11 @@ class Recording:
         query = "SELECT step, changes FROM variables WHERE side = ? AND host = ? AND step <= ?"
         with readable(self.path):
             rows = self._execute(query + " ORDER BY step", (side, host, until)).fetchall()
-            get = self._blobs.get
-            return [
-                (step, {name: get(v) if type(v) is int else v for name, v in get(changes).items()})
-                for step, changes in rows
-            ]
+            return [(step, self.variables_in(changes)) for step, changes in rows]
+
+    def variables_in(self, blob: int | None) -> Json:
+        get = self._blobs.get
+        return {name: get(v) if type(v) is int else v for name, v in (get(blob) or {}).items()}
 
     def cell(self, step: int, host: int, side: int) -> Cell | None:
         with readable(self.path):

@@ -7,7 +7,7 @@ import re
 from collections.abc import Iterator
 from typing import Any, NamedTuple
 
-from .. import compat, jinja
+from .. import clauses, compat, jinja
 from ..context import looking, no_side_effects
 from ..protocol import Clause, Explanation
 from ..secrets import flowing, values
@@ -54,17 +54,8 @@ class _Reader:
             else:
                 yield f"{reference} is {'not evaluated' if looking.lookup else 'undefined'}"
 
-    def clauses(self, base: Clause, text: str, reached: bool) -> list[Clause]:
-        """It, and then its parts, stopping where Jinja would."""
-        operator, parts = jinja.split(text)
-        outcome = self.outcome(text) if reached else "unreached"
-        read = list(self.values(text)) if reached and not operator else []
-        found = [base._replace(text=masker.mask_source(text), outcome=outcome, values=read)]
-        for part in parts if operator and reached else ():
-            inner = self.clauses(base._replace(depth=base.depth + 1), part, reached)
-            reached = reached and inner[0].outcome == ("true" if operator == "and" else "false")
-            found += inner
-        return found
+    def shown(self, text: str) -> str:
+        return masker.mask_source(text)
 
 
 def _written(task: Any) -> dict[str, Any]:
@@ -103,8 +94,8 @@ def of(task: Any, loader: Any, variables: Any, keywords: tuple[str, ...] = ()) -
             place = compat.position(condition) or compat.position(getattr(holder, "_ds", None))
             text = jinja.without_braces(str(condition).strip())
             base = Clause(keyword, "", sources.where(place), "", [], 0, holder is not task)
-            parts = reader.clauses(
-                base, text.lower() if isinstance(condition, bool) else text, reached
+            parts = clauses.of(
+                reader, base, text.lower() if isinstance(condition, bool) else text, reached
             )
             reached = reached and parts[0].outcome == "true"
             found += parts
@@ -160,5 +151,5 @@ def explain(
     text = (" and " if outcome == "true" else " or ").join(each.text for each in decided)
     read = list(dict.fromkeys(value for each in decided for value in each.values))
     where = decided[0].where or sources.where(steps.position(task))
-    clauses = [each.text for each in decided]
-    return Decided(Explanation(problem, where, text, [], read), clauses, outcome == "true", scope)
+    texts = [each.text for each in decided]
+    return Decided(Explanation(problem, where, text, [], read), texts, outcome == "true", scope)

@@ -18,7 +18,7 @@ from ..protocol import Inventory, Play, Setting
 from ..secrets import learning, names, values
 from ..secrets.masking import masker
 from ..transport import link
-from . import positions, sources, steps, variables
+from . import positions, sources, steps, surroundings, variables
 
 _NAMED_HOSTS, _NAMED_GROUPS = 200, 1000
 
@@ -115,6 +115,7 @@ class RunReport(Feature):
         changed = {}
         with shielded("recording variables"):
             changed = variables.changes(queued.host.name, queued.variables)
+            changed.update(surroundings.unlike_hostvars(queued.host.name, queued.variables))
         key, host = queued.step["key"], steps.host_name(queued.host.name)
         link.send({"t": "start", "key": key, "host": host, "variables": changed})
 

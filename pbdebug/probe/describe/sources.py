@@ -17,7 +17,7 @@ from . import outline
 _VAULT_HEX = re.compile(r"^([ \t]*)[0-9a-f]{2,80}$")
 _BREAK = re.compile("\r\n|[\r\n\x85\u2028\u2029]")  # as YAML counts lines
 _DIRECTORY = os.getcwd()
-#: Characters of a file of variables.
+#: Characters of a template, or of a file of variables.
 _LARGEST = 200_000
 
 
@@ -176,11 +176,15 @@ def send(path: str) -> str:
     return name(path)
 
 
+def is_small(path: str) -> bool:
+    return sum(map(len, lines(path))) < _LARGEST
+
+
 def send_loaded(more: list[str]) -> None:
     """Put the files of variables in the recording too, so that a cause can show and quote them."""
     files = run[Files]
     if files.all_sent != (state := (len(files.loaded), len(masker.names))):
         files.all_sent = state
         for path in (*list(files.loaded), *more):
-            if path not in files.private and sum(map(len, lines(path))) < _LARGEST:
+            if path not in files.private and is_small(path):
                 send(path)

@@ -94,7 +94,11 @@ class TaskReport(Feature):
         task, looped = item.executor._task, item.label is not None
         if looped:
             _explain(item.task, item.result)
-        whole = isinstance(item.value, (dict, list)) and not task.no_log
+        whole = (
+            looped
+            and not task.no_log
+            and not (isinstance(item.value, str) and len(item.value) <= 200)
+        )
         item.report = {
             "t": "item",
             **item.task.about,

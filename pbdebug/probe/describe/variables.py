@@ -5,29 +5,16 @@ from __future__ import annotations
 import itertools
 from typing import Any
 
+from .. import compat
 from ..context import run
+from ..protocol import INJECTED, ROSTER, Mark
 from ..secrets import learning, values
 from ..secrets.masking import masker
 from ..secrets.walking import CONTAINERS, ByIdentity
 from ..transport import link
 
 #: These describe the whole inventory or repeat other variables. `print` still shows them.
-LEFT_OUT = frozenset(
-    {
-        "ansible_current_hosts",
-        "ansible_delegated_vars",
-        "ansible_failed_hosts",
-        "ansible_play_batch",
-        "ansible_play_hosts",
-        "ansible_play_hosts_all",
-        "environment",
-        "groups",
-        "hostvars",
-        "omit",
-        "play_hosts",
-        "vars",
-    }
-)
+LEFT_OUT = frozenset({*ROSTER, "ansible_delegated_vars", "environment", "hostvars", "omit", "vars"})
 _ABSENT = object()
 #: Characters from which a value is worth a message of its own.
 _LARGE = 2000
@@ -42,18 +29,31 @@ class _Sent:
         self.numbers = itertools.count()
 
 
+def _own_name(fact: Any, variables: Any) -> str:
+    return next((name for name in (f"ansible_{fact}", str(fact)) if name in variables), "")
+
+
+def _is_injected(fact: Any, value: Any, variables: Any) -> bool:
+    own = variables.get(f"ansible_{fact}", variables.get(fact, _ABSENT))
+    return own is value or (own is not _ABSENT and _equal(own, value))
+
+
 def visible(variables: Any) -> dict[str, Any]:
     found = {name: value for name, value in variables.items() if name not in LEFT_OUT}
     facts = found.get("ansible_facts")
     if isinstance(facts, dict):  # without those that are also injected at the top level
-        rest = {k: v for k, v in facts.items() if f"ansible_{k}" not in found and k not in found}
+        rest = {k: v for k, v in facts.items() if not _is_injected(k, v, found)}
         found["ansible_facts"] = rest
     return found
 
 
 def same(old: Any, new: Any) -> bool:
+    return type(old) is type(new) and _equal(old, new)
+
+
+def _equal(old: Any, new: Any) -> bool:
     try:
-        return type(old) is type(new) and bool(old == new)
+        return bool(old == new)
     except Exception:  # too deep, or a vault value without its password
         return False
 
@@ -84,13 +84,15 @@ def learn_secrets(host: str, variables: Any) -> tuple[dict[str, Any], dict[str, 
     return now, changed
 
 
-def _recorded(name: str, value: Any) -> Any:
+def recorded(name: str, value: Any) -> Any:
     def first_time() -> Any:
-        shown = values.variable(name, value)
+        marks: list[Mark] = []
+        shown = values.variable(name, value, marks)
+        boxed = [shown, marks] if marks else [shown]
         if not isinstance(value, CONTAINERS) or len(str(shown)) < _LARGE:
-            return [shown]
+            return boxed
         link.send_with_next(
-            {"t": "value", "id": (number := next(run[_Sent].numbers)), "value": shown}
+            {"t": "value", "id": (number := next(run[_Sent].numbers)), "value": boxed}
         )
         return number
 
@@ -108,9 +110,17 @@ def _recorded(name: str, value: Any) -> Any:
     return found if isinstance(found, int) or then >= known else first_time()
 
 
+def injected(variables: Any, changed: dict[str, Any]) -> dict[str, Any]:
+    """Names the facts that `visible` leaves out, if there may be new ones."""
+    facts = compat.raw_variable(variables, "ansible_facts")
+    if not (isinstance(facts, dict) and facts and any(_own_name(k, changed) for k in facts)):
+        return {}
+    return {INJECTED: [list(filter(None, (_own_name(key, variables) for key in facts)))]}
+
+
 def changes(host: str, variables: Any) -> dict[str, Any]:
     now, changed = learn_secrets(host, variables)
     delta: dict[str, Any] = dict.fromkeys(run[_Sent].before.get(host, {}).keys() - now.keys())
-    delta.update({values.name(k): _recorded(str(k), v) for k, v in changed.items()})
+    delta.update({values.name(k): recorded(str(k), v) for k, v in changed.items()})
     run[_Sent].before[host] = now
-    return delta
+    return {**delta, **injected(variables, changed)} if changed else delta

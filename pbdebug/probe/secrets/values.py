@@ -12,7 +12,7 @@ from typing import Any, Callable
 
 from .. import compat
 from ..jinja import is_template
-from ..protocol import TOKEN, Experiment, Fault, Hazard
+from ..protocol import TOKEN, Experiment, Fault, Hazard, Mark
 from . import learning, names, walking
 from .masking import masker
 from .names import is_password_name
@@ -40,17 +40,20 @@ def name(value: Any) -> str:
     return masker.mask("".join(str(value)), nearby=False)
 
 
-def plain(value: Any, reveal: bool = False) -> Any:
+def plain(value: Any, reveal: bool = False, marks: list[Mark] | None = None) -> Any:
+    """`marks` is filled with what the result cannot tell."""
     if reveal:
         return _Walk(None).convert(value, 0)
     while True:  # a secret met late in the value may also stand early in it
         known = len(masker.known)
-        converted = _Walk(masker.mask).convert(value, 0)
+        converted = (walk := _Walk(masker.mask)).convert(value, 0)
         if known == len(masker.known):
+            if marks is not None:
+                marks += walk.marks
             return converted
 
 
-def variable(name: str, value: Any) -> Any:
+def variable(name: str, value: Any, marks: list[Mark] | None = None) -> Any:
     """Like `plain`, but hides a secret variable whole. A template is a reference, and stays."""
     if name in masker.names and not (isinstance(value, str) and is_template(value)):
         # Only the token is shown, so nothing inside needs masking.
@@ -58,10 +61,14 @@ def variable(name: str, value: Any) -> Any:
         return masker.token(str(whole).strip(), name)
     before = masker.nearby
     masker.nearby += masker.carried.get(name, ())
+    found: list[Mark] = []
     try:
-        return next(iter(plain({name: value}).values()))
+        shown = next(iter(plain({name: value}, marks=found).values()))
     finally:
         masker.nearby = before
+    if marks is not None:
+        marks += [("secret" if name in masker.names else kind, path[1:]) for kind, path in found]
+    return shown
 
 
 def _digest(value: Any, mask: Mask) -> str:
@@ -96,6 +103,11 @@ class _Walk:
         self.mask = mask
         self.left = MAX_TOTAL
         self.above: set[int] = set()
+        self.path: list[int] = []
+        self.marks: list[Mark] = []
+
+    def mark(self, kind: Any) -> None:
+        self.marks.append((kind, self.path.copy()))
 
     def cut(self, what: str, value: Any, is_masked: bool = False) -> str:
         mask = str if is_masked else self.mask or masker.mask
@@ -124,7 +136,9 @@ class _Walk:
         ):
             learning.learn_password(value, key)
             return masker.token(str(value).strip(), key)
-        if isinstance(value, (str, bytes)):
+        if isinstance(value, str):
+            if "{" in value and is_template(value) and compat.is_trusted(value):
+                self.mark("secret" if secret and is_password_name(key) else "template")
             return self.string(value)
         if value is None or isinstance(value, bool):
             return value
@@ -133,14 +147,19 @@ class _Walk:
         if (encrypted := compat.ciphertext(value)) is not None:
             return masker.token(encrypted, key) if self.mask else str(value)
         if not isinstance(value, (Mapping, *_SEQUENCES)):
-            if isinstance(value, (datetime.date, datetime.time)):
+            if isinstance(value, datetime.date):
+                self.mark("datetime" if isinstance(value, datetime.datetime) else "date")
                 return self.string(value.isoformat())
-            return self.string(compat.event_text(value) or str(value))
+            self.mark("other")
+            return self.string(
+                value if isinstance(value, bytes) else compat.event_text(value) or str(value)
+            )
         if id(value) in self.above:
             return "[cut: refers to itself]"
         if depth >= MAX_DEPTH:
             return self.cut(f"deeper than {MAX_DEPTH} levels", value)
         self.above.add(id(value))
+        self.path.append(0)
         try:
             if isinstance(value, Mapping):
                 items = list(value.items())
@@ -153,6 +172,7 @@ class _Walk:
             )
         finally:
             self.above.discard(id(value))
+            self.path.pop()
 
     def number(self, value: float) -> Any:
         if isinstance(value, int) and value.bit_length() > 10_000:
@@ -167,6 +187,7 @@ class _Walk:
         for at, item in enumerate(items):
             if at >= MAX_ENTRIES or self.left <= 0:
                 return [*kept, self.cut(f"{len(items) - at:,} more items", items[at:])]
+            self.path[-1] = at
             kept.append(self.convert(item, depth, *marks))
         return kept
 
@@ -176,6 +197,9 @@ class _Walk:
         for at, (key, item) in enumerate(items):
             if at >= MAX_ENTRIES or (self.left <= 0 and depth > 1):
                 return {**kept, "…": self.cut(f"{len(items) - at:,} more keys", dict(items[at:]))}
+            self.path[-1] = len(kept)
+            if not isinstance(key, str):
+                self.mark("key")
             name = self.string(key if isinstance(key, (str, bytes)) else str(key))
             marks = walking.mark(name, among, kind) if self.mask else (False, False)
             kept[name] = self.convert(item, depth, name, *marks)

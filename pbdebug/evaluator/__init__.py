@@ -1,0 +1,1 @@
+"""Evaluates Jinja over a recording's variables, in a sandbox in a process of its own."""

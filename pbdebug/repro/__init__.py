@@ -1,0 +1,1 @@
+"""Shrinks a recorded failure or divergence to a project of a few tasks."""
