@@ -1,8 +1,10 @@
 """How often the first cause names the place at which a working project was broken.
 
     python benchmarks/causes.py --faults 200
+    python benchmarks/causes.py --faults 200 --diff
     python benchmarks/causes.py --faults 40 --role PATH --role PATH --inventory FILE
 
+With --diff, three harmless edits come with each fault, and `diff` with the good run is asked too.
 A role is really applied to web1 of the inventory, many times, so give it a disposable host.
 """
 
@@ -22,7 +24,7 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
-from faults import project
+from faults import harmless, project
 from faults.kinds import KINDS, Breaking, Good, NoPlace
 from faults.project import Files
 
@@ -100,13 +102,18 @@ def place(link: Any) -> str | None:
     return link and (link.get("option") or f"{link['file']}:{link['line']}")
 
 
-def first_cause(folder: Folder, breaking: Breaking) -> Any:
-    """None if the fault has had no effect."""
+def first_cause(folder: Folder, breaking: Breaking, good: Path | None) -> dict[str, Any]:
+    """By who was asked. None where the fault has had no effect."""
     recording, report = folder.run(breaking.files, breaking.arguments, breaking.runs)
     causes = report["causes"]
     if not causes and breaking.question:
         causes = folder.pbdebug("why", recording, *breaking.question)["causes"]
-    return next((each for each in causes if each["kind"] not in ("ran", "not changed")), None)
+    found = {"why": next((c for c in causes if c["kind"] not in ("ran", "not changed")), None)}
+    if good and recording.exists():
+        compared = folder.pbdebug("diff", good, recording)
+        nothing = {"origin": None, "certainty": "missing", "summary": ""}
+        found["diff"] = next(iter(compared["causes"]), nothing if compared["findings"] else None)
+    return found
 
 
 def main() -> None:
@@ -118,23 +125,32 @@ def main() -> None:
     parser.add_argument("--kind", default="", help="only the kinds whose name has this")
     parser.add_argument("--role", type=Path, action="append", default=[])
     parser.add_argument("--inventory", type=Path)
-    args, tally = parser.parse_args(), collections.Counter[str]()
+    parser.add_argument("--diff", action="store_true")
+    args = parser.parse_args()
+    tallies = collections.defaultdict[str, collections.Counter[str]](collections.Counter)
     with tempfile.TemporaryDirectory() as root:
         os.environ["XDG_STATE_HOME"] = root
         folder = Folder(Path(root))
-        for name, breaking, _ in faults(args, folder):
-            if (cause := first_cause(folder, breaking)) is None:
-                continue
-            is_right = place(cause["origin"]) in breaking.origins
-            tally["right" if is_right else f"wrong, and {cause['certainty']}"] += 1
-            if not is_right:
-                print(
-                    f"{name}: {place(cause['origin'])}, not {sorted(breaking.origins)[:3]}: {cause['summary']}",
-                    flush=True,
-                )
-            if tally.total() >= args.faults:
+        for name, breaking, good in faults(args, folder):
+            if args.diff:
+                harmless.add(breaking, 3)
+            for asked, cause in first_cause(folder, breaking, good if args.diff else None).items():
+                if cause is None:
+                    continue
+                is_right = place(cause["origin"]) in breaking.origins
+                tallies[asked]["right" if is_right else f"wrong, and {cause['certainty']}"] += 1
+                if not is_right:
+                    print(
+                        f"{name}, {asked}: {place(cause['origin'])}, not {sorted(breaking.origins)[:3]}: {cause['summary']}",
+                        flush=True,
+                    )
+            if (
+                min(each.total() for each in tallies.values() or [collections.Counter()])
+                >= args.faults
+            ):
                 break
-    print(dict(tally))
+    for asked, tally in tallies.items():
+        print(asked, dict(tally))
 
 
 if __name__ == "__main__":

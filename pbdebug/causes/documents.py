@@ -141,6 +141,15 @@ class Document:
             if parents[-1:] == ("",) and node.start_mark.line < line <= _last_line(node)
         ]
 
+    def parts(self) -> list[tuple[int, int]]:
+        """The first and last line of each entry of a list and of each key, the largest first."""
+        spans = {
+            (start.start_mark.line + 1, max(start.start_mark.line + 1, _last_line(end)))
+            for node, parents in self._mappings
+            for start, end in (*node.value[1:], *[(node, node)] * (parents[-1:] == ("",)))
+        }
+        return sorted(spans, key=lambda span: (span[0] - span[1], span))
+
     def task(self, line: int) -> dict[Any, Field]:
         starting = (
             n
@@ -156,7 +165,10 @@ class Document:
 def _last_line(node: Any) -> int:
     """A block's end mark stands at the next token."""
     return int(node.end_mark.line) + (
-        1 if node.flow_style or node.end_mark.column > node.start_mark.column else 0
+        1
+        if getattr(node, "flow_style", node.end_mark.column)
+        or node.end_mark.column > node.start_mark.column
+        else 0
     )
 
 

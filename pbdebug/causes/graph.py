@@ -42,6 +42,9 @@ class History(Protocol):
 
     def project_files(self) -> list[str]: ...
 
+    def collections(self) -> dict[str, str]:
+        """The version of each that the run has used."""
+
     def earlier_runs(self) -> Iterator[History]:
         """Of the same playbook, the latest first. Each is open until the next is asked for."""
 

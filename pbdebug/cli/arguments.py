@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import NoReturn
 
 import pbdebug
-from pbdebug.cli import resuming, why
+from pbdebug.cli import repro, resuming, why
 from pbdebug.model.errors import UsageError
 from pbdebug.reports import FORMATS
 
@@ -25,6 +25,10 @@ COMMANDS = {
         "give the cause of each failure, or say why a task ran, changed or saw a value",
     ),
     "diff": ("A B [options]", "compare the live runs of two recordings"),
+    "repro": (
+        "[RECORDING] --into DIR",
+        "write the smallest project that shows the first failure or divergence",
+    ),
     "trial": (
         "PLAYBOOK... --reset COMMAND [options]",
         "run each engine on reset hosts, and find a patch with which Mitogen is safe",
@@ -249,7 +253,7 @@ def parser(command: str) -> argparse.ArgumentParser:
             choices=("settings", "results"),
             help="exit 11 if a task that used a connection was not compared to that depth",
         )
-    if command not in ("list", "doctor", "bundle", "dap", "key", "share", "why"):
+    if command not in ("list", "doctor", "bundle", "dap", "key", "share", "why", "repro"):
         add(
             "--silence",
             action="append",
@@ -259,6 +263,8 @@ def parser(command: str) -> argparse.ArgumentParser:
         )
     if command == "why":
         why.add_options(own)
+    if command == "repro":
+        repro.add_options(own)
     if command == "bisect":
         from pbdebug.cli import bisect
 

@@ -7,7 +7,7 @@ import time
 from argparse import Namespace
 from typing import TYPE_CHECKING
 
-from pbdebug.cli import config, resuming, why
+from pbdebug.cli import config, repro, resuming, why
 from pbdebug.cli.choices import on_terminal, options_from_outside, options_of, required
 from pbdebug.cli.messages import say
 from pbdebug.cli.playing import debug, only_lists, run
@@ -166,6 +166,10 @@ def report_command(args: Namespace) -> int:
 
 def why_command(args: Namespace) -> int:
     return why.main(args)
+
+
+def repro_command(args: Namespace) -> int:
+    return repro.main(args)
 
 
 def diff_command(args: Namespace) -> int:

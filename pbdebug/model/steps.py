@@ -21,6 +21,18 @@ def failed(status: str | None) -> bool:
     return outcome(status) in ("failed", "unreachable")
 
 
+def as_registered(result: Any, status: str | None) -> Any:
+    """With what a recording leaves out of a result."""
+    if not isinstance(result, dict):
+        return result
+    lines = {
+        f"{key}_lines": result[key].splitlines()
+        for key in ("stdout", "stderr")
+        if isinstance(result.get(key), str)
+    }
+    return {"failed": failed(status), "changed": status == "changed", **lines, **result}
+
+
 class Identity(NamedTuple):
     """What a task is known by in another run. It holds no line number."""
 

@@ -91,6 +91,7 @@ class Report:
             "playbooks": self.clean(run.playbooks),
             "runs": [self._side(run.sides[side]) for side in self.labels],
             "causes": [causes.as_data(each, self.clean) for each in self.causes],
+            "idle_changes": self.clean(self.session.idle_changes()),
             "findings": [self._root(finding) for finding in summary.roots()],
             "silenced": {"count": len(silenced), "findings": silenced},
             "coverage": self._coverage(),

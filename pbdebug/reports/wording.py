@@ -275,7 +275,11 @@ def lists(document: Json) -> dict[str, list[str]]:
 
     is_green = all(each["handled"] for each in document["failures"]) and not document["error"]
     is_a_run = document["compare"] != "diff"
+    idle = document["idle_changes"]
     sections = {
+        "Changes that led to nothing": [
+            ", ".join(idle[:8]) + (f" and {len(idle) - 8:,} more" if len(idle) > 8 else "")
+        ][: len(idle)],
         "Handlers lost to a failure": [
             f"{each['handler']} on {hosts(each['hosts'])}, notified by {task(each)}"
             for each in document["lost_handlers"]

@@ -540,6 +540,10 @@ class Session(abc.ABC):
         """Of each failure so far, and of an error that has ended the run."""
         return []
 
+    def idle_changes(self) -> list[str]:
+        """For a diff: what was changed between the runs, and has led to nothing."""
+        return []
+
     def cause_at(self, at: Scope) -> Cause | None:
         """Of that task's failure on that host."""
         return None

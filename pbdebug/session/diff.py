@@ -9,7 +9,7 @@ from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 from functools import cached_property, partial
 from pathlib import Path
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 from pbdebug.compare.alignment import Pairing, align
 from pbdebug.compare.comparison import Cells, Comparison, Judged
@@ -36,8 +36,12 @@ from pbdebug.model.text import without_tokens
 from pbdebug.probe.protocol import WRITTEN, Json
 from pbdebug.session.api import Scope, Session, Variable
 from pbdebug.session.recorded import RecordedSession
+from pbdebug.session.why import unasked
 from pbdebug.store import sameness
 from pbdebug.store.summary import Summary
+
+if TYPE_CHECKING:
+    from pbdebug.causes.regressions import Explained
 
 _PLACES = re.compile(r"\S*/\S+|\d+")
 
@@ -160,6 +164,15 @@ class DiffSession(Session):
             self.summary.count_as_sealed()
         else:
             self._compare_events()
+        self._explained = None if self._sealed or allowance else self._explain()
+
+    def _explain(self) -> Explained | None:
+        from pbdebug.session import diff_causes
+
+        find = partial(
+            diff_causes.explain, self.summary, self.first, self._recordings[1], self._pairs
+        )
+        return unasked(find)
 
     @property
     def first(self) -> RecordedSession:
@@ -346,13 +359,24 @@ class DiffSession(Session):
         return found if found and found.status not in (None, "running") else None
 
     def causes(self, host: str | None = None) -> list[Cause]:
-        """Those of the second run."""
+        """Those of the second run, each led back to an edit where there is one."""
+        if self._explained:
+            return [c for c in self._explained.causes if host is None or host in c.hosts]
         return [dataclasses.replace(each, step=None) for each in self._recordings[1].causes(host)]
+
+    def idle_changes(self) -> list[str]:
+        return (
+            [*dict.fromkeys(each.label for each in self._explained.idle)] if self._explained else []
+        )
 
     def cause_at(self, at: Scope) -> Cause | None:
         own = self._own(at.step, at.host, 1)
         status = self.summary.behaviour(at.step, at.host).statuses[1]
-        return self._recordings[1].cause_at(Scope(*own)) if own and failed(status) else None
+        if not (own and failed(status)):
+            return None
+        name, host = self.summary.steps[at.step].name, self.summary.hosts[at.host]
+        edited = (each for each in self.causes(host) if each.task == name)
+        return next(edited, None) or self._recordings[1].cause_at(Scope(*own))
 
     def source(self, name: str) -> str | None:
         side, _, own = name.partition(":")

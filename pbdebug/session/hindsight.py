@@ -13,6 +13,7 @@ from pbdebug.causes.graph import Graph, History
 from pbdebug.evaluator.client import Evaluator
 from pbdebug.evaluator.questions import Answer, Need, Question
 from pbdebug.model import Item, Step, UsageError, failed
+from pbdebug.model.steps import as_registered
 from pbdebug.probe import clauses, jinja
 from pbdebug.probe.protocol import Arguments, Clause, Reading, Variable
 from pbdebug.session import snapshots
@@ -28,18 +29,6 @@ def _value_of(answer: Answer) -> Any:
     if answer.state == "value":
         return answer.value
     raise UsageError(f"Unknown: {answer.value}." if answer.state == "unknown" else answer.value)
-
-
-def _as_registered(result: Any, status: str | None) -> Any:
-    """With what a recording leaves out of a result."""
-    if not isinstance(result, dict):
-        return result
-    lines = {
-        f"{key}_lines": result[key].splitlines()
-        for key in ("stdout", "stderr")
-        if isinstance(result.get(key), str)
-    }
-    return {"failed": failed(status), "changed": status == "changed", **lines, **result}
 
 
 class _Reader:
@@ -115,13 +104,13 @@ class Hindsight:
         cell, items = Graph(self._history).cell(at.step, at.host), self._items(at)
         name = self._summary.steps[at.step].register
         if of_the_item and at.item < len(items):
-            result = _as_registered(items[at.item].result, items[at.item].status)
+            result = as_registered(items[at.item].result, items[at.item].status)
         else:
-            result = _as_registered(cell.result, cell.status)
+            result = as_registered(cell.result, cell.status)
             if items and isinstance(result, dict):
                 results = [
                     {
-                        **_as_registered(each.result or {}, each.status),
+                        **as_registered(each.result or {}, each.status),
                         self._summary.steps[at.step].loop_var: each.label
                         if each.value is None
                         else each.value,

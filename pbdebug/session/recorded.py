@@ -16,6 +16,7 @@ from pbdebug.model.reading import read
 from pbdebug.probe.protocol import WITH_DIFF, WRITTEN, Absence, Look, RecordedItem
 from pbdebug.session import failure_groups
 from pbdebug.session.api import Arguments, Clause, Scope, Session, Turn, Variable
+from pbdebug.session.snapshots import Snapshots
 from pbdebug.session.why import Why
 from pbdebug.store import Recording, state_dir
 from pbdebug.store.opening import open_recording
@@ -150,6 +151,14 @@ class RecordedSession(Session):
     def project_files(self) -> list[str]:
         with self._lock, readable(self.recording.path):
             return read(list[str], self.recording.project.get("files"))
+
+    def snapshots(self) -> Snapshots:
+        """Only for a recording that nothing else is using."""
+        return Snapshots(self.summary, self.recording)
+
+    def collections(self) -> dict[str, str]:
+        with self._lock, readable(self.recording.path):
+            return dict(read(list[tuple[str, str]], self.recording.project.get("collections")))
 
     def earlier_runs(self) -> Iterator[RecordedSession]:
         run = self.summary.run

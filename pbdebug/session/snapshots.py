@@ -60,13 +60,13 @@ class Snapshots:
         found: list[tuple[int, list[Any]]] = self._lists[key]
         return found
 
-    def _roster(self, step: int, name: str) -> Any:
+    def roster(self, step: int, name: str) -> Any:
         for number, (variables,) in reversed(self._by_step("rosters")):
             if number <= step and name in variables:
                 return variables[name]
         return _OLDER.format(name) if self._recording.format < 3 else f"{name} is not recorded"
 
-    def _hostvars(self, step: int, name: str) -> Boxes | str:
+    def hostvars(self, step: int, name: str) -> Boxes | str:
         if self._recording.format < 3:
             return _OLDER.format("hostvars")
         host = self._summary.host_number(name)
@@ -118,9 +118,9 @@ class Snapshots:
                 return own
             return f"{self._summary.hosts[host]} did not come to this task, so it had no variables there"
         if need == "roster":
-            return self._roster(step, subject)
+            return self.roster(step, subject)
         if need == "hostvars":
-            return self._hostvars(step, subject)
+            return self.hostvars(step, subject)
         name = self.template(step, host, subject)
         text = self._recording.source(name) if name else None
         if text is None or text.startswith("# This file is encrypted"):

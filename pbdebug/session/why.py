@@ -5,7 +5,7 @@ from __future__ import annotations
 import os
 import traceback
 from collections.abc import Callable
-from typing import TYPE_CHECKING, Literal
+from typing import TYPE_CHECKING, Literal, TypeVar
 
 from pbdebug.model import Step, UsageError
 from pbdebug.model.causes import Cause
@@ -16,6 +16,8 @@ from pbdebug.session.breakpoints import Breakpoints
 if TYPE_CHECKING:
     from pbdebug.causes.graph import Graph, History
     from pbdebug.causes.questions import Evaluate
+
+_T = TypeVar("_T")
 
 
 def _matcher(spec: str) -> Callable[[Step], bool]:
@@ -35,6 +37,19 @@ def _matcher(spec: str) -> Callable[[Step], bool]:
     return matches
 
 
+def unasked(find: Callable[[], _T]) -> _T | None:
+    """A fault here must not cost the user the rest of the report."""
+    try:
+        return find()
+    except UsageError:
+        raise
+    except Exception as error:
+        log.fault("working out a cause", error)
+        if os.environ.get("PBDEBUG_TRACEBACK"):
+            traceback.print_exc()
+        return None
+
+
 class Why:
     def __init__(self, history: History) -> None:
         self._history, self._summary = history, history.summary
@@ -47,19 +62,8 @@ class Why:
         return Graph(self._history)
 
     def _unasked(self, find: Callable[[], list[Cause]]) -> list[Cause]:
-        """A fault here must not cost the user the rest of the report."""
         run = self._summary.run
-        if run.sealed or (run.source and run.source.offline):
-            return []
-        try:
-            return find()
-        except UsageError:
-            raise
-        except Exception as error:
-            log.fault("working out a cause", error)
-            if os.environ.get("PBDEBUG_TRACEBACK"):
-                traceback.print_exc()
-            return []
+        return [] if run.sealed or (run.source and run.source.offline) else unasked(find) or []
 
     def failures(self, host: str | None) -> list[Cause]:
         summary = self._summary

@@ -58,7 +58,7 @@ def written(
                 else "Its template, its file or a value in it is not the same in the two runs. Which of them is not known.",
                 fix="If that is not intended, compare the secret's source between the two runs."
                 if only_secrets
-                else "If the playbook is the same, give the value its type in the template, as with `| string` or `| int`.",
+                else "",
                 certainty=SHOWN if only_secrets else UNKNOWN,
                 keys=(step.site,),
                 defined_at=step.where or None,

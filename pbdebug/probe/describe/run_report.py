@@ -5,10 +5,12 @@ from __future__ import annotations
 import configparser
 import contextlib
 import os
+import re
 import sys
 from typing import Any
 
 from ansible import constants, context
+from ansible.errors import AnsibleError
 
 from .. import compat
 from ..context import QueuedTask, run
@@ -47,6 +49,18 @@ def _configured() -> list[Setting]:
     return [Setting(*(values.text(masker.mask_source(part)) for part in row)) for row in found]
 
 
+def _files_beside() -> list[str]:
+    return [*positions.inventory_files(), *filter(None, [constants.CONFIG_FILE])]
+
+
+def _send_files_behind(error: Exception) -> None:
+    said = " ".join([str(error), *(place for _, place in compat.error_chain(error))])
+    named = [*context.CLIARGS["args"], *re.findall(r"/[^\s':]+\.ya?ml\b", said)]
+    for path in (*map(os.path.abspath, named), *_files_beside()):
+        if sources.lines(path) and sources.is_small(path):
+            sources.send(path)
+
+
 class RunReport(Feature):
     def __init__(self) -> None:
         self._has_sent_arguments = False
@@ -64,7 +78,12 @@ class RunReport(Feature):
                 "check": bool(context.CLIARGS.get("check")),
             }
         )
-        return proceed()
+        try:
+            return proceed()
+        except AnsibleError as error:
+            with shielded("recording the files of a run that ended early"):
+                _send_files_behind(error)
+            raise
 
     def file_loaded(self, path: str, data: Any, loader: Any) -> None:
         sources.note_loaded(path, data)
@@ -101,7 +120,7 @@ class RunReport(Feature):
         with shielded("looking for secrets in variables"):
             variables.learn_secrets(queued.host.name, queued.variables or {})
         with shielded("recording the files of variables"):
-            sources.send_loaded(positions.inventory_files())
+            sources.send_loaded(_files_beside())
         if not self._has_sent_arguments:  # only now is it known which of them are secret
             self._has_sent_arguments = True
             words = [values.text(masker.mask_source(word)) for word in sys.argv[1:]]
