@@ -40,7 +40,7 @@ def wrapped(project, *command, options=(), **env):
 @pytest.mark.parametrize("stack", [lab.OLDEST, lab.rest(lab.DEFAULT), lab.NEWEST])
 def test_exec_changes_nothing_and_records_each_playbook(project, stack):
     on_path(project, stack)
-    tasks = "- debug: {msg: \"{{ db_password }} {{ lookup('pipe', 'env | grep -c -i -e pbdebug -e PYTHONPATH || true') }}\"}\n"
+    tasks = "- debug: {msg: \"{{ db_password }} {{ lookup('pipe', 'env | grep -v ^PBDEBUG_KEY= | grep -c -i -e pbdebug -e PYTHONPATH || true') }}\"}\n"
     project.env.pop("PBDEBUG_TRACEBACK")
     project.env["PATH"] = f"{project.root}/bin:/usr/bin:/bin"
     (project.root / "bin").symlink_to(lab.stack(stack) / "bin")

@@ -9,7 +9,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from pbdebug.bisect import Behaviour, CannotRun, Search, TaskFingerprint, most_runs
+from pbdebug.bisect import Behaviour, CannotRun, Observation, Search, most_runs
 from pbdebug.model import UsageError
 
 UPGRADE = lab.ROOT / "tests/upgrade"
@@ -137,9 +137,9 @@ def test_a_wrong_request_is_refused(project, options, complaint):
 
 
 def showing(*rules):
-    marks = {TaskFingerprint(rule, "", "task", "", ()): rule for rule in rules}
+    marks = {Observation(rule, "", "task", "", ()): rule for rule in rules}
     return Behaviour(
-        marks, frozenset({TaskFingerprint("ok", "", "task", "", ())}), False, {}, None, None
+        marks, frozenset({Observation("ok", "", "task", "", ())}), False, {}, None, None
     )
 
 

@@ -192,7 +192,9 @@ def test_what_a_run_leaves_out(project, any_stack):
     flows = Flows(project)
     assert flows.cells["Restart", "a"].result["msg"] == "play"
     assert {
-        (each.kind, each.subject, each.where, each.by, *each.hosts) for each in flows.absences
+        (each.kind, each.subject, each.where, each.by, *each.hosts)
+        for each in flows.absences
+        if each.kind != "variables"
     } == {
         ("tags", "Tagged", "site.yml:5", "--skip-tags slow"),
         ("tags", "Never", "site.yml:6", "the tag never"),

@@ -2,6 +2,7 @@
 
 import json
 import random
+import re
 import shutil
 
 import lab
@@ -220,3 +221,67 @@ def test_what_a_recording_cannot_know_is_unknown_and_nothing_is_run(console, pro
     assert "more than 1 seconds" in said("('a' * 60) is match('(a|a)*b')")
     monkeypatch.undo()
     assert said("port") == "443"
+
+
+def test_a_diff_leads_with_the_edit_and_gives_the_harmless_ones_a_line(project):
+    project.write("group_vars/all.yml", "spare: 1\nlevel: info\nlimit: 5\n")
+    project.write("app.j2", "level={{ level }}\n")
+    play = """
+        - {name: Double, set_fact: {most: "{{ limit * 2 }}"}}
+        - {name: Write, template: {src: app.j2, dest: "@SCRATCH@/app"}}
+        - {name: Check, assert: {that: most | int > 4}}
+        """
+    project.play(play)
+    assert project.run("--record", "../good.pbd", "--compare", "off").code == 0
+    project.reset_hosts()
+    project.write("group_vars/all.yml", "spare: 2\nlevel: debug\nlimit: 1\n")
+    assert project.run("--record", "../bad.pbd", "--compare", "off").code == 2
+    compared = project.pbdebug("diff", "../good.pbd", "../bad.pbd", "--format", "json")
+    for report in (compared.report, project.run("--replay", "../good.pbd").report):
+        assert [(each["task"], each["origin"]["line"]) for each in report["causes"]] == [
+            ("Check", 3),
+            ("Write", 2),
+        ]
+        assert "`limit: 5` became `limit: 1`" in report["causes"][0]["summary"]
+        assert report["idle_changes"] == ["group_vars/all.yml:1"]
+        assert "| string" not in json.dumps(report) and "not known" not in json.dumps(report)
+
+
+def test_repro_shrinks_a_long_play_and_holds_no_secret_or_name(project):
+    project.local_hosts("shop-eu-7")
+    project.write("group_vars/all.yml", "base: {port: 80, note: x}\ndb_password: Canary-7391-x\n")
+    tasks = [f"- {{name: Task {n}, set_fact: {{v{n}: {n}}}}}" for n in range(43)]
+    tasks.insert(20, '- {name: Pick, set_fact: {chosen: {port: "{{ base.port }}"}}}')
+    content = "{{ db_password }} {{ inventory_hostname }} {{ chosen.host }}"
+    tasks.append(f'- {{name: Write, copy: {{content: "{content}", dest: "@SCRATCH@/app"}}}}')
+    project.play("\n".join(tasks))
+    assert project.run("--compare", "off").code == 2
+    done = project.pbdebug("repro", "--into", "../small", "--anonymize")
+    assert done.code == 0 and "It gives the same error" in done.err, done.err
+    texts = {path.name: path.read_text() for path in (project.root / "small").iterdir()}
+    assert re.findall(r"- name: (.*)", texts["site.yml"]) == ["Pick", "Write"]
+    assert not re.search(f"Canary|shop-eu|{project.root}", str(texts))
+    assert "ansible-playbook site.yml" in texts["README.md"]
+    playbook = project.environment / "bin/ansible-playbook"
+    ran = project.call("sh", "-c", f"cd ../small && {playbook} site.yml")
+    assert ran.code == 2 and "no attribute 'host'" in ran.out
+    again = project.pbdebug("repro", "--into", "../small")
+    assert again.code == 64 and "is not empty" in again.err
+
+
+@pytest.mark.parametrize(
+    ("task", "why"),
+    [
+        ("shell: echo x >> @SCRATCH@/ran; exit 1", "its tasks act on a host"),
+        (
+            "debug: {msg: \"{{ lookup('pipe', 'echo x >> @SCRATCH@/ran') }}{{ no }}\"}",
+            "it runs a lookup",
+        ),
+    ],
+)
+def test_repro_runs_nothing_that_has_an_effect(project, task, why):
+    project.play(f"- {task}")
+    assert project.run("--compare", "off").code == 2
+    assert project.pbdebug("repro", "--into", "../small").code == 0
+    assert f"It is untested: {why}" in (project.root / "small/README.md").read_text()
+    assert project.lines("ran") == ["x"]

@@ -42,7 +42,7 @@ def test_a_task_after_a_timeout_ends_as_it_does_without_pbdebug(remote):
     )
     done = remote.run("--engine", "mitogen")
     assert done.statuses("mitogen")[-1] == ("Fallback", "web1", "failed"), "Mitogen is still busy"
-    assert done.code == 2
+    assert [each["rc"] for each in done.report["runs"] if each["live"]] == [2]
 
 
 COUNTER = """

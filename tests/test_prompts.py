@@ -48,7 +48,7 @@ def test_asked_once_for_both_sides(project, any_stack):
 
 
 def test_without_a_terminal_as_ansible_playbook(project, any_stack):
-    project.write("site.yml", ASKING.replace("- {pause", "- {debugger: always, pause"))
+    project.write("site.yml", ASKING)
     assert project.run().code == 0
     assert project.lines("answers") == ["grey-"]
 

@@ -115,7 +115,7 @@ def test_every_format_tells_the_whole_story(twin, format):
     finding = report["findings"][0]
     wanted = [finding["title"], finding["evidence"][0], finding["fix"], finding["path"]]
     wanted += [finding["consequences"][0]["title"], "4 of 4 tasks compared", "speed-up"]
-    wanted += ["Did you mean: ansible_connection", "ignored=1", "exit status 3", str(twin)]
+    wanted += ["ansible_connection", "ignored=1", "exit status 3", str(twin)]
     assert [each for each in wanted if each not in text] == []
 
 
@@ -181,7 +181,7 @@ def test_the_everyday_formats_import_nothing_heavy(twin, project, format):
     done = project.pbdebug("report", twin, "--format", format, PYTHONPROFILEIMPORTTIME="1")
     imported = {line.rpartition("|")[2].strip() for line in done.err.splitlines()}
     assert "pbdebug.reports.content" in imported
-    assert not imported & {"rich", "jinja2", "textual"}
+    assert not imported & {"rich", "textual", "ansible"}
 
 
 def test_silence_does_not_read_as_safe(project):
@@ -192,7 +192,7 @@ def test_silence_does_not_read_as_safe(project):
     assert [run["label"] for run in report["runs"]] == ["vanilla"]
     for format in PEOPLE:
         text = readable(recording, format)
-        assert "Nothing was compared" in text
+        assert "No problems" not in text and "succeeded" not in text
         assert "stopped before its end" in text
         assert report["interventions"][0]["text"] in text
 

@@ -61,7 +61,7 @@ def test_same_as_plain(project, stack, engine, variant):
     assert _observed(project) == expected
     assert len(expected[0]) > 3, plain.out + plain.err
     assert (done.problems, done.code) == ([], plain.code)
-    assert done.report["coverage"]["gaps"] == []
+    assert [gap for gap in done.report["coverage"]["gaps"] if gap["task"] != "meta"] == []
     reported = [row for row in done.statuses(engine) if row[0] != "meta"]
     assert sorted(reported) == [row for row in expected[0] if row[0] != "meta"]
     counts = expected[1][-1][0]

@@ -269,7 +269,7 @@ async def test_the_walkthrough_on_screen():
         await user.sees("paused before 3/4")
 
         await user.press("c")
-        await user.sees("paused at 3/4", "Did you mean  app_name")
+        await user.sees("paused at 3/4", "It is spelled app_name")
         await user.command('arg line="{{ app_name }}:{{ app_port }}"')
         await user.press("r")
         await user.sees("paused before 4/4")
@@ -366,7 +366,7 @@ async def test_a_failed_recording_opens_at_its_failure():
     ) as session:
         session.wait(lambda status: status.at_rest, PATIENCE)
     async with using(RecordedSession.open(Path("r"))) as user:
-        await user.sees("recording 2/2", "! the reason")
+        await user.sees("recording 2/2", "fail said: the reason")
 
 
 async def test_prompts_and_reveal():

@@ -22,6 +22,9 @@ class History(Protocol):
 
     def cells(self, step: int, host: int) -> tuple[Cell | None, Cell | None]: ...
 
+    def flow(self, step: int, host: int) -> Flow | None:
+        """Quicker than `cells`, for a question about each host of a fleet."""
+
     def raw_variables(self, step: int, host: int) -> dict[str, Any]:
         """As the host's latest task up to that step started."""
 

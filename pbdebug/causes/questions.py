@@ -23,7 +23,7 @@ from pbdebug.causes import (
 )
 from pbdebug.causes.answers import SHOWN, UNKNOWN, Answer, brief, listed, name, show
 from pbdebug.causes.documents import split
-from pbdebug.causes.graph import Graph
+from pbdebug.causes.graph import NO_FLOW, Graph
 from pbdebug.causes.values import ABSENT, Value, upstream
 from pbdebug.model import HostSet, Step, UsageError
 from pbdebug.model.causes import Cause, Link
@@ -101,7 +101,9 @@ def _of_alike(graph: Graph, step: int, hosts: list[int]) -> Iterator[Cause]:
     """They have failed alike, but what they have read may be defined in different places."""
     groups: dict[str, list[int]] = {}
     for host in hosts:
-        places = [each.places[0].where for each in graph.flow(step, host).definitions]
+        places = [
+            each.places[0].where for each in (graph.history.flow(step, host) or NO_FLOW).definitions
+        ]
         groups.setdefault(str(places), []).append(host)
     by_origin: dict[str, Cause] = {}
     for group in list(groups.values())[:_MOST_CAUSES]:

@@ -13,7 +13,7 @@ from pbdebug.causes import edits
 from pbdebug.causes.answers import name, show
 from pbdebug.causes.documents import split
 from pbdebug.causes.edits import Edit
-from pbdebug.causes.graph import Graph
+from pbdebug.causes.graph import Graph, play_of, role_of
 from pbdebug.causes.values import ABSENT, EXTRA, FACTS, LOOP, Value
 from pbdebug.model import Step, failed
 from pbdebug.model.causes import Link
@@ -90,6 +90,12 @@ class TwoRuns:
                         yield from self._within(side, path, field.line, last)
             if graph.document(path).line(line).startswith("-"):
                 yield from self._within(side, path, line, line)
+        path, line = split(play_of(task))
+        entries = graph.document(path).task(line).get("roles")
+        for entry in entries.parts.values() if entries and role_of(task) else ():
+            if any(text.endswith(role_of(task)) for _, text in entry.texts()):
+                last = max(number for number, _ in entry.texts())
+                yield from self._within(side, path, entry.line, last)
 
     def _definition(self, side: int, value: Value) -> Iterator[_Lead]:
         if value.layer == EXTRA:
@@ -148,10 +154,10 @@ class TwoRuns:
             return
         path = split(old.where)[0]
         if path and path not in new.graph.paths:
-            unloaded = (e for e in new.graph.absences("file") if new.name in dict(e.names))
+            unloaded = (e for e in new.graph.absences("variables") if new.name in dict(e.names))
             if moved := next(unloaded, None):
-                where = f"{split(moved.where)[0]}:{dict(moved.names)[new.name]}"
-                text = f"{path} is no longer loaded. {new.name} is now here, and {moved.by}."
+                where = f"{moved.subject}:{dict(moved.names)[new.name]}"
+                text = f"{path} is no longer loaded. {new.name} is now in {moved.subject}, which is not either."
                 yield _Lead(NEAR, Edit("value", Link(text, where), where))
             else:
                 yield _Lead(

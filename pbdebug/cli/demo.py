@@ -17,8 +17,22 @@ from pbdebug.runners.options import Options
 
 
 @contextlib.contextmanager
+def _state_in(folder: Path) -> Iterator[None]:
+    before = os.environ.get("XDG_STATE_HOME")
+    os.environ["XDG_STATE_HOME"] = str(folder / "state")
+    try:
+        yield
+    finally:
+        del os.environ["XDG_STATE_HOME"]
+        os.environ.update({"XDG_STATE_HOME": before} if before is not None else {})
+
+
+@contextlib.contextmanager
 def prepared(options: Options) -> Iterator[Options]:
-    with tempfile.TemporaryDirectory(prefix="pbdebug-demo-", ignore_cleanup_errors=True) as name:
+    with contextlib.ExitStack() as exits:
+        name = exits.enter_context(
+            tempfile.TemporaryDirectory(prefix="pbdebug-demo-", ignore_cleanup_errors=True)
+        )
         folder = Path(name).resolve()
         for file in ("site", "inventory"):
             shutil.copyfile(Path(__file__).with_name(f"demo-{file}.yml"), folder / f"{file}.yml")
@@ -40,6 +54,7 @@ def prepared(options: Options) -> Iterator[Options]:
         if not (options.ansible or "utf" in env.get("LC_ALL", env.get("LANG", "")).lower()):
             env["LC_ALL"] = "C.UTF-8"
         own = executable.own()
+        exits.enter_context(_state_in(folder))
         yield dataclasses.replace(
             options,
             arguments=["site.yml"],

@@ -214,10 +214,10 @@ def aside(document: Json) -> str:
     coverage, notes = document["coverage"], len(document["findings"])
     if document["compare"] == "off" or not (coverage["compared"] or coverage["not_compared"]):
         return ""
-    parts = [f"{count(coverage['compared'], TASK)} predicted to work alike"]
+    parts = [f"{count(coverage['compared'], TASK)} would get the same settings"]
     parts += [f"{coverage['not_compared']:,} not compared"] if coverage["not_compared"] else []
-    parts += [count(notes, "note")] if notes else []
-    return f"Under Mitogen, an add-on that speeds Ansible up: {', '.join(parts)}. See --details."
+    parts += [count(notes, "note") + " (see --details)"] if notes else []
+    return f"Under Mitogen, an add-on that speeds Ansible up: {', '.join(parts)}. --compare rehearse compares results too."
 
 
 def message(entry: Json, summary: str = "") -> str:
@@ -233,6 +233,7 @@ def message(entry: Json, summary: str = "") -> str:
         if why["expression"] or why["where"]:
             lines.append("In: " + " at ".join(filter(None, (why["expression"], why["where"]))))
         lines += [f"With: {each}" for each in why["values"]]
+        lines += [f"Did you mean: {', '.join(why['near'])}"] if why["near"] and not summary else []
     if given := [f"{name}={value(each)}" for name, each in entry["arguments"].items()]:
         lines.append(f"Arguments: {'  '.join(given)}")
     return "\n".join(filter(None, lines))

@@ -21,6 +21,7 @@ from pbdebug.session.recorded import RecordedSession
 MOST_RUNS = 25
 #: Runs the files with more options, and gives `signature` of that run.
 Run = Callable[[Files, Sequence[str]], str]
+_LOOKUP = re.compile(r"(?<![\w.])(lookup|query|q)\b")
 _OWN_LOOKUP = re.compile(r"\{\{ lookup\('template', '[\w./-]+'\) \}\}")
 
 
@@ -73,21 +74,24 @@ def _texts(data: Any) -> Iterator[str]:
         yield str(data)
 
 
+def _may_look_up(text: str) -> bool:
+    if not _LOOKUP.search(text) or text.isidentifier():
+        return False
+    if "#jinja2" in text or jinja.mistake(text):
+        return True
+    if jinja.is_template(text):
+        return any(_LOOKUP.search(tag.text) for tag in jinja.tags(text))
+    return not jinja.mistake(jinja.braced(text))  # it may be a condition
+
+
 def _danger(files: Files) -> str:
     """Why running it might do something."""
     for name, whole in files.items():
         texts = [whole]
         if Document(whole).is_yaml and not name.startswith("templates/"):
             texts = list(_texts(yaml.load(whole, yaml.BaseLoader)))
-        for text in (each for each in texts if not _OWN_LOOKUP.fullmatch(each)):
-            as_jinja = text if jinja.is_template(text) else jinja.braced(text)
-            is_call = re.search(r"\b(lookup|query|q)\b", text) and (
-                "#jinja2" in text
-                or jinja.mistake(text)
-                or ({"lookup", "query", "q"} & jinja.free_names(as_jinja))
-            )
-            if is_call:
-                return "it runs a lookup, which pbdebug does not do on its own"
+        if any(_may_look_up(each) for each in texts if not _OWN_LOOKUP.fullmatch(each)):
+            return "it runs a lookup, which pbdebug does not do on its own"
         if re.search(r"ansible_connection: (?!local$|ssh$)", whole, re.M):
             return "it names a connection that Ansible would open"
     return ""

@@ -13,7 +13,7 @@ from typing import TYPE_CHECKING, Any, Literal
 from pbdebug.model import Cell, HostSet, Step, UsageError
 from pbdebug.model.causes import Cause
 from pbdebug.model.reading import read
-from pbdebug.probe.protocol import WITH_DIFF, WRITTEN, Absence, Look, RecordedItem
+from pbdebug.probe.protocol import WITH_DIFF, WRITTEN, Absence, Flow, Look, RecordedItem
 from pbdebug.session import failure_groups
 from pbdebug.session.api import Arguments, Clause, Scope, Session, Turn, Variable
 from pbdebug.session.snapshots import Snapshots
@@ -50,6 +50,11 @@ class RecordedSession(Session):
     def cell(self, step: int, host: int, side: int) -> Cell | None:
         with self._lock:
             return self.recording.cell(step, host, side)
+
+    def flow(self, step: int, host: int) -> Flow | None:
+        with self._lock, readable(self.recording.path):
+            flows = self.recording.flows
+            return flows.get((step, host, 0)) or flows.get((step, host, 1))
 
     def source(self, name: str) -> str | None:
         with self._lock:

@@ -43,6 +43,9 @@ class Paused(api.Session):
         self.debugger = Calls()
         self.pause = Pause("before", 2, api.Stepped(), (1, 2))
 
+    def evaluate(self, at, expression, lookups=False):
+        return self.debugger.evaluate(at, expression)
+
     def status(self):
         return Status(State.PAUSED, self.pause)
 

@@ -191,6 +191,18 @@ FOUND = [
         "only sudo",
     ),
     (
+        "interpreter-died",
+        TWIN,
+        [
+            (
+                vanilla(),
+                mitogen(fault=fault("connection", "disconnected while a call was in-progress")),
+            )
+        ],
+        "problem likely",
+        "Mitogen loses the result",
+    ),
+    (
         "become-crashed",
         TWIN,
         [(vanilla(fault=fault("become", "KeyError", True)), mitogen())],
@@ -393,7 +405,7 @@ FOUND = [
         REHEARSE,
         [(vanilla(trials=(OK,)), rehearsed(trials=(BROKEN,)))],
         "problem unknown",
-        "not known",
+        "with this error",
     ),
     (
         "module-differs",
@@ -458,14 +470,14 @@ FOUND = [
         TWIN,
         [(vanilla(), fails(mitogen(), msg="boom"))],
         "problem unknown",
-        "not known",
+        "with this error",
     ),
     (
         "status-differs",
         TWIN,
         [(cell(vanilla(), "changed"), fails(mitogen(), msg="File exists", rc=1))],
         "problem unknown",
-        "not known",
+        "with this error",
     ),
     ("value-differs", DIFF, [UMASK, MODES], "problem likely", "umask"),
     ("value-differs", DIFF, [MODES], "problem unknown", "not known"),
@@ -585,7 +597,14 @@ def test_a_rule_claims_what_its_evidence_bears(rule, mode, steps, verdict, words
 
 
 def test_every_rule_is_tried():
-    elsewhere = {"result-shape", "new-warning", "content-differs", "call-differs", "call-new"}
+    elsewhere = {
+        "result-shape",
+        "new-warning",
+        "content-differs",
+        "call-differs",
+        "call-new",
+        "left-behind",
+    }
     assert {row[0] for row in FOUND} | elsewhere == set(RULES)
 
 
