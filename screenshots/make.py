@@ -83,6 +83,9 @@ async def the_demo() -> None:
             await pilot.resize_terminal(80, 24)
             await camera.press("t", "d")
             camera.shoot("small", "pbdebug demo")
+            await pilot.resize_terminal(110, 30)
+            await camera.press("t", "c")
+            camera.shoot("cause", "pbdebug demo")
 
 
 async def the_walkthrough() -> None:

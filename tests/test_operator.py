@@ -15,6 +15,7 @@ import pytest
 
 from pbdebug.console import Console, execute
 from pbdebug.model import Mode, UsageError
+from pbdebug.probe.engines.stuck.scripts import line_that_asks
 from pbdebug.runners.options import Options
 from pbdebug.session.api import Looked, Resume, Scope
 from pbdebug.session.live import LiveSession
@@ -201,7 +202,7 @@ def stop_processes(looks):
 
 @pytest.mark.parametrize(
     ("engine", "stack"),
-    [("vanilla", None), ("mitogen", None)]
+    [lab.rest("vanilla", None), ("mitogen", None)]
     + [
         lab.rest(engine, stack)
         for engine in ("vanilla", "mitogen")
@@ -401,3 +402,18 @@ def test_help_opens_with_examples_and_the_editors_default_is_the_adapters(projec
     manifest = json.loads((lab.ROOT / "editors/vscode/package.json").read_text())
     launch = manifest["contributes"]["debuggers"][0]["configurationAttributes"]["launch"]
     assert launch["properties"]["stopOnEntry"]["default"] is False
+
+
+@pytest.mark.parametrize(
+    ("script", "line"),
+    [
+        ("while :; do\n  printf 'Sure? '\n  read -r a && break\n  sleep 1\ndone", 3),
+        ('until [ "$a" = y ]; do read a; done', 1),
+        ("while read line; do sleep 1; done < file", None),
+        ("ls | while :; do read a; sleep 1; done", None),
+        ("while :; do read a < /proc/loadavg; sleep 1; done", None),
+        ("read a\nwhile :; do sleep 1; done  # read on", None),
+    ],
+)
+def test_only_a_question_in_a_loop_is_taken_for_one(script, line):
+    assert line_that_asks(script) == line

@@ -24,7 +24,7 @@ from pbdebug.session.recorded import RecordedSession
 from pbdebug.tui.app import DebuggerApp
 
 WALKTHROUGH = Path(__file__).parent / "walkthrough"
-PATIENCE = 90
+PATIENCE = 60
 
 
 class User:

@@ -74,6 +74,7 @@ def _not_gathered(value: Value) -> Answer:
             and (answer := absent.not_run(graph, task, host))
             and answer.origin
             and not _is_later(value, task)
+            and not absent.is_outside_the_pattern(graph, task, host)
         ):
             return answer.after(lead)
     plays = (

@@ -351,7 +351,10 @@ def of_value(graph: Graph, expression: str, step: int, host: int, evaluate: Eval
     state, value = evaluate(step, host, expression)
     path = jinja.reference(jinja.braced(expression))
     if path is None or (path[0] == "hostvars" and len(path) < 3):
-        answer = _of_an_expression(graph, expression, step, host)
+        here = Link(
+            f"It is evaluated as {name(graph.steps[step])} starts.", graph.steps[step].where
+        )
+        answer = _of_an_expression(graph, expression, step, host).via(here)
     else:
         answer = _of_a_path(graph, path, step, host, state != "undefined")
     if state == "unknown":

@@ -63,3 +63,15 @@
         content: "The shop is open\n"
         mode: "0644"
       ignore_errors: true
+
+
+- name: Announce the release
+  hosts: web1
+  gather_facts: false
+  vars:
+    notice:
+      text: The shop is open
+  tasks:
+    - name: Tell the team
+      ansible.builtin.debug:
+        msg: "To {{ notice.channel }}: {{ notice.text }}"

@@ -37,7 +37,9 @@ def prepared(options: Options) -> Iterator[Options]:
         for file in ("site", "inventory"):
             shutil.copyfile(Path(__file__).with_name(f"demo-{file}.yml"), folder / f"{file}.yml")
         (folder / "group_vars").mkdir()
-        (folder / "group_vars/all.yml").write_text(f"python: {json.dumps(sys.executable)}\n")
+        (folder / "group_vars/all.yml").write_text(
+            f"notice:\n  channel: ops\n  text: Released\npython: {json.dumps(sys.executable)}\n"
+        )
         (folder / "ansible.cfg").write_text("[defaults]\ninventory = inventory.yml\ntimeout = 60\n")
         (folder / "home").mkdir()
         env = {

@@ -279,7 +279,11 @@ class Report:
 
     def _timing(self) -> Json | None:
         totals = self.summary.totals()
-        if totals is None:
+        is_replay = self.run.source and self.run.source.offline
+        is_uneven = self.run.compare is Mode.DIFF and self.summary.steps_with(
+            "failed", "unreachable"
+        )
+        if totals is None or is_replay or is_uneven:
             return None
         return {
             "seconds": self.by_label([round(total, 3) for total in totals]),

@@ -278,7 +278,7 @@ def lists(document: Json) -> dict[str, list[str]]:
     is_a_run = document["compare"] != "diff"
     idle = document["idle_changes"]
     sections = {
-        "Changes that led to nothing": [
+        "Other changes, with no effect in these runs": [
             ", ".join(idle[:8]) + (f" and {len(idle) - 8:,} more" if len(idle) > 8 else "")
         ][: len(idle)],
         "Handlers lost to a failure": [

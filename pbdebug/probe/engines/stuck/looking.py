@@ -15,7 +15,7 @@ from ...secrets import values
 from ..observe.tracing import Trace
 from ..rehearse import visit
 from ..rehearse.child import Child, Lost
-from . import processes, waiting
+from . import processes, scripts, waiting
 from .processes import Clues, Table
 
 #: How long the host has to answer.
@@ -67,6 +67,9 @@ def _survey(clues: Clues, shell: Shell) -> Seen:
         clause = (
             row.waiting if kind != "unknown" else "waits for something that pbdebug cannot tell"
         )
+        if kind in ("sleep", "busy", "unknown") and (asks := scripts.asking(members, shell)):
+            row, kind = rows[members.index(asks[0])], "input"
+            clause = f"seems to ask for input again and again: line {asks[1]} of the script reads stdin in a loop"
         found.append(Seen(kind, f"{row.command} (process {row.pid}) {clause}.", rows[:_MOST_SHOWN]))
     # Mitogen keeps idle interpreters beside the one that is at work.
     return next((each for each in found if each.kind != "unknown"), found[0])

@@ -1,0 +1,3 @@
+out: "{{ playbook_dir }}/out/{{ inventory_hostname }}"
+mirror:
+  host: mirror.example.org

@@ -1,0 +1,4 @@
+mirror:
+  host: deb.example.org
+  port: 80
+suite: stable

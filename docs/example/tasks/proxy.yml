@@ -1,0 +1,3 @@
+- name: Announce the proxy
+  debug:
+    msg: The proxy uses {{ mirror.host }}.
