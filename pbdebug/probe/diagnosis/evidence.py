@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import re
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any, NamedTuple
 
@@ -17,6 +18,9 @@ from ..secrets import values
 from . import cures
 
 _MOST_READS, _MOST_KEYS = 30, 200
+_RESHAPES = re.compile(
+    r"\b(?:items2dict|rekey_on_member|from_json|from_yaml|dict)\b(?:\([^)]*\))?\s*\)?\s*[.\[]"
+)
 
 
 class _Missing(NamedTuple):
@@ -65,6 +69,8 @@ def _missing(loader: Any, found: template_errors.Found, reads: list[Read]) -> _M
     if found.read:
         return _first_gap(loader, found.read)
     candidates = []
+    # After one of these filters, the mapping that lacks the key is no entry of the variable.
+    is_reshaped = bool(found.culprit and _RESHAPES.search(found.culprit.rendering.text))
     for read in (
         each for each in reads if each.defined and each.name not in (EVERYTHING, "groups")
     ):
@@ -73,6 +79,7 @@ def _missing(loader: Any, found: template_errors.Found, reads: list[Read]) -> _M
             candidates += [
                 (rank, _Missing(read, (*read.path, *path, found.name), each))
                 for rank, path, each in lacking
+                if not (rank and is_reshaped)
             ]
     return min(candidates, key=lambda pair: pair[0])[1] if candidates else None
 
