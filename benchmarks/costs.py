@@ -63,16 +63,25 @@ def light_tasks(folder: Path, size: int) -> None:
     workloads.write(folder, 200 * size, LOCAL, tasks)
 
 
+def long_loop(folder: Path, size: int) -> None:
+    """One loop of 3,000 `debug` items"""
+    task = {"debug": {"msg": "{{ item }}"}, "loop": f"{{{{ range({3000 * size}) | list }}}}"}
+    workloads.write(folder, 1, LOCAL, [task])
+
+
+def growing_list(folder: Path, size: int) -> None:
+    """A list that is built up by 600 `set_fact` items"""
+    more = "{{ names | default([]) + ['name' ~ item] }}"
+    task = {"set_fact": {"names": more}, "loop": f"{{{{ range({600 * size}) | list }}}}"}
+    workloads.write(folder, 1, LOCAL, [task])
+
+
 def usual(folder: Path, size: int) -> None:
     """10 local hosts by 20 tasks, 3 of them modules, with pipelining"""
     workloads.local(folder, 10 * size, config=PIPELINING)
 
 
-WORKLOADS: tuple[Callable[[Path, int], None], ...] = (
-    late_secrets,
-    no_log_output,
-    many_secrets,
-    shared_variable,
-    light_tasks,
-    usual,
-)
+Workload = Callable[[Path, int], None]
+#: These are also run at ten times their size.
+DATA: tuple[Workload, ...] = (late_secrets, no_log_output, many_secrets, shared_variable)
+WORKLOADS: tuple[Workload, ...] = (*DATA, light_tasks, long_loop, growing_list, usual)

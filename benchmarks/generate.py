@@ -55,7 +55,7 @@ def seed(folder: Path) -> tuple[Summary, Kept]:
     take = Recorder.take
 
     def listening(recorder: Recorder, process: int, event: Any) -> None:
-        if event["t"] in ("ssh", "value", "start", "take", "item", "result", "status"):
+        if event["t"] in ("ssh", "value", "start", "take", "item", "result", "status", "flow"):
             kept.setdefault(event.get("key", "ssh"), []).append(json.dumps(event))
         take(recorder, process, event)
 
@@ -100,6 +100,9 @@ def events(
             "hosts": [f"host{host:04}" for host in hosts],
             "engine": "vanilla",
         }
+        if not task:
+            groups = {"all": [f"host{host:04}" for host in range(fleet)]}
+            yield {"t": "roster", "key": "0", "variables": {"groups": groups}}
         for host in hosts:
             template = odd if task % 10 == 7 and host == task % fleet else usual
             yield from varied(kept[template.key], task, host, chance.randrange(10**6))

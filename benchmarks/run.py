@@ -16,6 +16,7 @@ from statistics import median
 
 import contenders
 import costs
+import questions
 import terminal
 import workloads
 from contenders import PLAIN, PLAIN_MITOGEN, TWIN
@@ -65,7 +66,7 @@ def fleet(folder: Path, rounds: int = 1) -> None:
 def _costs(folder: Path, rounds: int, size: int) -> None:
     plain, run = [BIN / "ansible-playbook", "site.yml"], [BIN / "pbdebug", "run", "site.yml"]
     rows = []
-    for make in costs.WORKLOADS:
+    for make in costs.WORKLOADS if size == 1 else costs.DATA:
         (own := folder / make.__name__).mkdir()
         make(own, size)
         peaks: dict[str, float] = {}
@@ -82,7 +83,6 @@ def _costs(folder: Path, rounds: int, size: int) -> None:
         runners = {
             "plain": partial(measured, "plain", plain),
             "ours": partial(measured, "ours", run),
-            "bare": partial(measured, "bare", run, PBDEBUG_SPEEDUPS="0"),
         }
         found = interleaved(runners, rounds, lambda: None)
         walls, cpus = (
@@ -93,7 +93,6 @@ def _costs(folder: Path, rounds: int, size: int) -> None:
                 str(make.__doc__),
                 f"{median(cpus['plain']):.1f}",
                 ratio(cpus["ours"], cpus["plain"]),
-                ratio(cpus["bare"], cpus["plain"]),
                 ratio(walls["ours"], walls["plain"]),
                 f"{peaks['plain']:.0f}, {peaks['ours']:.0f}",
             ]
@@ -102,7 +101,6 @@ def _costs(folder: Path, rounds: int, size: int) -> None:
         "Workload",
         "Plain CPU, s",
         "CPU",
-        "CPU, no speed-ups",
         "Wall",
         "Peak MB: plain, ours",
     ]
@@ -148,6 +146,7 @@ def _browse(folder: Path, size: str) -> dict[str, float]:
         "Key p99, ms": keys["key_p99_seconds"] * 1000,
         "report, s": seconds("report", first, "--format", "json"),
         "diff, s": seconds("diff", first, second),
+        **questions.answers(first),
         "Peak, MB": max(peaks),
     }
 
@@ -180,6 +179,7 @@ if __name__ == "__main__":
             outside,
             dataflow,
             sealing,
+            questions.causes,
             replay_memory,
             cost,
             growth,

@@ -11,6 +11,22 @@ TASK = ("--ran", "Wanted")
 
 VARIABLES = [
     Broken(
+        "a list of options lacks one that its default has",
+        ROLE,
+        "options",
+        {
+            "roles/app/tasks/main.yml": "- debug: {msg: '{{ (options | items2dict).log }}'}\n",
+            "roles/app/defaults/main.yml": "options: [{key: log, value: a}]\n",
+            "group_vars/web.yml": "options: [{key: port, value: 1}]  # <-\n",
+        },
+    ),
+    Broken(
+        "only another play gathers facts",
+        "- hosts: db\n  gather_facts: true\n- hosts: web\n  gather_facts: false  # <-\n  tasks: [debug: {msg: '{{ ansible_facts.system }}'}]\n",
+        "gather_facts",
+        {"hosts": "[web]\nweb1\n[db]\ndb1\n"},
+    ),
+    Broken(
         "a dictionary is replaced",
         ROLE,
         "does not merge",

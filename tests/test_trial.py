@@ -63,6 +63,7 @@ def test_engines_that_agree_take_two_runs(project):
     assert "as under vanilla" in found["conclusion"] and not (project.root / "fix.patch").exists()
 
 
+@pytest.mark.matrix
 def test_a_reset_that_does_not_reset_gets_no_verdict(project):
     project.play("- copy: {content: x, dest: '@SCRATCH@/a'}")
     done, found = trial(project, reset="true")
@@ -130,3 +131,21 @@ def test_ctrl_c_reports_what_is_proved(project):
         "unknown",
         True,
     )
+
+
+@pytest.mark.matrix
+def test_molecule_resets_the_hosts(project):
+    tools = lab.stack(lab.DEFAULT, "molecule,ansible-navigator")
+    project.env["PATH"] = f"{tools}/bin:/usr/bin:/bin"
+    for name, state in (("destroy", "absent"), ("create", "directory")):
+        task = f"file: {{path: '@SCRATCH@/host', state: {state}}}"
+        project.write(
+            f"molecule/default/{name}.yml",
+            f"- {{hosts: localhost, gather_facts: false, tasks: [{task}]}}\n",
+        )
+    project.write("molecule/default/molecule.yml", "prerun: false\n")
+    project.write("molecule/default/converge.yml", "- import_playbook: ../../site.yml\n")
+    project.play("- copy: {content: x, dest: '@SCRATCH@/host/a'}")
+    done, found = trial(project, reset="molecule destroy && molecule create")
+    assert (found["verdict"], len(found["runs"])) == ("safe", 2), done.err
+    assert done.report["steps"][0]["status"] == {"vanilla": "changed", "mitogen": "changed"}
