@@ -155,7 +155,7 @@ def between(graphs: tuple[Graph, Graph]) -> list[Edit]:
         ]
     settings = [
         {
-            name: without_tokens(value)
+            name: re.sub(r"ansible-local-\w+", "", without_tokens(value))
             for name, value, origin in graph.run.settings
             if origin == "environment"
         }

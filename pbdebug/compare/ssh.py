@@ -21,6 +21,8 @@ _SWITCHES = {
 }
 _ADDS_UP = ("identityfile", "certificatefile", "sendenv")
 _SYNONYMS = {"true": "yes", "false": "no", "off": "no"}
+#: Ansible's own ssh agent keeps its socket and public keys in this folder.
+_OF_ONE_RUN = re.compile(r"ansible-local-\w+")
 _OPTION = re.compile(r"\s*([^\s=]+)\s*=?\s*(.*?)\s*", re.DOTALL)
 
 #: ssh's own spelling of the options that the engines set, or users often do.
@@ -82,7 +84,10 @@ def effective(*connections: Connection) -> list[dict[str, str]]:
     else:
         found = [parse(each.argv) for each in connections]
     return [
-        {name: _SYNONYMS.get(value.lower(), value) for name, value in each.items()}
+        {
+            name: _SYNONYMS.get(value.lower()) or _OF_ONE_RUN.sub("ansible-local-*", value)
+            for name, value in each.items()
+        }
         for each in found
     ]
 

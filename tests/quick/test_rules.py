@@ -784,3 +784,9 @@ def test_a_rule_that_fails_leaves_a_gap_and_stops_nothing(monkeypatch, module, n
     judge(first, None if module == "flow" else cell(mitogen(), stdout="b"))
     assert "ZeroDivisionError" in judge.complaints[0]
     assert judge.coverage not in ("", "compared")
+
+
+def test_a_key_in_ansibles_own_agent_is_the_same_in_two_runs():
+    keys = [f"/tmp/ansible-local-{run}/fingerprint.pub" for run in ("12ab", "34cd")]
+    steps = [tuple(vanilla(connection=ssh("-i", key)) for key in keys)]
+    assert judged(DIFF, steps)[1] == []
