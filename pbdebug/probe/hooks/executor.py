@@ -10,10 +10,12 @@ from ..context import ItemContext, TaskContext, no_side_effects, run
 from ..dispatch import tell
 from ..faults import shielded
 from ..log import logger
+from ..protocol import ON_THE_CONTROLLER
 from ..transport import link
 from .patching import hook
 
 EXECUTOR = "ansible.executor.task_executor:TaskExecutor"
+_MOST_WAITING = 200
 
 
 class _Begun:
@@ -79,6 +81,12 @@ def _execute(original: Any, executor: Any, *args: Any, **kwargs: Any) -> Any:
         task.item = None
 
 
+def _can_wait(task: TaskContext) -> bool:
+    """An item that has touched no host is no loss if the worker is killed, and nobody is watching for it."""
+    is_harmless = str(task.executor._task.action).rpartition(".")[2] in ON_THE_CONTROLLER
+    return is_harmless and not run.settings["interactive"] and len(task.outbox) < _MOST_WAITING
+
+
 def _end(item: ItemContext, result: Any) -> None:
     began, task = time.time(), item.task
     with shielded("recording a task"), no_side_effects():
@@ -86,6 +94,6 @@ def _end(item: ItemContext, result: Any) -> None:
         tell.item_ended(item)
         if item.report and (task.items is not None or item.report["traces"]):
             task.outbox.append(item.report)
-        if task.items is not None:
+        if task.items is not None and not _can_wait(task):
             _send(task, now=True)
     task.idle += time.time() - began

@@ -5,6 +5,7 @@ from __future__ import annotations
 import builtins
 import contextlib
 import faulthandler
+import functools
 import inspect
 import io
 import os
@@ -204,3 +205,12 @@ def unheard_meta(strategy: Any, *args: Any) -> None:
 
     with replaced(strategy._tqm, "send_callback", lambda *_, **__: None):
         inspect.unwrap(StrategyBase._execute_meta)(strategy, *args)
+
+
+@stand_in("jinja2:Environment._compile", "Compile the Python code of a template once in a process")
+def remember_compiled() -> None:
+    """Jinja still parses the template and writes that code each time, so it folds no constant more than before."""
+    import jinja2
+
+    compiled = functools.lru_cache(500)(lambda source, name: compile(source, name, "exec", 0, True))
+    jinja2.Environment._compile = staticmethod(compiled)  # type: ignore[method-assign]

@@ -17,6 +17,8 @@ from .walking import ByIdentity, follow, leaves, marked_leaves
 
 _SETTING = re.compile(r"""[\w.-]+["']?\s*[=:]\s*["']?([^\s"']+)""")
 _EVERYONES = {"hostvars", "vars", "groups", "group_names", "inventory_hostname", "omit", "item"}
+#: Of a longer text, a line is not searched for in base64. What a filter makes of it is masked all the same.
+_MOST_ENCODED_LINES = 500
 #: A variable's name, and the keys that follow it.
 Path = tuple[Any, ...]
 
@@ -58,10 +60,12 @@ def learn(secret: Any, password: bool = False, name: str = "", here: bool = True
     lines = [line.strip() for line in text.splitlines() if len(line.strip()) >= 8]
     # Masking each line masks the whole, and spelling out a long whole is slow.
     whole = [text] if len(text) < 10_000 or len(lines) < 2 else []
+    encoded = len(lines) <= _MOST_ENCODED_LINES
     for part in dict.fromkeys((*whole, *lines)):
-        if not (len(part) < 100 and _is_ordinary(part, password)) and masker.add(part, password):
+        is_ordinary = len(part) < 100 and _is_ordinary(part, password)
+        if not is_ordinary and masker.add(part, password, encoded):
             masker.label(part, name)
-            sharing.note(part, password)
+            sharing.note(part, password, encoded)
         elif part not in masker.known:
             masker.local.add(part)
             if run.in_worker and here:

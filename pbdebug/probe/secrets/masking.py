@@ -29,6 +29,7 @@ _ASSIGNMENT = re.compile(
     r"""(?P<value>"[^"\n]*"|'[^'\n]*'|[^\s,}"'|>!&*{\[][^\s,}"']*)"""
 )
 _LONGEST_NAME = 60
+_LONGEST_KEPT, _MOST_KEPT = 100, 5000
 
 
 def escapings(secret: str) -> Iterator[str]:
@@ -83,6 +84,9 @@ class Masker:
         self.carried: dict[str, tuple[str, ...]] = {}
         #: The name of the variable that each secret was first met in.
         self.labels: dict[str, str] = {}
+        self._last_label = ("", "")
+        #: Short texts that hold no secret, each with how many were known then. Keys and list items recur.
+        self._clean: dict[str, int] = {}
 
     def nameless_token(self, secret: str) -> str:
         digest = hmac.digest(self.key, secret.encode("utf-8", "surrogatepass"), "sha256")
@@ -96,8 +100,16 @@ class Masker:
 
     def label(self, secret: str, name: str) -> None:
         """A name that holds a secret itself, as a mapping's key can, is no label."""
-        if name and secret not in self.labels and not self.known_spans(name):
-            self.labels[secret] = re.sub(r"[^A-Za-z0-9_]", "_", name[:_LONGEST_NAME])
+        if name and secret not in self.labels:
+            if self._last_label[0] != name:  # the lines of one text come in a row
+                label = (
+                    ""
+                    if self.known_spans(name)
+                    else re.sub(r"[^A-Za-z0-9_]", "_", name[:_LONGEST_NAME])
+                )
+                self._last_label = (name, label)
+            if label := self._last_label[1]:
+                self.labels[secret] = label
 
     def token(self, secret: str, name: str = "") -> str:
         """Equal secrets get equal tokens, so the name is that of the first variable that held it."""
@@ -107,19 +119,22 @@ class Masker:
             self.labels.pop(secret, None)
         return token.replace(":", f":{label}_") if label else token
 
-    def add(self, secret: str, password: bool = False) -> bool:
-        """Mask `secret` from now on. Return whether that is news."""
+    def add(self, secret: str, password: bool = False, encoded: bool = True) -> bool:
+        """Mask `secret` from now on, and with `encoded` its base64 and URL forms. Return whether that is news."""
         secret = secret.strip()
         if secret in self.known or secret.lower() in _TRIVIAL or TOKEN.fullmatch(secret):
             return False
         if len(secret) >= LONG:
             with self.adding:
-                self.needles.add(spellings(secret), len(self.order))
+                forms = spellings(secret) if encoded else (secret, *escapings(secret))
+                self.needles.add(forms, len(self.order))
                 self.order.append(secret)
         elif password and len(secret) >= _SHORTEST_PASSWORD:
             self.words.add(secret)
         else:
             return False
+        if secret in self._last_label[0]:
+            self._last_label = ("", "")
         self.known.add(secret)
         return True
 
@@ -152,7 +167,15 @@ class Masker:
 
     def mask(self, text: str, nearby: bool = True) -> str:
         """Each token stands for exactly the text that it replaces, so no difference is lost."""
+        is_plain, known = (
+            len(text) < _LONGEST_KEPT and not (nearby and self.nearby),
+            len(self.known),
+        )
+        if is_plain and self._clean.get(text) == known:
+            return text
         if not (spans := self.spans(text, nearby)):
+            if is_plain and len(self._clean) < _MOST_KEPT:
+                self._clean[text] = known
             return text
         inside = {at for found in TOKEN.finditer(text) for at in range(*found.span())}
         merged: list[list[int]] = []

@@ -50,6 +50,10 @@ _FORMS = (
 #: "-----BEGIN " in base64, as `slurp` gives a file.
 _ENCODED_PEM = re.compile(r"LS0tLS1CRUdJTi[A-Za-z0-9+/]{50,}=*")
 _SHORTEST_FORM = 12
+#: In a short text, one search for all of the quick tests is faster than making each.
+_SHORT = 200
+_HINTS = ["ls0tls1crudjti", *(hint for hints, _ in (*_PLACES, *_FORMS) for hint in hints)]
+_ANY_HINT = re.compile("|".join(map(re.escape, _HINTS)))
 _NOT_ONE = re.compile(
     r"[{$<%*/]|VALUE_SPECIFIED|NOT_LOGGING|.*\{[{%]|(?i:none|null|true|false|yes|no)$"
 )
@@ -68,6 +72,8 @@ def _by_form(text: str, lower: str) -> Iterator[tuple[int, int]]:
 
 def find(text: str) -> Iterator[tuple[int, int]]:
     lower = text.lower()
+    if len(text) < _SHORT and not _ANY_HINT.search(lower):
+        return
     if len(text) > _SHORTEST_FORM:
         yield from _by_form(text, lower)
     for hints, pattern in _PLACES if "=" in text or ":" in text else ():

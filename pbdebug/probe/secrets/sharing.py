@@ -19,14 +19,14 @@ _FEW = 4
 
 class _Outgoing:
     def __init__(self) -> None:
-        #: Secrets not passed on yet, each with whether it is a password, and its label.
-        self.new: list[tuple[str, bool, str]] = []
+        #: Secrets not passed on yet, as `Masker.add` takes them, each with its label.
+        self.new: list[tuple[str, bool, bool, str]] = []
         self.sent: list[str] = []
         self.sent_length = 0
 
 
-def note(secret: str, password: bool) -> None:
-    run[_Outgoing].new.append((secret, password, masker.label_of(secret)))
+def note(secret: str, password: bool, encoded: bool = True) -> None:
+    run[_Outgoing].new.append((secret, password, encoded, masker.label_of(secret)))
 
 
 def remember(text: str) -> None:
@@ -61,9 +61,9 @@ def flush() -> None:
 
 
 @link.listener
-def _from_worker(batch: list[tuple[str, bool, str]]) -> None:
-    for secret, password, name in batch:
-        masker.add(secret, password)
+def _from_worker(batch: list[tuple[str, bool, bool, str]]) -> None:
+    for secret, password, encoded, name in batch:
+        masker.add(secret, password, encoded)
         masker.label(secret, name)
     _take_back()
 
@@ -86,7 +86,7 @@ def _standing_in(text: str, first: int) -> set[str]:
     few = len(masker.order) - first <= _FEW
     needles = StringSearch(_spellings_from(first)) if few else masker.needles
     found = {text[start:end] for start, end in needles.spans(text)}
-    new = {form for form in found if masker.needles.numbers[form] >= first}
+    new = {form for form in found if masker.needles.numbers.get(form, first) >= first}
     return new.union(*map(escapings, new))
 
 

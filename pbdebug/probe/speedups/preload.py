@@ -12,6 +12,7 @@ from .. import compat
 from ..context import no_side_effects, run
 from ..describe import positions
 from ..feature import Feature
+from ..hooks import stand_ins
 from ..secrets.masking import masker
 
 
@@ -22,6 +23,9 @@ def _jinja(loader: Any) -> None:
 
 
 class Preload(Feature):
+    def patched(self) -> None:
+        stand_ins.remember_compiled()
+
     def waiting(self) -> None:
         with no_side_effects():
             _jinja(run.strategy._loader)
