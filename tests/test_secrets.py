@@ -456,3 +456,21 @@ def test_diff_false_on_a_block_keeps_only_a_digest(project):
     )
     assert project.run("--diff").code == 0
     assert lab.leaks(project, CANARY) == []
+
+
+def test_ansibles_own_words_in_a_no_log_result_are_no_secrets(project):
+    project.play(
+        """
+        - {command: "true", no_log: true, register: hidden, when: role == 'replica'}
+        - {debug: , no_log: true, register: each, loop: [1]}
+        - {name: Open, debug: , when: role == 'replica'}
+        - {name: Loop, debug: , loop: [1]}
+        # password: # none by default
+        """,
+        vars={"role": "primary", "hide_passwords": True},
+    )
+    assert project.run("--compare", "off").code == 0
+    with project.recorded() as session:
+        shown = str([session.cell(step, 0, 0).result for step in (2, 3)])
+        assert "Conditional result was False" in shown
+        assert "<secret" not in shown + session.source("site.yml")

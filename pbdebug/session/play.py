@@ -78,7 +78,7 @@ class Play:
         self.scheduler = Scheduler(count, how, breakpoints, lambda: len(self._problems()))
         self.questions, self.outline, self.activities = Questions(count), Outline(), Activities()
         self.notices: list[Notice] = []
-        self.resuming = resumption and Resuming(
+        self.resuming: Resuming | None = resumption and Resuming(
             resumption, self._journal, self.questions, self.notices.append, self.stop
         )
         #: Each process's main connection, while it is open.

@@ -17,6 +17,9 @@ from .walking import ByIdentity, follow, leaves, marked_leaves
 
 _SETTING = re.compile(r"""[\w.-]+["']?\s*[=:]\s*["']?([^\s"']+)""")
 _EVERYONES = {"hostvars", "vars", "groups", "group_names", "inventory_hostname", "omit", "item"}
+#: Keys of a result under which Ansible writes its own words, or the playbook's.
+_SAID_BY_ANSIBLE = ("skip_reason", "skipped_reason", "false_condition", "ansible_loop_var")
+_OF_A_LOOP = ("All items completed", "All items skipped", "One or more items failed")
 #: Of a longer text, a line is not searched for in base64. What a filter makes of it is masked all the same.
 _MOST_ENCODED_LINES = 500
 #: A variable's name, and the keys that follow it.
@@ -135,7 +138,11 @@ def learn_argument(value: Any, name: str = "") -> None:
 
 def learn_inputs(value: Any, name: str = "") -> None:
     """Learn what a no_log task is given. Most of that is names and settings, which are no secret."""
-    for _, item in leaves(value):
+    for key, item in leaves(value):
+        if key in _SAID_BY_ANSIBLE or (
+            key == "msg" and isinstance(item, str) and item in _OF_A_LOOP
+        ):
+            continue
         if isinstance(item, str) and len(item) >= LONG and not is_template(item):
             is_plain = item.startswith(("/", "~/")) or (
                 len(item) < 100 and ordinary.is_setting(item)

@@ -218,9 +218,10 @@ class Masker:
                     else found["value"]
                 )
                 return found["name"] + found["gap"] + inner
-            harmless = found["name"] not in self.names and not names.is_password(
-                found["name"], value
+            harmless = found["name"] not in self.names and (
+                value.lower() in ("true", "false") or not names.is_password(found["name"], value)
             )
+            harmless = harmless or (found["value"] == "#" and found["gap"][-1] == " ")
             if harmless or is_template(value) or not value or value.startswith("<secret:"):
                 return found[0]
             return found["name"] + found["gap"] + self.token(value, found["name"])

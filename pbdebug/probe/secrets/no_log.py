@@ -119,7 +119,7 @@ def censor(result: dict[str, Any], kept: bool, name: str = "") -> dict[str, Any]
                 if key in stores.FETCHED:
                     learning.learn(part, name=fact, here=False)
                 else:
-                    learning.learn_inputs(part, fact)
+                    learning.learn_inputs({key: part}, fact)
     shown: dict[str, Any] = {"censored": "no_log is set for this task"}
     shown.update({k: masker.nameless_token(str(result[k])) for k in _STABLE if result.get(k)})
     shown.update({k: int(result[k]) for k in ("rc",) if isinstance(result.get(k), int)})
