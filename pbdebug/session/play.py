@@ -78,8 +78,10 @@ class Play:
         self.scheduler = Scheduler(count, how, breakpoints, lambda: len(self._problems()))
         self.questions, self.outline, self.activities = Questions(count), Outline(), Activities()
         self.notices: list[Notice] = []
-        self.resuming: Resuming | None = resumption and Resuming(
-            resumption, self._journal, self.questions, self.notices.append, self.stop
+        self.resuming = (
+            Resuming(resumption, self._journal, self.questions, self.notices.append, self.stop)
+            if resumption
+            else None
         )
         #: Each process's main connection, while it is open.
         self.peers: dict[int, Peer] = {}
