@@ -11,6 +11,15 @@ TASK = ("--ran", "Wanted")
 
 VARIABLES = [
     Broken(
+        "a host's list has a misspelt key",
+        play("- debug: {msg: '{{ item.name }}'}\n  with_items: '{{ logs }}'"),
+        "nmae",
+        {
+            "group_vars/web.yml": "logs: [{name: a}]\n",
+            "host_vars/web1.yml": "logs: [{nmae: a}]  # <-\n",
+        },
+    ),
+    Broken(
         "a list of options lacks one that its default has",
         ROLE,
         "options",

@@ -95,7 +95,8 @@ def in_the_use(
     wanted: str, near: str, used_at: str, defined: Link | None, certainty: Certainty = LIKELY
 ) -> Answer:
     origin = Link(f"{wanted} is probably a misspelling of {near}.", used_at)
-    reason = f"It is spelled {near} {f'at {defined.place}' if defined and defined.place else 'everywhere else'}."
+    place = defined.place if defined else ""
+    reason = f"It is spelled {near} at {place}." if place else f"The name that exists is {near}."
     return blame(
         reason, origin, f"Write {near} at {used_at}.", certainty, [defined] if defined else []
     )

@@ -191,8 +191,9 @@ def _misspelt_key(
     graph = holder.graph
     if not (near := misspelling.nearest(key, keys)):
         return None
-    defined = holder.cut_to((*holder.path, near))
-    if holder.written and not holder.is_from_the_host:
+    source = holder if holder.written else holder.source  # of a loop's item, its entry in the list
+    defined = source.cut_to((*source.path, near))
+    if source.written and not source.is_from_the_host:
         is_alone = len(graph.mentions(near)) == 1
         if is_alone and (
             len(graph.mentions(key)) > 1 or misspelling.reads_better(graph, key, near)
