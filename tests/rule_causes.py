@@ -11,6 +11,25 @@ TASK = ("--ran", "Wanted")
 
 VARIABLES = [
     Broken(
+        "a loop's variable is misspelt",
+        play("- debug:\n  with_dict: '{{ settigns }}'  # <-"),
+        "settings",
+        {"group_vars/web.yml": "settings: {a: 1}\nother: '{{ settings }}'\n"},
+    ),
+    Broken(
+        "a loop has no variable",
+        play("- debug:\n  loop: '{{ pakcages }}'  # <-"),
+        "packages",
+        {"group_vars/web.yml": "packages: [a]\nother: '{{ packages }}'\n"},
+    ),
+    Broken(
+        "changed_when trips over a misspelt argument",
+        play(
+            "- file:\n    path: /tmp\n    stat: touch  # <-\n  register: made\n  changed_when: made.state != 'file'"
+        ),
+        "state",
+    ),
+    Broken(
         "a host's list has a misspelt key",
         play("- debug: {msg: '{{ item.name }}'}\n  with_items: '{{ logs }}'"),
         "nmae",

@@ -60,7 +60,11 @@ class View:
         if self.status.at_rest:
             self._rested = cursor
         elif cursor == self._rested:
-            cursor = Scope(len(summary.steps) - 1, cursor.host)
+            cursor = Scope(latest := len(summary.steps) - 1, cursor.host)
+            there = [each.hosts for each in summary.groups(latest) if any(each.statuses)]
+            has_left = {"failed", "unreachable"} & {*summary.behaviour(*self._rested[:2]).statuses}
+            if there and has_left and not any(cursor.host in each for each in there):
+                cursor = Scope(latest, there[0].first)
         cursor = cursor._replace(step=min(cursor.step, len(summary.steps) - 1))
         if cursor != self.cursor:
             self.peek = None

@@ -130,6 +130,12 @@ def _by_an_error(values: list[Value], evidence: Evidence, why: Explanation) -> A
     )
 
 
+def _trips_over_a_failure(graph: Graph, step: int, evidence: Evidence) -> bool:
+    """As when `changed_when` reads a key that the result lacks because the module has failed."""
+    is_own = evidence.missing and evidence.missing.name == graph.steps[step].register
+    return bool(is_own) and {"failed", "msg"} <= set(evidence.keys)
+
+
 def explain(graph: Graph, step: int, host: int, depth: int = 0) -> Answer:
     """Its reason starts with the symptom, and its links with the place of that."""
     task, cell, (item, message) = (
@@ -153,7 +159,7 @@ def explain(graph: Graph, step: int, host: int, depth: int = 0) -> Answer:
         )
         if answer:
             return answer.via(here).after(lead)
-    if evidence and why:
+    if evidence and why and not _trips_over_a_failure(graph, step, evidence):
         values = [Value.of(graph, step, host, each, evidence.item) for each in evidence.reads]
         if evidence.missing:
             missing = Value.of(graph, step, host, evidence.missing, evidence.item)

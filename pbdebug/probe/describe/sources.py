@@ -17,7 +17,7 @@ from . import outline
 _VAULT_HEX = re.compile(r"^([ \t]*)[0-9a-f]{2,80}$")
 _BREAK = re.compile("\r\n|[\r\n\x85\u2028\u2029]")  # as YAML counts lines
 _DIRECTORY = os.getcwd()
-#: Characters of a template, or of a file of variables.
+#: Characters of a file of variables.
 _LARGEST = 200_000
 
 

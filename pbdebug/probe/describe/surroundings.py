@@ -1,4 +1,4 @@
-"""Records what an expression can see beside its host's own variables: `groups`, `hostvars` and templates."""
+"""Records what an expression can see beside its host's own variables: `groups` and `hostvars`."""
 
 from __future__ import annotations
 
@@ -11,15 +11,15 @@ from typing import Any
 
 from ansible import constants
 
-from .. import compat, jinja
+from .. import compat
 from ..context import QueuedTask, looking, no_side_effects, run
-from ..events import Layer, Merge, Message, Rendering, Write
+from ..events import Layer, Merge, Message, Write
 from ..faults import shielded
 from ..feature import Feature, Proceed
 from ..protocol import IN_HOSTVARS, NOT_IN_HOSTVARS, ROSTER, SET_EARLIER
 from ..secrets import values
 from ..transport import link
-from . import sources, steps, variables
+from . import steps, variables
 
 #: The layers of precedence that `hostvars` does not have.
 _OF_THE_PLAY = ("role ", "play vars", "task vars", "include params")
@@ -79,18 +79,6 @@ def _collections() -> dict[str, str]:
                     version = json.load(file)["collection_info"]["version"]
                 found[name.partition(".")[2]] = values.name(version)
     return found
-
-
-def _send_template(path: str, folders: list[str], seen: set[str]) -> None:
-    if path not in seen and sources.is_small(path):
-        seen.add(path)
-        sources.send(path)
-        text = "\n".join(sources.lines(path))
-        has_parts = any(word in text for word in ("include", "import", "extends"))
-        for name in jinja.included_files(text) if has_parts else ():
-            places = (os.path.join(folder, name) for folder in folders)
-            if found := next(filter(os.path.isfile, places), None):
-                _send_template(found, folders, seen)
 
 
 class Surroundings(Feature):
@@ -179,9 +167,3 @@ class Surroundings(Feature):
         finally:
             with shielded("recording the variables of hosts that ran no task"):
                 self._send_the_rest()
-
-    def rendered(self, rendering: Rendering) -> None:
-        if rendering.file and run.task and not (looking.active or run.task.executor._task.no_log):
-            search = compat.raw_variable(rendering.variables, "ansible_search_path") or ()
-            folders = [os.path.join(each, part) for each in search for part in ("templates", "")]
-            _send_template(rendering.file, [os.path.dirname(rendering.file), *folders], set())

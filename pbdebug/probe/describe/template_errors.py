@@ -80,8 +80,25 @@ class Found(NamedTuple):
 
 
 @link.listener
-def _record_template(path: str) -> None:
-    sources.send(path)
+def _record_template(path: str, folders: list[str]) -> None:
+    """With the files that it includes."""
+    if path not in run[sources.Files].sent:
+        sources.send(path)
+        text = "\n".join(sources.lines(path))
+        has_parts = any(word in text for word in ("include", "import", "extends"))
+        for name in jinja.included_files(text) if has_parts else ():
+            if found := _included(name, folders):
+                _record_template(found, folders)
+
+
+def _folders(rendering: Rendering) -> list[str]:
+    searched = compat.raw_variable(rendering.variables, "ansible_search_path") or ()
+    folders = [os.path.join(folder, part) for folder in searched for part in ("templates", "")]
+    return [*map(str, folders), os.path.dirname(rendering.file)]
+
+
+def _included(name: str, folders: list[str]) -> str | None:
+    return next(filter(os.path.isfile, (os.path.join(each, name) for each in folders)), None)
 
 
 class TemplateErrors(Feature):
@@ -90,27 +107,25 @@ class TemplateErrors(Feature):
             run.task[_Seen].renderings.append(rendering)
             is_new = rendering.file and rendering.file not in run[sources.Files].sent
             if is_new and not (run.task.executor._task.no_log or run.plans):
-                link.tell(_record_template, rendering.file)
+                link.tell(_record_template, rendering.file, _folders(rendering))
 
     def variables_read(self, rendering: Rendering, reads: list[Read]) -> None:
         if run.task and not looking.active:
             run.task[_Seen].reads[rendering] = reads
 
     def item_began(self, item: ItemContext) -> None:
-        item.task[_Seen].renderings, item.task[_Seen].reads = [], {}
+        # Ansible raises an error in the loop's own expression only once it has tried the condition.
+        if item.task.items is not None:
+            item.task[_Seen].renderings, item.task[_Seen].reads = [], {}
 
 
 def _suspects(seen: _Seen) -> Iterator[Culprit]:
     """Each rendering, the latest first, and the files that it includes."""
     for rendering in reversed(seen.renderings):
         yield Culprit(rendering, 1)
-        searched = compat.raw_variable(rendering.variables, "ansible_search_path") or ()
-        folders = [os.path.join(folder, part) for folder in searched for part in ("templates", "")]
         pending, found = jinja.included_files(rendering.text), set()
         while pending:
-            name = pending.pop(0)
-            paths = (os.path.join(f, name) for f in (*folders, os.path.dirname(rendering.file)))
-            if (path := next(filter(os.path.isfile, paths), None)) and path not in found:
+            if (path := _included(pending.pop(0), _folders(rendering))) and path not in found:
                 found.add(path)
                 yield (included := Culprit(rendering, 1, path))
                 pending += jinja.included_files(included.text)

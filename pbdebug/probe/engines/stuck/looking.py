@@ -70,7 +70,14 @@ def _survey(clues: Clues, shell: Shell) -> Seen:
         if kind in ("sleep", "busy", "unknown") and (asks := scripts.asking(members, shell)):
             row, kind = rows[members.index(asks[0])], "input"
             clause = f"seems to ask for input again and again: line {asks[1]} of the script reads stdin in a loop"
-        found.append(Seen(kind, f"{row.command} (process {row.pid}) {clause}.", rows[:_MOST_SHOWN]))
+        # Above the module stand only the shells and the sudo that Ansible has started it through.
+        first = next((n for n in range(best + 1) if processes.runs_a_module(members[n])), 0)
+        shown = [
+            each._replace(depth=max(each.depth - rows[first].depth, 0)) for each in rows[first:]
+        ]
+        found.append(
+            Seen(kind, f"{row.command} (process {row.pid}) {clause}.", shown[:_MOST_SHOWN])
+        )
     # Mitogen keeps idle interpreters beside the one that is at work.
     return next((each for each in found if each.kind != "unknown"), found[0])
 

@@ -14,6 +14,7 @@ head -c 1500 /proc/[0-9]*/stat /proc/[0-9]*/cmdline 2>/dev/null | tr '\000' ' '"
 #: Seconds by which the controller's and the host's idea of a process's age may differ.
 _SLACK = 1.5
 _CLIENTS = ("ssh", "sshpass")
+_MODULE = re.compile(r"\S*python\S*(?: \S+/AnsiballZ_(\w+)\.py)?")
 _MITOGEN = "(mitogen:"
 
 
@@ -144,10 +145,14 @@ def is_interpreter(process: Process) -> bool:
     return _MITOGEN in process.command
 
 
+def runs_a_module(process: Process) -> bool:
+    return is_interpreter(process) or bool(_MODULE.fullmatch(process.command))
+
+
 def brief(process: Process) -> str:
     if is_interpreter(process):
         return "Mitogen's interpreter"
-    if module := re.fullmatch(r"\S*python\S*(?: \S+/AnsiballZ_(\w+)\.py)?", process.command):
+    if module := _MODULE.fullmatch(process.command):
         return f"the module {module[1]}" if module[1] else "Ansible's module"
     first, _, rest = process.command.partition(" ")
     return f"{os.path.basename(first)} {rest}".strip()
