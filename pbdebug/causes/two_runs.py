@@ -23,8 +23,10 @@ from pbdebug.probe.protocol import Read
 #: A task's step in each run.
 Pair = tuple[int | None, int | None]
 #: What each kind of link adds to a route. From GUESS on, the recordings do not prove the route.
-NEAR, FAR, GUESS = 1, 4, 20
+NEAR, ASIDE, FAR, GUESS = 1, 2, 4, 20
 _MOST_TASKS = 60
+#: Of a play, block or task: the keys that decide nothing about the tasks inside.
+_NO_KEYWORD = re.compile("name|vars|block|rescue|always|handlers|roles|(pre_|post_)?tasks")
 _CHOOSE_TASKS = ("--tags", "--skip-tags", "--limit", "--start-at-task", "--inventory")
 
 
@@ -41,6 +43,14 @@ class _Lead(NamedTuple):
     cost: int
     to: Edit | tuple[Pair, str]
     link: Link | None = None
+
+
+def _is_same(old: Value, new: Value) -> bool:
+    if old.raw is ABSENT and new.raw is ABSENT:
+        return bool(old.places) == bool(new.places)
+    if old.graph.run.tokens == new.graph.run.tokens != "":
+        return bool(old.raw == new.raw and type(old.raw) is type(new.raw))
+    return without_tokens(repr(old.raw)) == without_tokens(repr(new.raw))
 
 
 class TwoRuns:
@@ -80,12 +90,7 @@ class TwoRuns:
             path, line = split(where)
             for fields in graph.document(path).around(line):
                 for key, field in fields.items():
-                    if (
-                        key
-                        not in ("name", "vars", "block", "rescue", "always", "handlers", "roles")
-                        and not str(key).endswith("tasks")
-                        or str(key).endswith(("include_tasks", "import_tasks"))
-                    ):
+                    if not _NO_KEYWORD.fullmatch(str(key)):
                         last = max(field.line, field.node.end_mark.line)
                         yield from self._within(side, path, field.line, last)
             if graph.document(path).line(line).startswith("-"):
@@ -118,13 +123,9 @@ class TwoRuns:
 
     def _behind(self, old: Value, new: Value) -> Iterator[_Lead]:
         """Nothing, if the two are the same."""
-        shown = ["undefined" if each.raw is ABSENT else show(each.raw) for each in (old, new)]
-        if (
-            without_tokens(repr(old.raw)) == without_tokens(repr(new.raw))
-            and (old.graph.run.tokens != new.graph.run.tokens or old.raw == new.raw)
-            and (old.raw is not ABSENT or bool(old.places) == bool(new.places))
-        ):
+        if _is_same(old, new):
             return
+        shown = ["undefined" if each.raw is ABSENT else show(each.raw) for each in (old, new)]
         label = new.label + (f" of {new.whose}" if new.whose else "")
         said = (
             f"{label} was {shown[0]}, and is {shown[1]}."
@@ -139,14 +140,9 @@ class TwoRuns:
             leads.append(_Lead(FAR, Edit("fact", Link(f"The fact {said}"), label)))
         elif not any(isinstance(each.to, Edit) or new.writer for each in leads):
             leads += self._unseen(old, new, said)
-        yield from (
-            each._replace(
-                link=link
-                if not isinstance(each.to, Edit) or each.to.kind not in ("fact", "value")
-                else None
-            )
-            for each in leads
-        )
+        for each in leads:
+            says_it_already = isinstance(each.to, Edit) and each.to.kind in ("fact", "value")
+            yield each if says_it_already else each._replace(link=link)
 
     def _unseen(self, old: Value, new: Value, said: str) -> Iterator[_Lead]:
         """For a value whose change is in no line that both recordings hold."""
@@ -182,20 +178,14 @@ class TwoRuns:
         )
         for _, graph, step, number in self._sides(pair, host):
             flow = graph.flow(step, number)
-            failing = (
-                {(each.name, each.host) for each in flow.evidence.reads} if flow.evidence else None
-            )
+            # At a failure, what the failing expression has read comes first.
+            evidence = flow.evidence if self._has_failed(pair, host) else None
+            failing = {(each.name, each.host) for each in (evidence or flow).reads}
             for read in flow.reads:
                 if (key := (read.name, str(read.path), read.host)) in seen or read.name == "*":
                     continue
                 seen.add(key)
-                cost = (
-                    FAR
-                    if self._has_failed(pair, host)
-                    and failing is not None
-                    and (read.name, read.host) not in failing
-                    else 0
-                )
+                cost = 0 if (read.name, read.host) in failing else FAR
                 old, new = self._value(pair, host, read)
                 if read.name in ("groups", "group_names"):
                     yield from (_Lead(cost + FAR, each) for each in inventory)
@@ -243,18 +233,20 @@ class TwoRuns:
         twins = [t for t in other.tasks if (t.name, t.path) == (task.name, task.path)]
         for own, each in ((side, task), *((1 - side, twin) for twin in twins)):
             yield from (_Lead(NEAR, e) for e in self._within(own, each.path, each.line, each.end))
-            yield from (_Lead(2, e) for e in self._around(own, each))
+            yield from (_Lead(ASIDE, e) for e in self._around(own, each))
         if len(list(self._sides(pair, host))) == 2:
             return
-        yield from (_Lead(2, each) for each in self._option(*_CHOOSE_TASKS))
+        yield from (_Lead(ASIDE, each) for each in self._option(*_CHOOSE_TASKS))
         yield from (_Lead(GUESS, each) for each in self._real if self._is_inventory(each.path))
         sites = {frame.site for frame in task.stack}
         for earlier in graph.steps_of(number, step):
             before = graph.steps[earlier]
             if before.site in sites or any(map(task.answers, before.notifies or ())):
-                yield _Lead(2, (self.pair_of(side, earlier), host))
+                yield _Lead(ASIDE, (self.pair_of(side, earlier), host))
         for twin in (t for t in other.tasks if t.handler and task.handler and t.name == task.name):
-            yield from (_Lead(2, e) for e in self._within(1 - side, twin.path, twin.line, twin.end))
+            yield from (
+                _Lead(ASIDE, e) for e in self._within(1 - side, twin.path, twin.line, twin.end)
+            )
         if (n := other.summary.host_number(host)) is not None:
             for at in other.summary.steps_with("failed", "unreachable"):
                 if other.status(at, n) in ("failed", "unreachable") and at == other.steps_of(n)[-1]:
@@ -276,7 +268,7 @@ class TwoRuns:
                         yield _Lead(GUESS, (self.pair_of(side, earlier), host), link)
 
     def _leads(self, pair: Pair, host: str) -> Iterator[_Lead]:
-        yield from self._written(pair, 2)
+        yield from self._written(pair, ASIDE)
         yield from self._templates(pair, host)
         yield from self._reads(pair, host)
         yield from self._presence(pair, host)

@@ -84,14 +84,13 @@ def _refusal(session: RecordedSession, ansible: Path | None) -> str:
         if run.playbooks
         else []
     )
-    if session.path and session.path.resolve() in (
-        each.resolve() for each in (*own, *state_dir.recordings())
-    ):
+    path = session.recording.path.resolve()
+    if path.parent == state_dir.folder("recordings").resolve() or path in map(Path.resolve, own):
         return ""
     command = [*executable.ansible_playbook(ansible, os.environ), "--version"]
     said = subprocess.run(command, stdin=subprocess.DEVNULL, capture_output=True, text=True).stdout
     version = re.search(r"core (\d+)\.(\d+)", said)
-    if not session.summary.steps or (version and (int(version[1]), int(version[2])) >= (2, 19)):
+    if version and (int(version[1]), int(version[2])) >= (2, 19):
         return ""
     return "the recording was not made here, and only ansible-core 2.19 or later runs its Jinja in a sandbox"
 

@@ -13,7 +13,7 @@ from pbdebug.causes.values import LOOP, SET, Value
 from pbdebug.model.failures import first_failed
 from pbdebug.model.steps import as_registered
 from pbdebug.probe import jinja
-from pbdebug.probe.protocol import ROSTER, Read
+from pbdebug.probe.protocol import INJECTED, ROSTER, Read
 from pbdebug.repro.drafts import Draft, as_text, unboxed
 from pbdebug.session.snapshots import Boxes, Snapshots
 
@@ -92,7 +92,7 @@ class Slicer:
     def _settings(self, pattern: re.Pattern[str]) -> None:
         for name, value, _ in self._graph.run.settings:
             name = "defaults." + name[8:].lower() if name.startswith("ANSIBLE_") else name
-            if pattern.fullmatch(name) and "\n" not in value:
+            if pattern.fullmatch(name) and value.isprintable():
                 section, _, key = name.partition(".")
                 self.draft.settings.setdefault(section, []).append(f"{key} = {value}")
 
@@ -130,10 +130,18 @@ class Slicer:
             return {}
         facts = {
             k.removeprefix("ansible_"): found[k][0]
-            for k in found.get("(injected)", [()])[0]
+            for k in found.get(INJECTED, [()])[0]
             if k in found
         }
         return {**found, "ansible_facts": [{**facts, **found.get("ansible_facts", [{}])[0]}]}
+
+    def _setter_to_keep(self, value: Value) -> int | None:
+        if value.whose or not value.writer or value.writer[1] != self._host:
+            return None
+        step = value.writer[0]
+        if value.is_registered:
+            return step if step in self._tasks else None
+        return step if self._keeps_setters and value.layer == SET and self._is_pure(step) else None
 
     def _variables(self, step: int, task: dict[str, Any], with_conditions: bool) -> None:
         graph, draft = self._graph, self.draft
@@ -159,21 +167,7 @@ class Slicer:
                 data = unboxed(boxes[name])
             else:
                 continue
-            setter = value.writer[0] if value.writer and value.writer[1] == self._host else None
-            if (
-                setter is not None
-                and not whose
-                and (
-                    setter in self._tasks
-                    and value.is_registered
-                    or (
-                        self._keeps_setters
-                        and value.layer == SET
-                        and not value.is_registered
-                        and self._is_pure(setter)
-                    )
-                )
-            ):
+            if (setter := self._setter_to_keep(value)) is not None:
                 self.add(setter)
                 continue
             if value.is_from_the_host or name == "ansible_facts":
@@ -205,19 +199,10 @@ class Slicer:
         src = (written and written.text) or ""
         if jinja.is_template(src):
             rendered = [each["src"] for each in graph.sent(step, self._host) if "src" in each]
-            src = next(
-                iter(
-                    [
-                        *rendered,
-                        *(
-                            p
-                            for p in (split(why.where)[0] if why else "", *read)
-                            if p.endswith(".j2")
-                        ),
-                    ]
-                ),
-                "",
-            )
+            seen = [
+                path for path in (split(why.where)[0] if why else "", *read) if path.endswith(".j2")
+            ]
+            src = next(iter(rendered or seen), "")
         if module == "template" and src and call:
             arguments = {
                 name: each.data() for name, each in graph.arguments(graph.steps[step]).items()
@@ -250,8 +235,11 @@ class Slicer:
                 task.pop("when", None)
             if self._graph.steps[step].module in PURE:
                 kept = ("name", "when", "loop_control", "register", "args", *_PURE_LOOPS)
-                for key in [k for k in task if k not in kept and _last(k) not in PURE]:
-                    del task[key]
+                module = self._graph.steps[step].module
+                call = next((task[key] for key in task if _last(key) == module), None)
+                rest = {key: task[key] for key in task if key in kept}
+                # By its short name, as a collection's module of that name could do anything.
+                task = self._tasks[step] = {"name": rest.pop("name"), module: call, **rest}
             else:
                 self._inherit(step, task)
             self._variables(
@@ -294,7 +282,7 @@ class Slicer:
         ):
             task["when"] = inherited
         if module in PURE:
-            task[call] = whole.get(call)
+            task[module] = whole.get(call)
         elif module == "template" and why and not split(why.where)[0].endswith((".yml", ".yaml")):
             task["debug"] = {"msg": f"{{{{ lookup('template', {whole[call]['src']!r}) }}}}"}
         else:
@@ -312,7 +300,7 @@ class Slicer:
                 ]
         self._tasks[step] = task = {
             "name": task.pop("name"),
-            **{k: task.pop(k) for k in (call, "debug") if k in task},
+            **{k: task.pop(k) for k in PURE if k in task},
             **task,
         }
         self._variables(step, task, True)
