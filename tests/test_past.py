@@ -58,7 +58,7 @@ day.year day codes[404] literal users users[0].uid users[1].groups block missing
 echoed.stdout_lines leader count names port2 role_port of_the_play group_names groups.web groups.odd_0
 ansible_play_hosts ansible_facts.system ansible_system hostvars.db1.leader hostvars.db1.port
 hostvars.db1.of_the_play hostvars.db1.echoed.stdout hostvars.db1.ansible_facts.system hostvars.web1.url
-hostvars.web1.role_port hostvars.web2.port hostvars.idle.url hostvars.nosuch.port""".split()  # noqa: SIM905
+hostvars.web1.role_port hostvars.web2.port hostvars.idle.url hostvars.nosuch.port""".split()
 FORMS = [
     "{} | default('none')",
     "{} is defined",

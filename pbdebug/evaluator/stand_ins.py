@@ -53,7 +53,7 @@ for (
     _name
 ) in """getattr getitem call str repr format bytes bool len iter contains hash int float index
 neg pos abs round eq ne lt le gt ge add sub mul truediv floordiv mod pow
-radd rsub rmul rtruediv rfloordiv rmod rpow""".split():  # noqa: SIM905
+radd rsub rmul rtruediv rfloordiv rmod rpow""".split():
     setattr(StandIn, f"__{_name}__", StandIn._refuse)
 
 

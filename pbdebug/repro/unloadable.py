@@ -44,7 +44,10 @@ def copied(graph: Graph) -> Copy:
         if os.path.basename(path) == "ansible.cfg":
             kept = filter(_HARMLESS.fullmatch, map(str.strip, graph.document(path).lines))
             texts["ansible.cfg"] = "\n".join([*kept, ""])
-        elif name.endswith((".yml", ".yaml")) and not name.startswith(("..", "/")):
-            if not any(each.endswith("/" + path) for each in sources):
-                texts["site.yml" if path == playbook else name] = text
+        elif (
+            name.endswith((".yml", ".yaml"))
+            and not name.startswith(("..", "/"))
+            and not any(each.endswith("/" + path) for each in sources)
+        ):
+            texts["site.yml" if path == playbook else name] = text
     return Copy(texts)

@@ -156,12 +156,8 @@ class Hindsight:
         graph = Graph(self._history)
         found = {name: each.data() for name, each in graph.arguments(task).items()}
         call = graph.call(task)
-        if (
-            call
-            and call.text
-            and task.module in ("command", "shell", "raw", "script")
-            or (call and call.text and not found)
-        ):
+        is_command = task.module in ("command", "shell", "raw", "script")
+        if call and call.text and (is_command or not found):
             more = graph.keywords(task).get("args")
             return {"_raw_params": call.text, **(more.data() if more and more.parts else {})}
         return found
