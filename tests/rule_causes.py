@@ -49,6 +49,11 @@ VARIABLES = [
         },
     ),
     Broken(
+        "one of Ansible's own variables is misspelt, and is no fact",
+        play("- debug: {msg: '{{ ansible_chek_mode }}'}  # <-"),
+        "ansible_check_mode",
+    ),
+    Broken(
         "only another play gathers facts",
         "- hosts: db\n  gather_facts: true\n- hosts: web\n  gather_facts: false  # <-\n  tasks: [debug: {msg: '{{ ansible_facts.system }}'}]\n",
         "gather_facts",

@@ -395,7 +395,7 @@ def test_an_upgrade_of_the_whole_package_shows_what_would_be_written_differently
             XDG_CACHE_HOME=str(lab.ROOT / ".cache"),
         )
         assert done.code == 0, done.out + done.err
-    done = project.pbdebug("diff", "../11.pbd", "../12.pbd", "--format", "json")
+    done = project.pbdebug("diff", "../11.pbd", "../12.pbd", "--diff", "--format", "json")
     written = {
         each["task"]: each["evidence"][-2:]
         for each in done.problems

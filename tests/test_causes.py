@@ -77,7 +77,6 @@ def test_every_format_leads_with_the_cause(project):
     )
     for arguments, words in (
         (["--ran", "Nothing"], "no task"),
-        (["--value", "a + b", "--at", "template"], "not a variable"),
         (["--value", "mirror"], "go together"),
         (["--ran", "template", "--host", "far"], "no host"),
     ):

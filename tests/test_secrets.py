@@ -420,7 +420,8 @@ def test_diff_says_that_a_secret_has_changed_and_shows_no_contents(project):
     hidden, shown = (
         project.pbdebug("diff", "../a.pbd", "../c.pbd", *more) for more in ([], ["--diff"])
     )
-    assert (hidden.code, "Canary" in hidden.out, "+cred=Canary-plain" in shown.out) == (
+    assert "Canary-1" not in hidden.out + shown.out
+    assert (hidden.code, "cred=" in hidden.out, "+cred=Canary-plain" in shown.out) == (
         10,
         False,
         True,

@@ -23,6 +23,13 @@ _SUBSETS = {
     "hardware": r"mem\w+|swap\w+|processor\w*|mounts|devices|uptime_seconds|product_\w+|bios_\w+|lvm",
     "virtual": r"virtualization_\w+",
 }
+#: Those that every subset has.
+_MINIMAL = (
+    r"apparmor|architecture|(proc_)?cmdline|date_time|distribution\w*|dns|domain|env|fips|fqdn|hostname"
+    r"|kernel\w*|local|lsb|machine\w*|nodename|os_family|pkg_mgr|python\w*|selinux\w*|service_mgr"
+    r"|ssh_host_key_\w+|system\w*|user(space)?_\w+|(real|effective)_(user|group)_id"
+)
+_KNOWN = re.compile("|".join([_MINIMAL, *_SUBSETS.values()]))
 _CONNECTION = re.compile(
     r"ansible_(?:host|port|user|connection|password|become\w*|ssh_\w+|python_interpreter|limit|loop\w*|failed_\w+)"
 )
@@ -120,6 +127,17 @@ def _is_later(value: Value, task: Step) -> bool:
 
 
 def missing(value: Value, fact: str) -> Answer | None:
+    """A name may start with ansible_ and be no fact at all."""
+    if _KNOWN.fullmatch(fact) or value.name == "ansible_facts":
+        return _missing(value, fact)
+    present = {} if value.host is None else value.graph.variables(value.step, value.host)
+    if near := misspelling.nearest(value.name, present):
+        return misspelling.in_the_use(value.name, near, value.used_at, None)
+    answer = _missing(value, fact)
+    return answer and answer.guessed
+
+
+def _missing(value: Value, fact: str) -> Answer | None:
     graph = value.graph
     use = Link(f"{value.label} is read here.", value.used_at)
     if module := _BY_ANOTHER_MODULE.get(fact) or ("getent" if fact.startswith("getent_") else ""):
