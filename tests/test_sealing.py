@@ -17,7 +17,9 @@ from test_anywhere import ON, PLAY, bundled
 from test_recordings import FORMAT_1, FORMAT_2
 from test_resume import GATE, mend
 
+from pbdebug.model import UsageError
 from pbdebug.session.api import Scope
+from pbdebug.session.diff import DiffSession
 
 STRANGER = {"PBDEBUG_KEY": "../stranger.key"}
 #: Each has a place for a canary, and gives the task and the files that go with it.
@@ -201,6 +203,17 @@ def test_a_recording_that_has_been_tampered_with_is_refused(recorded):
     with contextlib.closing(sqlite3.connect(recorded.root / "run.pbd")) as database:
         database.execute("VACUUM")
     assert report(recorded, "run").code == 10, "SQLite may lay it out anew"
+
+
+def test_diff_refuses_a_large_recording_that_has_been_tampered_with(recorded, monkeypatch):
+    monkeypatch.setattr("pbdebug.store.files._ALWAYS_CHECKED", 0)
+    good = recorded.root / "run.pbd"
+    DiffSession(good, good).close()
+    copy = shutil.copy(good, recorded.root / "large.pbd")
+    with contextlib.closing(sqlite3.connect(copy)) as database:
+        database.executescript("UPDATE cells SET seconds = 7")
+    with pytest.raises(UsageError, match=r"large\.pbd is damaged or has been tampered with"):
+        DiffSession(good, copy)
 
 
 def test_two_first_runs_at_once_share_one_key(project):

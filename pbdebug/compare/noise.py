@@ -56,6 +56,16 @@ _UNORDERED = re.compile(
     r"(?:^|[._])(?:interfaces|all_ipv[46]_addresses|ipv[46]|virtualization_tech_\w+|locally_reachable_ips\.\w+)$"
 )
 _STAGED = re.compile(r"(?=/)\S*/ansible(?:-tmp-[\d.-]+|_mitogen_action_\w+)/\S*")
+#: The commonest noise of `_BESIDE`, as `command` and `stat` write it in JSON.
+_CLOCKS = re.compile(
+    r',"(?:start":"[\d :.-]+","end":"[\d :.-]+","delta":"[\d:.]+"'
+    r'|inode":\d+(,"dev":\d+,"nlink":\d+),"atime":[\d.]+,"mtime":[\d.]+,"ctime":[\d.]+)'
+)
+
+
+def without_clocks(document: str) -> list[str | None]:
+    """Where this is equal for the JSON of two results, they need not be parsed to compare them."""
+    return _CLOCKS.split(document)
 
 
 class Window(NamedTuple):

@@ -3,10 +3,10 @@
 from __future__ import annotations
 
 import dataclasses
+import json
 import re
 from collections import Counter, defaultdict
 from collections.abc import Sequence
-from concurrent.futures import ThreadPoolExecutor
 from functools import cached_property, partial
 from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
@@ -15,7 +15,7 @@ from pbdebug.compare.alignment import Pairing, align
 from pbdebug.compare.comparison import Cells, Comparison, Judged
 from pbdebug.compare.dependents import Dependents
 from pbdebug.compare.ledger import Place
-from pbdebug.compare.noise import Noise, Window
+from pbdebug.compare.noise import Noise, Window, without_clocks
 from pbdebug.compare.rules import calls
 from pbdebug.compare.rules.base import Hit
 from pbdebug.model import (
@@ -38,6 +38,7 @@ from pbdebug.session.api import Scope, Session, Variable
 from pbdebug.session.recorded import RecordedSession
 from pbdebug.session.why import unasked
 from pbdebug.store import sameness
+from pbdebug.store.checking import checked_meanwhile
 from pbdebug.store.summary import Summary
 
 if TYPE_CHECKING:
@@ -88,13 +89,21 @@ class DiffSession(Session):
         allowance: Allowance | None = None,
     ) -> None:
         """`contents` lets a finding show what a task writes into a file."""
-        with ThreadPoolExecutor(2) as threads:  # SQLite checks the pages without Python's lock
-            opened = threads.map(partial(RecordedSession.open, thoroughly=True), (first, second))
-            self._recordings = list(opened)
+        self._recordings = [RecordedSession.open(path) for path in (first, second)]
+        with checked_meanwhile(first, second):
+            self._compare_runs((first, second), silence, contents, allowance)
+
+    def _compare_runs(
+        self,
+        paths: tuple[Path, Path],
+        silence: Sequence[str],
+        contents: bool,
+        allowance: Allowance | None,
+    ) -> None:
         self._live = [_live_side(each) for each in self._recordings]
         runs = [each.summary.run for each in self._recordings]
         sides = [run.sides[live] for run, live in zip(runs, self._live, strict=True)]
-        labels = list(allowance.labels) if allowance else _labels(sides, (first, second))
+        labels = list(allowance.labels) if allowance else _labels(sides, paths)
         source, self._contents = runs[1].source, contents
         self._sealed = any(run.sealed for run in runs)
         self._replay = bool(
@@ -318,7 +327,12 @@ class DiffSession(Session):
             other = second.get(self._hosts[1].get(host, -1))
             if other and host not in differing and one.shape and one.shape == other.shape:
                 both = zip(one.results, other.results, strict=True)
-                results = ((sameness.result(a), sameness.result(b)) for a, b in both if a != b)
+                texts = ((sameness.text(a), sameness.text(b)) for a, b in both if a != b)
+                results = (
+                    (json.loads(a), json.loads(b))
+                    for a, b in texts
+                    if without_clocks(a) != without_clocks(b)
+                )
                 if self._comparison.agree(step, host, results):
                     alike[one.status, one.connected].append(host)
         for (status, connected), hosts in alike.items():

@@ -42,14 +42,13 @@ class Eraser:
         if self._finders is None:
             from ahocorasick_rs import BytesAhoCorasick, Implementation, MatchKind
 
-            plain, escaped = (
-                BytesAhoCorasick(patterns, MatchKind.LeftmostLongest, Implementation.ContiguousNFA)
-                for patterns in (
-                    [_bytes(text) for text in self._tokens],
-                    [dumps(text)[1:-1].encode() for text in self._tokens],
-                )
-            )
-            self._finders = (plain, escaped)
+            def build(patterns: list[bytes]) -> Any:
+                how = (MatchKind.LeftmostLongest, Implementation.ContiguousNFA)
+                return BytesAhoCorasick(patterns, *how)
+
+            plain = [_bytes(text) for text in self._tokens]
+            escaped = [dumps(text)[1:-1].encode() for text in self._tokens]
+            self._finders = (first := build(plain), first if escaped == plain else build(escaped))
         return self._finders[in_json]
 
     def is_in(self, document: bytes) -> bool:

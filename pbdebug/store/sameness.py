@@ -26,8 +26,9 @@ class Packed(NamedTuple):
     results: list[bytes | None]
 
 
-def result(packed: bytes | None) -> Any:
-    return packed and json.loads(inflate(packed).decode())
+def text(packed: bytes | None) -> str:
+    """A result's JSON."""
+    return inflate(packed).decode() if packed else "null"
 
 
 class Steps:

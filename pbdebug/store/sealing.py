@@ -5,6 +5,8 @@ from __future__ import annotations
 import hmac
 from collections.abc import Iterable
 
+import msgspec
+
 from pbdebug.probe.seal import Grant, RunKey, Tampered
 from pbdebug.store.database import Database
 
@@ -14,6 +16,7 @@ _CHECKSUM = "checksum"
 _SECRETS, _SECRETS_BY_PASSWORD = "secrets", "secrets by --resume-key"
 #: The checksum leaves these out. The keys can be erased, and each is authenticated by itself.
 _NO_READERS = f"('{_CHECKSUM}', '{_SECRETS}', '{_SECRETS_BY_PASSWORD}')"
+#: The checksum depends on this number, so it is a part of the format.
 _ROWS_AT_ONCE = 2000
 
 
@@ -69,14 +72,14 @@ def _checksum(database: Database, key: RunKey) -> str:
     tables = "SELECT name FROM sqlite_master WHERE type IN ('table', 'view') ORDER BY name"
     for (table,) in database.execute(tables).fetchall():
         listed = "SELECT name, pk FROM pragma_table_info(?)"
-        columns = [(_quoted(name), pk) for name, pk in database.execute(listed, (table,))]
-        row = " || ',' || ".join(f"quote({name})" for name, _ in columns)
-        order = ", ".join(name for name, pk in sorted(columns, key=lambda c: c[1]) if pk) or "1"
+        columns = database.execute(listed, (table,)).fetchall()
+        keys = [_quoted(name) for name, pk in sorted(columns, key=lambda c: c[1]) if pk]
+        order = ", ".join(keys or [_quoted(name) for name, _ in columns])
         where = f"WHERE reader NOT IN {_NO_READERS}" if table == "seal" else ""
-        rows = database.execute(f"SELECT {row} FROM {_quoted(table)} {where} ORDER BY {order}")
-        mac.update(f"{table}\0".encode())
+        rows = database.execute(f"SELECT * FROM {_quoted(table)} {where} ORDER BY {order}")
+        mac.update(msgspec.msgpack.encode([table, columns]))
         while some := rows.fetchmany(_ROWS_AT_ONCE):
-            mac.update("".join([f"{text}\0" for (text,) in some]).encode())
+            mac.update(msgspec.msgpack.encode(some))
     return mac.hexdigest()
 
 

@@ -5,7 +5,6 @@ import contextlib
 import json
 import shlex
 import sqlite3
-from unittest import mock
 from urllib.parse import quote, quote_plus
 
 import lab
@@ -158,16 +157,16 @@ def test_a_place_that_holds_none(text):
     assert Masker(b"key").mask(text) == text
 
 
-@given(st.lists(st.text("ab", min_size=6, max_size=20), max_size=6), st.text("ab", max_size=60))
-def test_the_index_finds_what_a_plain_search_does(needles, text):
+@given(
+    st.text("a?é漢\U0001f600", max_size=60),
+    st.lists(st.tuples(st.integers(0, 30), st.integers(6, 20))),
+)
+def test_the_index_finds_what_a_plain_search_does(text, parts):
+    needles = [text[at : at + length].ljust(length, "a") for at, length in parts]
     expected = {
         (at, at + len(n)) for n in needles for at in range(len(text)) if text.startswith(n, at)
     }
-    crowded = StringSearch([*needles, *CROWD])
-    with mock.patch(
-        "pbdebug.probe.secrets.string_search._CHEAP", -100
-    ):  # as if they were very many
-        assert set(crowded.spans(text)) == expected
+    crowded = StringSearch([*needles, *CROWD, *(each[-7:] for each in CROWD)])
     assert set(crowded.spans(text)) == set(StringSearch(needles).spans(text)) == expected
 
 

@@ -8,7 +8,7 @@ import pytest
 from made import PLAY, Judge, cell, given, loop, mitogen, predicted, rehearsed, ssh, target, vanilla
 
 from pbdebug.compare import comparison
-from pbdebug.compare.noise import Noise
+from pbdebug.compare.noise import Noise, without_clocks
 from pbdebug.compare.rules import RULES, calls
 from pbdebug.model import (
     Become,
@@ -790,3 +790,12 @@ def test_a_key_in_ansibles_own_agent_is_the_same_in_two_runs():
     keys = [f"/tmp/ansible-local-{run}/fingerprint.pub" for run in ("12ab", "34cd")]
     steps = [tuple(vanilla(connection=ssh("-i", key)) for key in keys)]
     assert judged(DIFF, steps)[1] == []
+
+
+def test_json_without_its_clocks_keeps_every_other_difference():
+    ran = '{"rc":%d,"start":"2026-01-01 10:00:0%d.1","end":"2026-01-01 10:00:09.2","delta":"0:00:01.1"}'
+    seen = '{"size":1,"inode":%d,"dev":2,"nlink":%d,"atime":1.5,"mtime":2.5,"ctime":3.5}'
+    assert without_clocks(ran % (0, 1)) == without_clocks(ran % (0, 2))
+    assert without_clocks(ran % (0, 1)) != without_clocks(ran % (1, 1))
+    assert without_clocks(seen % (7, 1)) == without_clocks(seen % (8, 1))
+    assert without_clocks(seen % (7, 1)) != without_clocks(seen % (7, 2))

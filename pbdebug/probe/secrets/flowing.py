@@ -21,7 +21,7 @@ from ..feature import Feature, Proceed
 from ..transport import link
 from . import learning, names, stores
 from .masking import masker
-from .walking import follow, keys_in, leaves, marked_leaves
+from .walking import CONTAINERS, follow, keys_in, leaves, marked_leaves
 
 _WORDS = re.compile(r"[^\W_]+")
 #: What a filter such as to_yaml writes of its own.
@@ -112,10 +112,13 @@ def _take_apart(texts: list[str], flow: _Flow) -> tuple[dict[str, str], list[str
 
 def _made_from_secrets(inputs: list[Any], value: Any, flow: _Flow) -> Iterator[tuple[str, str]]:
     """Each line of the value that has a word which the inputs do not have outside their secrets."""
+    made, first = set(_texts(value)), inputs[0] if inputs else None
+    if not made or (type(value) is int and isinstance(first, CONTAINERS) and len(first) == value):
+        return  # a truth, or the length of a list
     given = _texts(inputs)
-    secrets, public = _take_apart(given, flow)
-    made = set(_texts(value)).difference(given) if secrets else set()
-    if not made or secrets.keys() <= _take_apart(_texts(value), flow)[0].keys():
+    made.difference_update(given)
+    secrets, public = _take_apart(given if made else [], flow)
+    if secrets.keys() <= _take_apart(_texts(value), flow)[0].keys():
         return  # each has come through as it is, and is masked as that
     words = {*_OF_A_FORMAT, *_WORDS.findall(" ".join([*public, *keys_in(inputs)]))}
     name = next(filter(None, secrets.values()), "")

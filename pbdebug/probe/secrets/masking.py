@@ -30,6 +30,7 @@ _ASSIGNMENT = re.compile(
 )
 _LONGEST_NAME = 60
 _LONGEST_KEPT, _MOST_KEPT = 100, 5000
+_LONG_TEXT = 10_000
 
 
 def escapings(secret: str) -> Iterator[str]:
@@ -87,6 +88,8 @@ class Masker:
         self._last_label = ("", "")
         #: Short texts that hold no secret, each with how many were known then. Keys and list items recur.
         self._clean: dict[str, int] = {}
+        #: The last long text that was searched, how many were known then, and what was found.
+        self._last_long: tuple[str, int, list[tuple[int, int]]] = ("", 0, [])
 
     def nameless_token(self, secret: str) -> str:
         digest = hmac.digest(self.key, secret.encode("utf-8", "surrogatepass"), "sha256")
@@ -150,10 +153,19 @@ class Masker:
             self.label(secret, name)
 
     def spans(self, text: str, nearby: bool = True) -> list[tuple[int, int]]:
+        words = self.nearby if nearby else ()
+        # A task's output is searched for its result, and again for a resume.
+        is_long, (last, known, found) = len(text) > _LONG_TEXT and not words, self._last_long
+        if is_long and known == len(self.known) and last == text:
+            return found.copy()
         spans = list(places.find(text))
         for start, end in spans:
             self.on_found(text[start:end])
-        return spans + self.known_spans(text, self.nearby if nearby else ())
+        known = len(self.known)
+        spans += self.known_spans(text, words)
+        if is_long:
+            self._last_long = (text, known, spans.copy())
+        return spans
 
     def known_spans(self, text: str, words: Collection[str] = ()) -> list[tuple[int, int]]:
         spans = self.needles.spans(text)

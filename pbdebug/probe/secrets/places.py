@@ -24,7 +24,7 @@ _PLACES = (
         ),
     ),
 )
-#: The same for secrets that have a form of their own.
+#: The same for secrets that have a form of their own. A pattern that starts with plain text is fast.
 _FORMS = (
     (
         ("requirepass", "masterauth"),
@@ -44,8 +44,8 @@ _FORMS = (
     ),
     (("sha}", "sha256}", "sha512}"), re.compile(r"(\{S?SHA(?:256|512)?\}[A-Za-z0-9+/]{20,}=*)")),
     (("scram-sha-",), re.compile(r"(SCRAM-SHA-\d+\$\d+:[\w+/=]+\$[\w+/=]+:[\w+/=]+)")),
-    (("*",), re.compile(r"(?<![\w*])(\*[0-9A-F]{40})(?!\w)")),  # MySQL's
-    (("md5",), re.compile(r"(?<!\w)(md5[0-9a-f]{32})(?!\w)")),  # PostgreSQL's
+    (("*",), re.compile(r"(\*(?<![\w*].)[0-9A-F]{40})(?!\w)")),  # MySQL's
+    (("md5",), re.compile(r"(md5(?<!\w...)[0-9a-f]{32})(?!\w)")),  # PostgreSQL's
 )
 #: "-----BEGIN " in base64, as `slurp` gives a file.
 _ENCODED_PEM = re.compile(r"LS0tLS1CRUdJTi[A-Za-z0-9+/]{50,}=*")

@@ -2,68 +2,73 @@
 
 from __future__ import annotations
 
+import itertools
 from collections.abc import Iterable, Iterator
+from typing import Literal
 
 SHORTEST = 6
 #: So few are found fastest one by one.
 _FEW = 24
-#: Looking at this many more characters takes as long as making one needle's glimpses.
-_WORTH_A_NEEDLE = 16
-#: The glimpses of so few needles take no time to speak of.
-_CHEAP = 20_000
+
+
+def _bytes(text: str) -> bytes:
+    """One for each character. That some look alike only adds candidates."""
+    return text.encode("latin-1", "replace")
+
+
+def _one_by_one(needles: Iterable[str], text: str) -> list[tuple[int, int]]:
+    found = []
+    for needle in [needle for needle in needles if needle in text]:
+        at = -1
+        while (at := text.find(needle, at + 1)) >= 0:
+            found.append((at, at + len(needle)))
+    return found
 
 
 class _Tier:
     """Looks at `width` characters every `stride`. No needle of its length fits between two looks.
 
-    Glimpses cost several times the memory of the needles, so until enough text has been searched
-    to pay for them, it looks at every character instead.
+    It reads them as one machine word, so that no Python code runs for a look that finds nothing.
     """
 
-    def __init__(self, width: int, stride: int) -> None:
-        self.width, self.stride, self.shortest = width, stride, width + stride - 1
+    def __init__(self, word: Literal["I", "Q"], width: int, stride: int) -> None:
+        self._word, self._width, self._stride = word, width, stride
+        self.shortest = max(width + stride - 1, SHORTEST)
         #: A needle's first `shortest` characters, to the lengths of those that start so.
         self._lengths: dict[str, tuple[int, ...]] = {}
-        self._glimpses: set[str] = set()
-        self._unglimpsed: list[str] = []
-        self._searched = 0
+        self._glimpses: set[int] = set()
+        #: All of its needles, while they are few.
+        self._few: list[str] | None = []
 
-    def add(self, needles: Iterable[str]) -> None:
+    def add(self, needles: list[str]) -> None:
         lengths, shortest = self._lengths, self.shortest
         shared: dict[tuple[int, ...], tuple[int, ...]] = {}
         for needle in needles:
-            start = needle[:shortest]
-            if not (known := lengths.get(start, ())):
-                self._unglimpsed.append(start)
+            known = lengths.get(start := needle[:shortest], ())
             if len(needle) not in known:
                 known += (len(needle),)
                 lengths[start] = shared.setdefault(known, known)
-
-    def prepare(self, characters: int) -> None:
-        """For a search of so many."""
-        self._searched += characters
-        if self._searched < _WORTH_A_NEEDLE * (len(self._unglimpsed) - _CHEAP):
-            return
-        taken = self._unglimpsed[:]
-        for at in range(self.stride):
-            self._glimpses.update([start[at : at + self.width] for start in taken])
-        _drop(self._unglimpsed, taken)
-        self._searched = 0
+        for at in range(self._stride):
+            parts = "".join([needle[at : at + self._width] for needle in needles])
+            self._glimpses.update(memoryview(_bytes(parts)).cast(self._word))
+        if self._few is not None:
+            self._few = self._few + needles if len(self._few) + len(needles) <= _FEW else None
 
     def candidates(self, text: str) -> Iterator[tuple[int, int]]:
-        width, shortest = self.width, self.shortest
-        glimpses, lengths = self._glimpses, self._lengths
-        if self._unglimpsed:
-            self.prepare(len(text))
-        if self._unglimpsed:
-            starts = [at for at in range(len(text)) if text[at : at + shortest] in lengths]
-        else:
-            looks = range(0, len(text) - width + 1, self.stride) if lengths else ()
-            seen = [at for at in looks if text[at : at + width] in glimpses]
-            starts = [start for at in seen for start in range(max(at - self.stride + 1, 0), at + 1)]
-        for start in starts:
-            for length in lengths.get(text[start : start + shortest], ()):
-                yield start, start + length
+        width, shortest, lengths = self._width, self.shortest, self._lengths
+        if len(text) < shortest:
+            return
+        if self._few is not None:
+            yield from _one_by_one(self._few, text)
+            return
+        data = memoryview(_bytes(text))
+        for first in range(0, width, self._stride):
+            words = data[first : len(text) - (len(text) - first) % width].cast(self._word)
+            seen = map(self._glimpses.__contains__, words)
+            for at in itertools.compress(range(first, len(text), width), seen):
+                for start in range(max(at - self._stride + 1, 0), at + 1):
+                    for length in lengths.get(text[start : start + shortest], ()):
+                        yield start, start + length
 
 
 def _drop(pending: list[str], done: list[str]) -> None:
@@ -76,7 +81,7 @@ class StringSearch:
     def __init__(self, needles: Iterable[str] = ()) -> None:
         #: Each, with the number under which it was first added.
         self.numbers: dict[str, int] = {}
-        self._tiers = (_Tier(4, 3), _Tier(9, 6))
+        self._tiers = (_Tier("I", 4, 2), _Tier("Q", 8, 4))
         #: A worker often learns many and then masks little, so they are indexed when needed.
         self._unindexed: list[str] = []
         self.add(needles)
@@ -87,32 +92,22 @@ class StringSearch:
                 self.numbers[needle] = number
                 self._unindexed.append(needle)
 
-    def _sort(self) -> None:
+    def index(self) -> None:
+        """Do now what the next search would."""
         short, long = self._tiers
         taken = self._unindexed[:]
         short.add([needle for needle in taken if len(needle) < long.shortest])
         long.add([needle for needle in taken if len(needle) >= long.shortest])
         _drop(self._unindexed, taken)
 
-    def index(self) -> None:
-        """Do now what the next search would."""
-        self._sort()
-        for tier in self._tiers:
-            tier.prepare(0)
-
     def spans(self, text: str) -> list[tuple[int, int]]:
         """Every occurrence, overlapping ones too."""
         if len(text) < SHORTEST:
             return []
         if len(self.numbers) <= _FEW:
-            found = []
-            for needle in [needle for needle in tuple(self.numbers) if needle in text]:
-                at = -1
-                while (at := text.find(needle, at + 1)) >= 0:
-                    found.append((at, at + len(needle)))
-            return found
+            return _one_by_one(tuple(self.numbers), text)
         if self._unindexed:
-            self._sort()
+            self.index()
         every = (span for tier in self._tiers for span in tier.candidates(text))
         return [
             (start, end)
