@@ -208,6 +208,25 @@ def test_a_recording_is_browsed(editor):
     assert "recording" in editor.send("restartFrame", frameId=editor.frames[0]["id"])["message"]
 
 
+def test_a_recording_answers_and_reverse_continue_stops_where_a_watch_changes(project, editor):
+    project.play(
+        """
+        - {name: First, set_fact: {count: 1}}
+        - {name: Second, set_fact: {count: 2}}
+        - {name: Idle, debug: {msg: a}}
+        - {name: Still idle, debug: {msg: b}}
+        - {name: Last, debug: {msg: c}}
+        """
+    )
+    project.run("--record", "../run.pbd")
+    editor.launch(playbook=None, recording=str(project.root / "run.pbd"))
+    editor.stop()
+    assert editor.stop("continue")[1] == "Last"
+    assert editor.type("count * 10", "watch")["body"]["result"] == "20"
+    assert editor.stop("reverseContinue")[1] == "Second"
+    assert editor.type("count * 10", "watch")["body"]["result"] == "10"  # as the task starts
+
+
 def test_what_is_malformed_gets_an_error_and_the_adapter_goes_on(editor):
     for response, words in (
         (editor.raw(b"{"), "not JSON"),
