@@ -14,7 +14,7 @@ from pathlib import Path
 
 from textual import events
 
-from pbdebug.cli import collecting_seldom
+from pbdebug.cli.entry import collecting_seldom
 from pbdebug.session.recorded import RecordedSession
 from pbdebug.tui.app import DebuggerApp
 
