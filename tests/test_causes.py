@@ -43,6 +43,42 @@ def test_the_origin_is_right_on_other_versions(project, name, stack):
     CASES[name].check(project)
 
 
+@pytest.mark.parametrize("stack", [lab.OLDEST, lab.rest(lab.DEFAULT)])
+def test_a_misspelling_is_placed_where_ansible_keeps_no_line(project, stack):
+    project.stack = stack
+    project.write(
+        "hosts.ini",
+        "a\nb\nc\nd\n[all:vars]\nansible_connection=local\n"
+        "greeting=hello\nfarewell=bye\nharbour=x\nwindow=y\nlast='so {{ farewel }}'\n",
+    )
+    project.write(
+        "site.yml",
+        """- hosts: all
+  gather_facts: false
+  tasks:
+    - when: inventory_hostname == 'a'
+      debug: msg="{{ greting }} {{ window }}"
+    - when: inventory_hostname == 'b'
+      debug: {msg: "{{ last }}"}
+    - when: inventory_hostname == 'c'
+      shell: >
+        echo {{ greeting | length }}
+        {{ harbor }}
+    - when: inventory_hostname == 'd'
+      debug: {msg: "{{ given }}"}
+""",
+    )
+    given = ("-i", "hosts.ini", "-e", "given='{{ windw }}'", "--format", "json")
+    given += ("--ansible", project.environment)
+    causes = json.loads(project.pbdebug("run", "site.yml", *given).out)["causes"]
+    assert {cause["hosts"][0]: cause["fix"] for cause in causes} == {
+        "a": "Write greeting at site.yml:5.",
+        "b": "Write farewell at hosts.ini:11.",
+        "c": "Write harbour at site.yml:11.",
+        "d": "Write window where it is read.",
+    }
+
+
 def test_every_format_leads_with_the_cause(project):
     cause, _ = CASES["a dictionary is replaced"].cause(project)
     assert (cause["certainty"], cause["hosts"], cause["task"]) == ("shown", ["web1"], "template")

@@ -71,6 +71,10 @@ def failing_everywhere(project):
     )
 
 
+#: Up to 2.18, the results of assert and debug take several lines.
+RESULT = r"(?m)^(?:fatal|failed): .* => (\{.*\}|\{(?:\n .*)+\n\})$"
+
+
 def flat(text, project):
     return re.sub(r"[\s.:'\"\\]+", "", text.replace(f"{project.dir}/", ""))
 
@@ -85,7 +89,7 @@ def printed_by_ansible(out):
                 for p in error.split(": ")
                 if not re.fullmatch(r"(Task|Module|Action) failed\.?", p)
             ]
-        for result in map(json.loads, re.findall(r"(?m)^(?:fatal|failed): .* => (\{.*\})$", text)):
+        for result in map(json.loads, re.findall(RESULT, text)):
             for key in (
                 "msg",
                 "reason",

@@ -73,5 +73,10 @@ def label(variable: str, path: Sequence[Any] = ()) -> str:
     return variable + "".join(f".{k}" if str(k).isidentifier() else f"[{k!r}]" for k in path)
 
 
+def at_the_use(place: str) -> str:
+    """Jinja that stands in no file, as on the command line, has no place."""
+    return f"at {place}" if place else "where it is read"
+
+
 def listed(names: Sequence[str]) -> str:
     return ", ".join(names[:4]) + (f" and {len(names) - 4:,} more" if len(names) > 4 else "")

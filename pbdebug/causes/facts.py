@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 
 from pbdebug.causes import absent, misspelling
-from pbdebug.causes.answers import SHOWN, Answer, blame, name
+from pbdebug.causes.answers import SHOWN, Answer, at_the_use, blame, name
 from pbdebug.causes.documents import split
 from pbdebug.causes.graph import Graph, play_of
 from pbdebug.causes.values import Value
@@ -175,11 +175,13 @@ def _missing(value: Value, fact: str) -> Answer | None:
         return _not_gathered(value)
     if fact in facts and value.name not in known:
         reason = f"The fact is there as ansible_facts.{fact}, but inject_facts_as_vars is off."
-        return blame(reason, use, f"Write ansible_facts.{fact} at {value.used_at}.")
+        return blame(reason, use, f"Write ansible_facts.{fact} {at_the_use(value.used_at)}.")
     if fact.removeprefix("ansible_") in facts:
         reason = "Inside ansible_facts, a fact's name has no ansible_ in front."
         return blame(
-            reason, use, f"Write ansible_facts.{fact.removeprefix('ansible_')} at {value.used_at}."
+            reason,
+            use,
+            f"Write ansible_facts.{fact.removeprefix('ansible_')} {at_the_use(value.used_at)}.",
         )
     if near := misspelling.nearest(fact, facts):
         prefix = "" if value.name == "ansible_facts" else "ansible_"

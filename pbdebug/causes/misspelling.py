@@ -6,7 +6,7 @@ import collections
 import re
 from collections.abc import Iterable
 
-from pbdebug.causes.answers import LIKELY, Answer, blame
+from pbdebug.causes.answers import LIKELY, Answer, at_the_use, blame
 from pbdebug.causes.graph import Graph
 from pbdebug.model import Certainty
 from pbdebug.model.causes import Link
@@ -98,7 +98,11 @@ def in_the_use(
     place = defined.place if defined else ""
     reason = f"It is spelled {near} at {place}." if place else f"The name that exists is {near}."
     return blame(
-        reason, origin, f"Write {near} at {used_at}.", certainty, [defined] if defined else []
+        reason,
+        origin,
+        f"Write {near} {at_the_use(used_at)}.",
+        certainty,
+        [defined] if defined else [],
     )
 
 

@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 from typing import Any
 
-from pbdebug.causes.answers import LIKELY, Answer, blame, show
+from pbdebug.causes.answers import LIKELY, Answer, at_the_use, blame, show
 from pbdebug.causes.documents import split
 from pbdebug.causes.values import ABSENT, EXTRA, Value
 from pbdebug.model import Certainty
@@ -42,7 +42,7 @@ def as_text(value: Value, wanted: str, certainty: Certainty = LIKELY) -> Answer:
         return blame(
             f"{fact}. {why}.{truth}",
             use,
-            f"Add {cure} at {value.used_at}.",
+            f"Add {cure} {at_the_use(value.used_at)}.",
             certainty,
             [value.link],
         )

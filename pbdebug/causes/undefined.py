@@ -16,7 +16,17 @@ from pbdebug.causes import (
     suspects,
     types,
 )
-from pbdebug.causes.answers import LIKELY, SHOWN, Answer, blame, first, listed, name, show
+from pbdebug.causes.answers import (
+    LIKELY,
+    SHOWN,
+    Answer,
+    at_the_use,
+    blame,
+    first,
+    listed,
+    name,
+    show,
+)
 from pbdebug.causes.documents import split
 from pbdebug.causes.graph import Graph, play_of
 from pbdebug.causes.values import ABSENT, Value
@@ -79,7 +89,7 @@ def _not_set(value: Value, setter: Step) -> Answer | None:
         return blame(
             reason,
             use,
-            f"Read hostvars['{others[0]}'].{value.name} at {value.used_at}.",
+            f"Read hostvars['{others[0]}'].{value.name} {at_the_use(value.used_at)}.",
             more=[sets],
         )
     if setter.handler or (
@@ -106,7 +116,7 @@ def _of_a_loop(value: Value) -> Answer | None:
         return blame(
             f"loop_control names the loop's variable {task.loop_var}, so there is no item.",
             origin,
-            f"Write {task.loop_var} at {value.used_at}.",
+            f"Write {task.loop_var} {at_the_use(value.used_at)}.",
         )
     for key, field in value.graph.arguments(task).items():
         if key == "loop" or str(key).startswith("with_"):
@@ -226,7 +236,10 @@ def _in_a_result(holder: Value, key: Any, keys: Sequence[str], used_at: str) -> 
     if inner:
         reason = f"{key} is one level down, in {holder.label}.{inner}."
         return blame(
-            reason, use, f"Write {holder.label}.{inner}.{key} at {used_at}.", more=[holder.link]
+            reason,
+            use,
+            f"Write {holder.label}.{inner}.{key} {at_the_use(used_at)}.",
+            more=[holder.link],
         )
     return None
 
@@ -248,7 +261,7 @@ def _not_a_mapping(holder: Value, key: Any, kind: str, used_at: str) -> Answer |
     return blame(
         f"{holder.label} is {what}, which has no {key}.",
         holder.link,
-        f"Give it {key} at {holder.where or holder.option}, or change what {used_at} reads.",
+        f"Give it {key} at {holder.where or holder.option}, or change wh{at_the_use(used_at)} reads.",
     )
 
 
@@ -271,7 +284,7 @@ def _key_reasons(missing: Value, evidence: Evidence) -> Iterator[Answer | None]:
         yield blame(
             reason,
             Link(f"groups.{key} is read here.", used_at),
-            f"Write {near} at {used_at}." if near else "Add the group to the inventory.",
+            f"Write {near} {at_the_use(used_at)}." if near else "Add the group to the inventory.",
         )
     if evidence.holder == "mapping":
         # A slip in an override also hides the key of what that replaces.
@@ -287,7 +300,9 @@ def _key_reasons(missing: Value, evidence: Evidence) -> Iterator[Answer | None]:
         reason = f"{holder.where} sets {holder.label} with {listed(evidence.keys) or 'no keys'}, and without {key}."
         yield led(
             blame(
-                reason, holder.link, f"Add {key} at {holder.where}, or use default() at {used_at}."
+                reason,
+                holder.link,
+                f"Add {key} at {holder.where}, or use default() {at_the_use(used_at)}.",
             )
         )
     yield suspects.surprising([holder])

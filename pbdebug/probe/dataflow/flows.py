@@ -30,7 +30,7 @@ class _Gathered:
         self.item: int | None = None
 
     def add(self, read: Read, owner: _Owner, in_condition: bool) -> None:
-        position = positions.of_rendering(read.rendering, read.line, read.file)
+        position = positions.of_rendering(read.rendering, read.line, read.file, read.name)
         key = (owner, read.name, read.path, read.defined, position, in_condition)
         _count(self.reads.setdefault(key, []), self.item)
 

@@ -8,10 +8,10 @@ import re
 from collections.abc import Iterable
 from typing import Any
 
-from .. import compat
+from .. import compat, jinja
 from ..context import run
 from ..events import Rendering
-from . import sources
+from . import sources, steps
 from .outline import Key
 
 _ASSIGNMENT = re.compile(r"""(?<!\S)([A-Za-z_]\w*)\s*=\s*("[^"]*"|'[^']*'|\S*)""")
@@ -97,20 +97,60 @@ def condition_in(rendering: Rendering) -> Any:
     return next((text for text in texts if f"{{% if {text} %}}" in rendering.text), None)
 
 
-def of_rendering(rendering: Rendering, line: int, file: str = "") -> tuple[str, int] | None:
-    """Where a line of its text, or of a `file` that it includes, stands."""
+@functools.lru_cache(1000)
+def _tag_with(name: str, line: str) -> str:
+    """The first pair of braces that has the name."""
+    found = (tag.text for tag in jinja.tags(line) if name in re.findall(r"\w+", tag.text))
+    return next(found, line)
+
+
+def _index_of(wanted: str, name: str, written: list[str]) -> int | None:
+    """Where a line of a text is written. YAML may have joined several to make it."""
+    found = next((n for n, each in enumerate(written) if wanted in each), None)
+    if found is None and name:
+        return _index_of(_tag_with(name, wanted), "", written)
+    return found
+
+
+@functools.lru_cache(1000)
+def _by_its_text(
+    wanted: str, name: str, task: tuple[str, int] | None, _edits: int
+) -> tuple[str, int] | None:
+    """Up to 2.18, arguments in one string and values in an INI inventory lose their place."""
+    if task and task[0]:
+        path, first = task
+        written = sources.lines(path)[first - 1 : sources.last_line(path, first)]
+        if (index := _index_of(wanted, name, written)) is not None:
+            return path, first + index
+    hits = [
+        (path, number)
+        for path in inventory_files()
+        for number, each in enumerate(sources.lines(path), 1)
+        if wanted in each
+    ]
+    return hits[0] if len(hits) == 1 else None
+
+
+def of_rendering(
+    rendering: Rendering, line: int, file: str = "", name: str = ""
+) -> tuple[str, int] | None:
+    """Where a line of its text, or of a `file` that it includes, stands. `name` is read there."""
     if file:
         return file, line
     if rendering.file:  # Ansible takes such a first line off before Jinja counts
         return rendering.file, line + 1 if rendering.text.startswith("#jinja2:") else line
     text = condition_in(rendering) or rendering.text
-    if (position := compat.position(text)) is None:
-        return None
-    path, first = position
-    if "\n" not in text and len(text) < 40:
+    position = compat.position(text)
+    if position and "\n" not in text and len(text) < 40:
         return position
-    # A block of text starts below its key, and YAML may have joined its lines.
-    written = sources.lines(path)[first - 1 : first + max(line, 20)]
     wanted = "".join(text.split("\n")[line - 1 : line]).strip()
-    found = (n for n, each in enumerate(written) if n >= line - 1 and wanted in each)
-    return path, first + next(found, 0)
+    if position is None:
+        if compat.TAGGED or not (run.task and wanted):
+            return None
+        task = None if rendering.parent else steps.position(run.task.executor._task)
+        return _by_its_text(wanted, name, task, sources.edits())
+    path, first = position
+    # A block of text starts below its key.
+    written = sources.lines(path)[first + line - 2 : first + max(line, 20)]
+    index = _index_of(wanted, name, written)
+    return path, first if index is None else first + line - 1 + index

@@ -275,7 +275,9 @@ def _expression(culprit: Culprit) -> str:
 def explain(found: Found, task: Any) -> Explanation:
     culprit = found.culprit
     own = steps.position(task)
-    at = culprit and positions.of_rendering(culprit.rendering, culprit.line, culprit.file)
+    at = culprit and positions.of_rendering(
+        culprit.rendering, culprit.line, culprit.file, found.name
+    )
     # What stands in an encrypted file is not shown.
     shown = _expression(culprit) if culprit and (not at or sources.lines(at[0])) else ""
     at = at if at and sources.lines(at[0]) else own

@@ -96,7 +96,7 @@ def _kind_of(value: Any) -> str:
 
 
 def _shown(read: Read, path: Sequence[Any]) -> protocol.Read:
-    where = sources.where(positions.of_rendering(read.rendering, read.line, read.file))
+    where = sources.where(positions.of_rendering(read.rendering, read.line, read.file, read.name))
     keys = [values.text(key) if isinstance(key, str) else key for key in path]
     host = steps.host_name(read.host) if read.host else ""
     return protocol.Read(values.name(read.name), keys, host, read.defined, where, [])
