@@ -12,15 +12,18 @@ STACKS = pytest.mark.parametrize("stack", [lab.rest(lab.OLDEST), lab.DEFAULT, la
 
 @STACKS
 @pytest.mark.parametrize(
-    "link", ["v%d", lab.rest("hostvars.web1.v%d"), lab.rest("lookup('vars', 'v%d')")]
+    ("owner", "link"),
+    [("", "v%d"), lab.rest("hostvars.web1.", "v%d"), lab.rest("", "lookup('vars', 'v%d')")],
 )
-def test_a_chain_of_variables_may_be_exactly_as_long_as_without_pbdebug(project, stack, link):
+def test_a_chain_of_variables_may_be_exactly_as_long_as_without_pbdebug(
+    project, stack, owner, link
+):
     project.stack = stack
     chain = {f"v{n}": "{{ %s }}" % (link % (n - 1)) for n in range(1, 201)}
     project.local_hosts("web1", v0="x", **chain)
     lengths = [*range(10, 76), *range(80, 201, 5)]
     project.play(
-        "".join(f"- {{name: n{n}, debug: {{msg: '{{{{ v{n} }}}}'}}}}\n" for n in lengths),
+        "".join(f"- {{name: n{n}, debug: {{msg: '{{{{ {owner}v{n} }}}}'}}}}\n" for n in lengths),
         ignore_errors=True,
     )
     plain = project.plain()

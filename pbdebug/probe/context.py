@@ -20,8 +20,8 @@ State = TypeVar("State")
 #: A host's name and a task's id.
 Identity = tuple[str, str]
 PROBE_FOLDER = os.path.dirname(os.path.abspath(__file__))
-#: Sent to a worker whose task is stuck.
-LOOK_SIGNAL, GIVE_UP_SIGNAL = signal.SIGUSR1, signal.SIGUSR2
+#: Sent to a worker whose task is stuck. From 2.22, Ansible's workers use SIGUSR1 themselves.
+LOOK_SIGNAL, GIVE_UP_SIGNAL = signal.SIGURG, signal.SIGUSR2
 #: The lookups that only read the controller's files and variables.
 READING = frozenset(
     {

@@ -13,6 +13,7 @@ from .. import compat
 from ..compat import Result
 from ..context import Identity, QueuedTask, run
 from ..describe import errors, steps
+from ..events import Message
 from ..faults import shielded
 from ..feature import Feature, Proceed
 from ..protocol import TaskEnded
@@ -58,17 +59,37 @@ class Failures(Feature):
         self._shown: set[Identity] = set()
         self._error: BaseException | None = None
         self._ignored: dict[int, Result] = {}
+        #: The latest results of include_role, and the last warning or error that was printed as text.
+        self._roles: list[Result] = []
+        self._said = ""
 
-    def _report(self, result: Result, status: str, is_late: bool = False) -> None:
+    def _report(self, result: Result, status: str, is_late: bool = False, reason: str = "") -> None:
         self._reported[result.identity] = status.partition(":")[0]
         key, host = run.steps[result.identity]["key"], steps.host_name(result.host.name)
         ended: TaskEnded = {"t": "status", "key": key, "host": host, "status": status}
         if is_late and status == "failed":
-            ended["result"] = errors.late_failure(result, self._error)
+            ended["result"] = errors.late_failure(result, self._error, reason)
         link.send(ended)
 
     def error_shown(self, error: BaseException) -> None:
         self._error = error
+
+    def around_includes(self, results: list[Result], proceed: Proceed) -> Any:
+        self._roles = [each for each in results if each.task.action.endswith("include_role")]
+        return proceed()
+
+    def _report_unloaded_roles(self) -> None:
+        """Up to 2.16, Ansible prints the error, marks the result as failed, and tells no callback."""
+        for result in self._roles:
+            if result.outcome == "failed" and self._reported.get(result.identity) == "ok":
+                self._report(result, "failed", is_late=True, reason=self._said)
+
+    def warning_made(self, message: Message) -> None:
+        self._report_unloaded_roles()
+        self._said = message.text
+
+    def host_marked_failed(self) -> None:
+        self._report_unloaded_roles()
 
     def task_queued(self, queued: QueuedTask) -> None:
         """Ansible would spin here while every fork is busy, and no request would be answered."""

@@ -23,11 +23,12 @@ def chain(task: Any, exception: Any) -> str:
     return "\n".join(lines)
 
 
-def late_failure(result: compat.Result, error: BaseException | None) -> Any:
+def late_failure(result: compat.Result, error: BaseException | None, reason: str = "") -> Any:
     """For a task that its worker had reported as good. `error` is the last that Ansible has printed."""
     data = compat.as_dict(result.data)
     if result.task.no_log:
         return no_log.censor(data, kept=False)
+    data = {"reason": reason, **data}
     said = {key: data[key] for key in ("msg", "reason", "include") if data.get(key)}
     behind = data.get("exception") or (error if str(error) == data.get("reason") else None)
     return values.plain({**said, "failed": True, "exception": chain(result.task, behind)})

@@ -45,6 +45,12 @@ def _add_tasks(original: Any, iterator: Any, host: Any, blocks: Any) -> Any:
     return original(iterator, host, blocks)
 
 
+@hook(_ITERATOR + ".mark_host_failed", "stepping", "Report an included role that does not load")
+def _mark_failed(original: Any, iterator: Any, host: Any) -> Any:
+    tell.host_marked_failed()
+    return original(iterator, host)
+
+
 @hook(
     "ansible.playbook.included_file:IncludedFile.process_include_results",
     "data flow",

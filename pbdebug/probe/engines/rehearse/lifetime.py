@@ -123,12 +123,13 @@ def use_mitogen() -> Any:
 def reset(binding: Any, stack: Any) -> None:
     """End the process at the end of the stack, and all that it has started."""
     import mitogen.service
+    from ansible_mitogen.utils.unsafe import cast
 
     mitogen.service.call(
         call_context=binding.get_service_context(),
         service_name=_SERVICE,
         method_name="reset",
-        stack=list(stack),
+        stack=cast(list(stack)),
     )
 
 
