@@ -142,6 +142,7 @@ def test_nothing_that_ansible_says_of_a_failure_is_lost(project, stack):
     assert not lost, "\n".join(map(str, lost))
     by_task = {each["task"]: each for each in done.report["failures"]}
     assert by_task["argument"]["arguments"] == {"path": "/tmp", "colour": "red"}
+    assert not any("offending line" in cause["summary"] for cause in done.report["causes"])
 
 
 def test_hosts_are_grouped_by_what_went_wrong(project):

@@ -48,7 +48,8 @@ def of_result(result: Any) -> str:
 
 def headline(result: Any) -> str:
     """On one line, without the words that every failure of its kind has."""
-    lines = [_WRAPPING.sub("", line) for line in of_result(result).splitlines() if line.strip()]
+    said = of_result(result).partition("\n\nThe error appears to be in ")[0]  # up to 2.18
+    lines = [_WRAPPING.sub("", line) for line in said.splitlines() if line.strip()]
     return " ".join([line for line in lines if not _GENERIC.fullmatch(line)] or lines[-1:])
 
 

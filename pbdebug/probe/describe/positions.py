@@ -8,6 +8,8 @@ import re
 from collections.abc import Iterable
 from typing import Any
 
+import yaml
+
 from .. import compat, jinja
 from ..context import run
 from ..events import Rendering
@@ -15,6 +17,7 @@ from . import sources, steps
 from .outline import Key
 
 _ASSIGNMENT = re.compile(r"""(?<!\S)([A-Za-z_]\w*)\s*=\s*("[^"]*"|'[^']*'|\S*)""")
+_NUMBER = re.compile(r"[-+]?(?:\d+(?:[_:]\d+)*(?:\.\d*)?|0x[\da-fA-F]+)")
 _BOOLEANS = {True: ("true", "yes", "on"), False: ("false", "no", "off")}
 
 
@@ -62,6 +65,8 @@ def locate(
     def fits(text: str | None) -> bool:
         if text is None or not scalar:
             return not scalar
+        if type(value) in (int, float) and _NUMBER.fullmatch(text):  # as 3.10 or 0644
+            return text == str(value) or bool(yaml.safe_load(text) == value)
         return text.lower() in spellings or spellings[0].startswith(text.lower() + " ")
 
     hits = {path: [k for k in _index(path, edits).get(key, ()) if fits(k.text)] for path in files}
