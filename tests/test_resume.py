@@ -159,6 +159,16 @@ def test_a_resumed_run_ends_as_one_clean_run(project, seed, count, first, second
     assert (again.code, final()) == (0, expected), again.err
 
 
+def test_a_plan_is_worked_out_on_the_newest_ansible(project):
+    project.stack = lab.NEWEST
+    project.play(f"- add_host: {{name: more}}\n{STOP}")
+    assert project.run("--compare", "off").code == 2
+    mend(project)
+    done = resume(project, "--compare", "off")
+    assert done.code == 0, done.err
+    assert {step["replayed"] for step in done.report["steps"]} == {True, False}
+
+
 def test_the_report_gives_the_command_and_a_finished_host_is_not_contacted(remote):
     remote.ssh_hosts("a", "b")
     remote.write("note.j2", "{{ 1000 | random }}")

@@ -328,9 +328,11 @@ def wait_for_a_worker(
 def take_over(manager: Any) -> None:
     """In a fork of the main process: hear from its own workers, and leave the parent's way of that alone."""
     manager._final_q = type(manager._final_q)()
-    if server := getattr(sys.modules.get("ansible._internal._rpc_host"), "LocalManager", None):
-        server._shared_instance = None  # from 2.21, a thread of the parent's serves the workers
-        server.shared_instance()
+    # From 2.21, a thread of the parent's serves the workers.
+    if host := sys.modules.get("ansible._internal._rpc_host"):
+        host._server_ready.clear()  # or starting would not wait for the new thread
+        host.LocalManager._shared_instance = None
+        host.LocalManager.shared_instance()
 
 
 def action_templar(executor_templar: Any) -> Any:
