@@ -105,9 +105,8 @@ def test_a_patch_cures_one_divergence_and_the_one_that_it_hid(remote):
 def test_one_divergence_takes_the_narrowest_remedy_in_ten_runs(project):
     project.play("- ping:\n- spoil:\n- ping:\n- stat: {path: /}\n- shell: test $(umask) != 0077")
     _, found = trial(project)
-    assert (
-        len(found["runs"]) <= 10 and found["remedies"][0]["cure"] == "fork isolation at site.yml:5"
-    )
+    assert len(found["runs"]) <= 10
+    assert [each["cure"] for each in found["remedies"]] == ["fork isolation at site.yml:8"]
 
 
 @pytest.mark.matrix
