@@ -96,7 +96,6 @@ def test_an_always_that_reports_no_change_is_asked_about(project, answer, times)
     assert log(project).count("Work-a") == times
 
 
-@pytest.mark.matrix
 def test_once_for_the_play_holds_under_a_limit_and_a_loop_gains_the_hosts_that_are_back(project):
     each = "- {shell: 'echo joined-{{ item }} >> @SCRATCH@/log', loop: '{{ ansible_play_hosts }}', run_once: true}\n"
     fail(project, GATE + does("Once", run_once=True) + each, "--record", "../1.pbd")

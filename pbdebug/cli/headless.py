@@ -76,7 +76,7 @@ def _play(
     if options.compare == "twin" and not quiet:
         say(_TWIN)
     try:
-        with _signals_interrupt():
+        with signals_interrupt():
             if script and (spec := _run_script(session, console, progress, script)):
                 return session, spec
             session.debugger.resume(Resume.FREE)
@@ -86,7 +86,7 @@ def _play(
         say(
             "Stopping: no further task will start. Press Ctrl-C again to interrupt the running one."
         )
-        with _signals_interrupt(lambda *_: session.stop(interrupt=True)):
+        with signals_interrupt(lambda *_: session.stop(interrupt=True)):
             session.finish()
         if quiet:
             session.close()
@@ -100,7 +100,7 @@ def _play(
 
 
 @contextlib.contextmanager
-def _signals_interrupt(handler: object = signal.default_int_handler) -> Iterator[None]:
+def signals_interrupt(handler: object = signal.default_int_handler) -> Iterator[None]:
     if threading.current_thread() is not threading.main_thread():
         yield
         return

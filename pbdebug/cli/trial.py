@@ -109,6 +109,7 @@ def _hosts(options: Options) -> str:
 
 
 def main(args: argparse.Namespace, options: Options) -> int:
+    from pbdebug.cli.headless import signals_interrupt
     from pbdebug.trial.remedies import Project
     from pbdebug.trial.search import Search
 
@@ -129,7 +130,8 @@ def main(args: argparse.Namespace, options: Options) -> int:
         0,
     )
     try:
-        search.go()
+        with signals_interrupt():
+            search.go()
     except KeyboardInterrupt:
         status = STOPPED
     except (UsageError, Failure) as error:

@@ -64,7 +64,9 @@ class TaskReplay:
         self, item: int, label: str | None, labels: Callable[[], list[str]]
     ) -> RecordedItem | None:
         old = next((take for take in self._unused if sent.alike(take.label, label)), None)
-        if old is None:  # the item that stood in its place, if that is no longer in the list
+        # Another host's item would pass for this one's if they differ only by the hosts' names.
+        is_own = not (self._plan and self._plan.done_by)
+        if old is None and is_own:  # the item that stood in its place, if that has left the list
             here = (take for take in self._unused if take.item == item)
             old = next((t for t in here if not any(sent.alike(t.label, x) for x in labels())), None)
         if old:
