@@ -16,6 +16,7 @@ _RANDOM = re.compile(
     r"ansible-tmp-[\d.-]+|ansible_mitogen_(?:action|runner)_\w+|ansible-local-\w+(?:/tmp\w{8})?"
     r"|ansible-moduletmp-[\w.-]+|ansible_[\w.]+_payload_\w{8}|(?<=/ansible\.)\w{8}|(?<=/\.ansible_tmp)\w{8}"
     r"|(?<=\.)\d+(?=\.\d{4}-\d\d-\d\d@)"  # the process id in a backup file's name
+    r"|(?<=B in )(?:\d+(?:h|min|s) )+\([\d.,]+ [kMG]?B/s\)"  # how fast apt has fetched
 )
 _SSH_CHATTER = re.compile(
     r"(?:Shared c|C)onnection to \S+ closed\.\r?\n?|Warning: Permanently added [^\n]*\n?"

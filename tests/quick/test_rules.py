@@ -799,3 +799,9 @@ def test_json_without_its_clocks_keeps_every_other_difference():
     assert without_clocks(ran % (0, 1)) != without_clocks(ran % (1, 1))
     assert without_clocks(seen % (7, 1)) == without_clocks(seen % (8, 1))
     assert without_clocks(seen % (7, 1)) != without_clocks(seen % (7, 2))
+
+
+def test_the_speed_of_a_download_is_noise_and_its_size_is_not():
+    same = Noise(same_run=False).same_text
+    assert same(0, "Fetched 648 kB in 0s (9703 kB/s)", "Fetched 648 kB in 1min 2s (10.7 MB/s)")
+    assert not same(0, "Fetched 648 kB in 0s (9703 kB/s)", "Fetched 649 kB in 0s (9703 kB/s)")
