@@ -805,3 +805,11 @@ def test_the_speed_of_a_download_is_noise_and_its_size_is_not():
     same = Noise(same_run=False).same_text
     assert same(0, "Fetched 648 kB in 0s (9703 kB/s)", "Fetched 648 kB in 1min 2s (10.7 MB/s)")
     assert not same(0, "Fetched 648 kB in 0s (9703 kB/s)", "Fetched 649 kB in 0s (9703 kB/s)")
+
+
+@pytest.mark.parametrize("key", ["/tmp/ansible-local-12ab/fingerprint.pub", "<ssh-agent>"])
+def test_a_key_that_is_given_as_text_is_named_whether_vanilla_is_live_or_predicted(key):
+    steps = [(vanilla(connection=ssh("-i", key)), mitogen(connection=ssh()))]
+    assert [each.title for each in judged(DIFF, steps)[1] if each.field == "key"] == [
+        "Mitogen ignores the private key that is given as text"
+    ]

@@ -74,7 +74,8 @@ _PASSWORDS = (
 )
 _TEMPLATE = re.compile(r"\S*\{\{.*?\}\}")
 #: The public half that vanilla writes for a key in its agent.
-_IN_THE_AGENT = re.compile(r"/ansible-local-[^/]+/[^/]+\.pub")
+#: As vanilla names such a key; and as it is predicted, for which no key is loaded.
+_IN_THE_AGENT = re.compile(r"/ansible-local-[^/]+/[^/]+\.pub|<ssh-agent>")
 _TIMED_OUT = re.compile(r"(?i)timed out|timeout")
 _OVERRIDES = {
     "stricthostkeychecking": "Put the hosts' keys in known_hosts beforehand and drop the option.",
