@@ -809,7 +809,7 @@ def test_the_speed_of_a_download_is_noise_and_its_size_is_not():
 
 @pytest.mark.parametrize("key", ["/tmp/ansible-local-12ab/fingerprint.pub", "<ssh-agent>"])
 def test_a_key_that_is_given_as_text_is_named_whether_vanilla_is_live_or_predicted(key):
-    steps = [(vanilla(connection=ssh("-i", key)), mitogen(connection=ssh()))]
+    steps = [(vanilla(connection=ssh("-i", key)), mitogen(connection=ssh("-i", "id_rsa")))]
     assert [each.title for each in judged(DIFF, steps)[1] if each.field == "key"] == [
         "Mitogen ignores the private key that is given as text"
     ]
