@@ -39,6 +39,7 @@ from pbdebug.store import Recording, files
 
 if os.environ.get("WITHOUT"):
     Recording.create = classmethod(lambda cls, path, seal_to: cls(path, files.create(path)))
+    Recording.keep_secrets = lambda *_: None
 sys.exit(main())
 """
 

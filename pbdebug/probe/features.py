@@ -42,6 +42,7 @@ from .secrets.flowing import Flowing
 from .secrets.learner import Learner
 from .secrets.output import Output
 from .speedups.collector import Collector
+from .speedups.frames import Frames
 from .speedups.polling import Polling
 from .speedups.preload import Preload
 
@@ -79,4 +80,4 @@ def chosen() -> Iterator[Feature]:
     if not run.plans:
         yield from (Absences(), Diagnosis(), Surroundings())
     if os.environ.get("PBDEBUG_SPEEDUPS") != "0":
-        yield from (Polling(), Preload(), Collector())
+        yield from (Polling(), Preload(), Collector(), Frames())
