@@ -261,7 +261,7 @@ def _not_a_mapping(holder: Value, key: Any, kind: str, used_at: str) -> Answer |
     return blame(
         f"{holder.label} is {what}, which has no {key}.",
         holder.link,
-        f"Give it {key} at {holder.where or holder.option}, or change wh{at_the_use(used_at)} reads.",
+        f"Give it {key} at {holder.where or holder.option}, or change what {used_at or 'the expression'} reads.",
     )
 
 

@@ -73,8 +73,7 @@ _PASSWORDS = (
     "passwordauthentication",
 )
 _TEMPLATE = re.compile(r"\S*\{\{.*?\}\}")
-#: The public half that vanilla writes for a key in its agent.
-#: As vanilla names such a key; and as it is predicted, for which no key is loaded.
+#: The public half that vanilla writes for a key in its agent, or what a prediction puts in its place.
 _IN_THE_AGENT = re.compile(r"/ansible-local-[^/]+/[^/]+\.pub|<ssh-agent>")
 _TIMED_OUT = re.compile(r"(?i)timed out|timeout")
 _OVERRIDES = {
