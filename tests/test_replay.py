@@ -73,7 +73,7 @@ def test_no_more_of_a_source_is_read_than_ansible_reads(project):
     """)
     assert project.run("--record", "../1.pbd").code == 0
     with lab.opened(project.root / "1.pbd") as session:
-        sent = [next(session.recording.tape.sent(step))[1] for step in (0, 1)]
+        sent = [session.recording.tape.sent(step, 0)[0] for step in (0, 1)]
     assert "(source file)" not in sent[0] and sent[1]["(source file)"].startswith("sample")
     os.utime(project.dir / "large", (0, 0))
     done = project.run("--replay", "../1.pbd")

@@ -57,6 +57,8 @@ class Lineage:
 
     def touches(self, step: Step, host: int) -> bool:
         """Whether an agreeing result here could clear a variable that differed."""
+        if not self._tainted:
+            return False
         names = [step.register] if step.module not in _SET_FACTS else self._tainted
         return any(self._tainted.get(name or "", {}).get(host) is not None for name in names)
 

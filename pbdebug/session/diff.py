@@ -6,7 +6,7 @@ import dataclasses
 import json
 import re
 from collections import Counter, defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from functools import cached_property, partial
 from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
@@ -27,6 +27,7 @@ from pbdebug.model import (
     Mode,
     RunState,
     Side,
+    Step,
     failed,
     outcome,
 )
@@ -67,6 +68,15 @@ def _labels(sides: Sequence[Side], paths: Sequence[Path]) -> list[str]:
         ]
     names = [path.name.removesuffix(".pbd").removesuffix(".auto") for path in paths]
     return names if names[0] != names[1] else ["first", "second"]
+
+
+def _unlike(one: sameness.Packed, other: sameness.Packed) -> Iterator[tuple[Json, Json]]:
+    """The pairs of results that differ in more than their clock readings."""
+    for both in zip(one.results, other.results, strict=True):
+        if both[0] != both[1]:
+            first, second = map(sameness.text, both)
+            if without_clocks(first) != without_clocks(second):
+                yield json.loads(first), json.loads(second)
 
 
 class Allowance(NamedTuple):
@@ -239,8 +249,7 @@ class DiffSession(Session):
                 bits = HostSet(sum(group.hosts for group in own.groups(number)))
                 hosts.update(map(self._rows[side].__getitem__, bits))
         row = summary.add_step(step, seconds=seconds)
-        written = self._written(row, pairing)
-        alike = set() if self._replay else self._pass_over_the_alike(row, pairing, set(written))
+        alike = set() if self._replay else self._pass_over_the_alike(row, pairing)
         for host in sorted(hosts - alike):
             cells = self.cells(row, host)
             if self._replay and self._place_unknown(row, host, cells):
@@ -250,7 +259,7 @@ class DiffSession(Session):
                 cells = (first, second)
             ran = [(side, cell) for side, cell in enumerate(cells) if cell]
             if len(ran) == 2:
-                judged = self._comparison.compare(row, step, host, cells, written.get(host, ()))
+                judged = self._comparison.compare(row, step, host, cells, self._written(row, host))
             elif not ran:
                 continue
             elif self._recordings[1 - ran[0][0]].summary.run.state != "finished":
@@ -266,29 +275,24 @@ class DiffSession(Session):
                 depth = self._recordings[1].summary.behaviour(*at).depth
             summary.place(row, host, Behaviour(statuses, *judged, depth))
 
-    def _written(self, row: int, pairing: Pairing) -> dict[int, list[Hit]]:
-        """By host, where the two runs put different content in a file."""
-        step, found = self.summary.steps[row], {}
+    def _writes(self, step: Step) -> bool:
+        """Whether both recordings tell what the task has put in a file."""
         taped = all(each.summary.run.taped for each in self._recordings)
-        if (
-            self._replay
-            or self._sealed
-            or not taped
-            or step.module not in WRITTEN
-            or None in pairing
-        ):
-            return {}
-        sent: dict[int, tuple[list[Json], list[Json]]] = defaultdict(lambda: ([], []))
-        for side, number in enumerate(pairing):
-            for own, each in self._recordings[side].recording.tape.sent(number or 0):
-                sent[self._rows[side][own]][side].append(each)
-        for host, both in sent.items():
-            same = partial(self._comparison.noise.same_text, host)
-            if both[0] != both[1] and (
-                hits := list(calls.written(step, self._labels, both, same, self._contents))
-            ):
-                found[host] = hits
-        return found
+        return taped and step.module in WRITTEN and not (self._replay or self._sealed)
+
+    def _written(self, row: int, host: int) -> list[Hit]:
+        """Where the two runs put different content in a file. Both have run the task."""
+        step = self.summary.steps[row]
+        if not self._writes(step):
+            return []
+        first, second = (
+            each.recording.tape.sent(*own) if (own := self._own(row, host, side)) else []
+            for side, each in enumerate(self._recordings)
+        )
+        if first == second:
+            return []
+        same = partial(self._comparison.noise.same_text, host)
+        return list(calls.written(step, self._labels, (first, second), same, self._contents))
 
     def _place_unknown(self, row: int, host: int, cells: Cells) -> bool:
         """In a replay: place a task whose call the recording lacks, or which depends on one."""
@@ -315,24 +319,18 @@ class DiffSession(Session):
         )
         return True
 
-    def _pass_over_the_alike(self, row: int, pairing: Pairing, differing: set[int]) -> set[int]:
+    def _pass_over_the_alike(self, row: int, pairing: Pairing) -> set[int]:
         """Place the hosts on which the two runs did the same, and return them."""
         if pairing[0] is None or pairing[1] is None:
             return set()
-        first = self._recordings[0].recording.packed(pairing[0], self._live[0])
-        second = self._recordings[1].recording.packed(pairing[1], self._live[1])
         step, alike = self.summary.steps[row], defaultdict[tuple[str, bool], list[int]](list)
+        first = self._recordings[0].recording.packed(pairing[0], self._live[0], self._writes(step))
+        second = self._recordings[1].recording.packed(pairing[1], self._live[1], self._writes(step))
         for own, one in first.items():
             host = self._rows[0][own]
             other = second.get(self._hosts[1].get(host, -1))
-            if other and host not in differing and one.shape and one.shape == other.shape:
-                both = zip(one.results, other.results, strict=True)
-                texts = ((sameness.text(a), sameness.text(b)) for a, b in both if a != b)
-                results = (
-                    (json.loads(a), json.loads(b))
-                    for a, b in texts
-                    if without_clocks(a) != without_clocks(b)
-                )
+            if other and one.shape and one.shape == other.shape:
+                results = _unlike(one, other) if one.results != other.results else ()
                 if self._comparison.agree(step, host, results):
                     alike[one.status, one.connected].append(host)
         for (status, connected), hosts in alike.items():

@@ -55,7 +55,7 @@ class _WithoutKey(Recording):
                 else None
             )
 
-    def packed(self, step: int, side: int) -> dict[int, sameness.Packed]:
+    def packed(self, step: int, side: int, with_sent: bool) -> dict[int, sameness.Packed]:
         return {}
 
 

@@ -285,9 +285,9 @@ class Recording:
         with readable(self.path):
             return dict(self._execute("SELECT host, total(seconds) FROM cells GROUP BY host"))
 
-    def packed(self, step: int, side: int) -> dict[int, sameness.Packed]:
+    def packed(self, step: int, side: int, with_sent: bool) -> dict[int, sameness.Packed]:
         with readable(self.path):
-            return self._steps.read(step, side)
+            return self._steps.read(step, side, with_sent)
 
     def copy_to(self, copy: Recording) -> None:
         """Into a new one, in today's format. Each blob keeps its number."""

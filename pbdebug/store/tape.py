@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
 from typing import Any
 
 from pbdebug.probe.protocol import Mismatch, RecordedItem
@@ -38,9 +37,7 @@ class Tape:
         query = "SELECT DISTINCT host FROM tape WHERE step = ? AND sent IS NOT NULL"
         return sum(1 << host for (host,) in self._execute(query, (step,)))
 
-    def sent(self, step: int) -> Iterator[tuple[int, dict[str, Any]]]:
-        """By host, and then in the loop's order."""
-        query = (
-            "SELECT host, sent FROM tape WHERE step = ? AND sent IS NOT NULL ORDER BY host, item"
-        )
-        return ((host, self._blobs.get(n)) for host, n in self._execute(query, (step,)).fetchall())
+    def sent(self, step: int, host: int) -> list[dict[str, Any]]:
+        """In the loop's order."""
+        query = "SELECT sent FROM tape WHERE step = ? AND host = ? AND sent NOT NULL ORDER BY item"
+        return [self._blobs.get(n) for (n,) in self._execute(query, (step, host)).fetchall()]

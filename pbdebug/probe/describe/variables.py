@@ -96,7 +96,7 @@ def recorded(name: str, value: Any) -> Any:
         )
         return number
 
-    if not isinstance(value, CONTAINERS) or not value:
+    if isinstance(value, CONTAINERS) and not value:  # Ansible makes many anew for each host
         return first_time()
     known = len(masker.known)
     found, then = run[_Sent].shared.get(

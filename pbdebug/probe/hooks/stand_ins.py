@@ -214,3 +214,30 @@ def remember_compiled() -> None:
 
     compiled = functools.lru_cache(500)(lambda source, name: compile(source, name, "exec", 0, True))
     jinja2.Environment._compile = staticmethod(compiled)  # type: ignore[method-assign]
+
+
+@stand_in(
+    "ansible.vars.clean:connection_loader",
+    "List the connection plugins again only when one of their folders has changed",
+)
+def remember_connection_plugins() -> None:
+    """Ansible lists them whenever it works out a host's variables, to drop facts with their names."""
+    from ansible.vars import clean
+
+    loader = clean.connection_loader
+
+    @functools.lru_cache(1)
+    def listed(*_state: Any) -> list[str]:
+        return list(loader.all(path_only=True))
+
+    def every(path_only: bool) -> list[str]:
+        return listed(*((path, _changed_at(path)) for path in loader._get_paths()))
+
+    clean.connection_loader = types.SimpleNamespace(all=every)
+
+
+def _changed_at(path: str) -> int | None:
+    try:
+        return os.stat(path).st_mtime_ns
+    except OSError:
+        return None

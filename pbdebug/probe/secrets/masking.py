@@ -8,6 +8,7 @@ import json
 import os
 import re
 import threading
+from collections import deque
 from collections.abc import Collection, Iterator
 from typing import Callable
 from urllib.parse import quote
@@ -30,7 +31,7 @@ _ASSIGNMENT = re.compile(
 )
 _LONGEST_NAME = 60
 _LONGEST_KEPT, _MOST_KEPT = 100, 5000
-_LONG_TEXT = 10_000
+_LONG_TEXT, _MOST_LONG = 10_000, 4
 
 
 def escapings(secret: str) -> Iterator[str]:
@@ -88,8 +89,8 @@ class Masker:
         self._last_label = ("", "")
         #: Short texts that hold no secret, each with how many were known then. Keys and list items recur.
         self._clean: dict[str, int] = {}
-        #: The last long text that was searched, how many were known then, and what was found.
-        self._last_long: tuple[str, int, list[tuple[int, int]]] = ("", 0, [])
+        #: The last long texts that were searched, how many were known then, and what was found.
+        self._last_long: deque[tuple[str, int, list[tuple[int, int]]]] = deque(maxlen=_MOST_LONG)
 
     def nameless_token(self, secret: str) -> str:
         digest = hmac.digest(self.key, secret.encode("utf-8", "surrogatepass"), "sha256")
@@ -155,16 +156,17 @@ class Masker:
     def spans(self, text: str, nearby: bool = True) -> list[tuple[int, int]]:
         words = self.nearby if nearby else ()
         # A task's output is searched for its result, and again for a resume.
-        is_long, (last, known, found) = len(text) > _LONG_TEXT and not words, self._last_long
-        if is_long and known == len(self.known) and last == text:
-            return found.copy()
+        is_long = len(text) > _LONG_TEXT and not words
+        for last, known, found in tuple(self._last_long) if is_long else ():
+            if known == len(self.known) and last == text:
+                return found.copy()
         spans = list(places.find(text))
         for start, end in spans:
             self.on_found(text[start:end])
         known = len(self.known)
         spans += self.known_spans(text, words)
         if is_long:
-            self._last_long = (text, known, spans.copy())
+            self._last_long.append((text, known, spans.copy()))
         return spans
 
     def known_spans(self, text: str, words: Collection[str] = ()) -> list[tuple[int, int]]:

@@ -82,14 +82,26 @@ def leaves(value: Any) -> Iterator[tuple[str, Any]]:
     return ((key, item) for key, item, _ in marked_leaves(value))
 
 
+def _is_same_scalar(one: Any, other: Any) -> bool:
+    """Two equal texts of one of Ansible's classes may differ in their place, or in being trusted."""
+    return one is other or (type(one) is type(other) is str and one == other)
+
+
 class ByIdentity(Generic[T]):
-    """What was made of a container. Hosts share one object for a variable that they share."""
+    """What was made of a value. Hosts share one object for a variable that they share."""
 
     def __init__(self) -> None:
         #: The container is held too, so that its id stays its own.
         self._made: collections.OrderedDict[Any, tuple[Any, T]] = collections.OrderedDict()
+        #: Scalars are too many for that, so only the latest under each key is kept.
+        self._latest: dict[Any, tuple[Any, T]] = {}
 
     def get(self, value: Any, make: Callable[[], T], *more: Any) -> T:
+        if value is None or isinstance(value, (str, int)):
+            latest = self._latest.get(more)
+            if latest is None or not _is_same_scalar(latest[0], value):
+                latest = self._latest[more] = (value, make())
+            return latest[1]
         if not isinstance(value, CONTAINERS):
             return make()
         key = (id(value), *more)

@@ -25,6 +25,7 @@ def _jinja(loader: Any) -> None:
 class Preload(Feature):
     def patched(self) -> None:
         stand_ins.remember_compiled()
+        stand_ins.remember_connection_plugins()
 
     def waiting(self) -> None:
         with no_side_effects():
