@@ -9,7 +9,7 @@ from pathlib import Path
 
 import pbdebug
 from pbdebug.model import UsageError
-from pbdebug.probe.protocol import Clear
+from pbdebug.probe.terms import Clear
 from pbdebug.runners.link import PROBE, settings
 from pbdebug.runners.options import Options
 

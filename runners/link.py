@@ -9,7 +9,8 @@ from typing import NamedTuple
 
 import pbdebug
 from pbdebug.model.kinds import Engine, Mode
-from pbdebug.probe.protocol import Clear, FromProbe, Settings
+from pbdebug.probe.protocol import FromProbe, Settings
+from pbdebug.probe.terms import Clear
 from pbdebug.runners import executable
 from pbdebug.runners.control import Listener, Message, Peer
 from pbdebug.runners.messages import Closed, Exited, Woken

@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from pbdebug.model.kinds import Engine, Mode
-from pbdebug.probe.protocol import RecordedItem
+from pbdebug.probe.rows import RecordedItem
 
 
 @dataclass(frozen=True)

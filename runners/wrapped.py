@@ -8,7 +8,7 @@ import signal
 from collections.abc import Callable
 from pathlib import Path
 
-from pbdebug.probe.protocol import Clear
+from pbdebug.probe.terms import Clear
 from pbdebug.runners.control import Listener, Message, Peer
 from pbdebug.runners.link import Link, with_probe
 from pbdebug.runners.messages import Knock

@@ -22,9 +22,10 @@ from pbdebug.model import Frame, HostSet, Step, printable
 from pbdebug.probe import jinja
 from pbdebug.probe.channel import Channel
 from pbdebug.probe.engines.observe.live_output import Frames
-from pbdebug.probe.protocol import TOKEN, encode
+from pbdebug.probe.protocol import encode
 from pbdebug.probe.secrets import values
 from pbdebug.probe.secrets.masking import Masker
+from pbdebug.probe.terms import TOKEN
 from pbdebug.runners.control import messages
 
 any_text = st.text(st.characters(exclude_categories=()))

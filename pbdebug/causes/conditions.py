@@ -11,7 +11,7 @@ from pbdebug.causes.values import Value
 from pbdebug.model import Step
 from pbdebug.model.causes import Link
 from pbdebug.probe import jinja
-from pbdebug.probe.protocol import Clause
+from pbdebug.probe.rows import Clause
 
 
 class Condition(NamedTuple):

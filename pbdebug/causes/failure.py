@@ -11,7 +11,7 @@ from pbdebug.causes.graph import Graph
 from pbdebug.causes.values import ABSENT, Value, upstream
 from pbdebug.model import Explanation, failures
 from pbdebug.model.causes import Link
-from pbdebug.probe.protocol import Evidence
+from pbdebug.probe.rows import Evidence
 
 _COMMON_FILTERS = """basename bool combine default dict2items difference dirname first flatten from_json int items2dict
 join last length list lower map regex_replace regex_search reject rejectattr replace select selectattr sort split string

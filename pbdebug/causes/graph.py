@@ -9,7 +9,7 @@ from typing import Any, Protocol
 
 from pbdebug.causes.documents import Document, Field, split
 from pbdebug.model import Cell, HostSet, Step
-from pbdebug.probe.protocol import Absence, Flow, Look, RecordedItem
+from pbdebug.probe.rows import Absence, Flow, Look, RecordedItem
 from pbdebug.store.summary import Summary
 
 NO_FLOW = Flow([], [], [])

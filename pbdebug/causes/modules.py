@@ -11,7 +11,7 @@ from pbdebug.causes.answers import LIKELY, SHOWN, Answer, blame, first, name
 from pbdebug.causes.graph import Graph
 from pbdebug.causes.values import ABSENT, Value, read_by, upstream
 from pbdebug.model.causes import Link
-from pbdebug.probe.protocol import ON_THE_CONTROLLER
+from pbdebug.probe.terms import ON_THE_CONTROLLER
 
 _UNKNOWN_ARGUMENT = re.compile(
     r"Unsupported parameters for \(\S+\) module: (\w+)|Invalid options for \S+: (\w+)"

@@ -10,7 +10,7 @@ from pbdebug.causes.documents import split
 from pbdebug.causes.values import ABSENT, EXTRA, FACTS, LOOP, SET, Value
 from pbdebug.model import Certainty
 from pbdebug.model.causes import Link
-from pbdebug.probe.protocol import DefinedAt
+from pbdebug.probe.rows import DefinedAt
 
 _GROUP = re.compile(r"(inventory group |inventory group_vars/|playbook group_vars/)(.+)")
 _HOST = re.compile(r"(?:inventory|playbook) host.*")

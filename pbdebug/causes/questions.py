@@ -29,7 +29,7 @@ from pbdebug.model import HostSet, Step, UsageError
 from pbdebug.model.causes import Cause, Link
 from pbdebug.model.failures import without_host
 from pbdebug.probe import jinja
-from pbdebug.probe.protocol import TOKEN
+from pbdebug.probe.terms import TOKEN
 
 Matches = Callable[[Step], bool]
 #: For a step, a host and an expression: value, undefined, error or unknown, and the value or the reason.

@@ -5,7 +5,7 @@ from __future__ import annotations
 from pbdebug.causes.answers import LIKELY, SHOWN, UNKNOWN, Answer, name
 from pbdebug.causes.graph import Graph
 from pbdebug.model.causes import Link
-from pbdebug.probe.protocol import Look
+from pbdebug.probe.rows import Look
 
 _MOST_PROCESSES = 4
 #: By kind: why that is bad, what to do, and whether the task is the place to do it.

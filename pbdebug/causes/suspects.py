@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from pbdebug.causes import elsewhere, precedence, results, types
 from pbdebug.causes.answers import LIKELY, SHOWN, Answer, blame, first, show
 from pbdebug.causes.values import ABSENT, LOOP, Value, upstream
-from pbdebug.probe.protocol import Cure
+from pbdebug.probe.rows import Cure
 
 
 def _leading_to(value: Value, answer: Answer | None) -> Answer | None:

@@ -18,7 +18,7 @@ from pbdebug.causes.values import ABSENT, EXTRA, FACTS, LOOP, Value
 from pbdebug.model import Step, failed
 from pbdebug.model.causes import Link
 from pbdebug.model.text import without_tokens
-from pbdebug.probe.protocol import Read
+from pbdebug.probe.rows import Read
 
 #: A task's step in each run.
 Pair = tuple[int | None, int | None]

@@ -32,7 +32,7 @@ from pbdebug.causes.graph import Graph, play_of
 from pbdebug.causes.values import ABSENT, Value
 from pbdebug.model import Certainty, Step
 from pbdebug.model.causes import Link
-from pbdebug.probe.protocol import Cure, Evidence
+from pbdebug.probe.rows import Cure, Evidence
 
 
 def _setters(graph: Graph, variable: str) -> Iterator[Step]:

@@ -14,7 +14,7 @@ from pbdebug.causes.graph import Graph
 from pbdebug.model import Step
 from pbdebug.model.causes import Link
 from pbdebug.probe import jinja
-from pbdebug.probe.protocol import DefinedAt, Read
+from pbdebug.probe.rows import DefinedAt, Read
 
 #: As a value: it is not defined, or the recording does not tell.
 ABSENT: Any = object()

@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 
 from pbdebug.model import Run
 from pbdebug.model.text import without_tokens
-from pbdebug.probe.protocol import TOKEN
+from pbdebug.probe.terms import TOKEN
 
 _RANDOM = re.compile(
     r"ansible-tmp-[\d.-]+|ansible_mitogen_(?:action|runner)_\w+|ansible-local-\w+(?:/tmp\w{8})?"

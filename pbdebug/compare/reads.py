@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Collection, Iterable, Iterator
 
 from pbdebug.model import Cell
-from pbdebug.probe.protocol import Read
+from pbdebug.probe.rows import Read
 
 #: Gives a host's number, if the run has that host.
 HostNumber = Callable[[str], int | None]

@@ -18,7 +18,7 @@ from pbdebug.evaluator import plugins
 from pbdebug.evaluator.plugins import Text
 from pbdebug.evaluator.questions import Dialect
 from pbdebug.evaluator.stand_ins import StandIn, Undefined, Unknown, forced
-from pbdebug.probe.protocol import TOKEN
+from pbdebug.probe.terms import TOKEN
 
 Variables = Mapping[str, Any]
 _ONE_NAME = re.compile(r"\{\{\s*(\w+)\s*\}\}\n?")

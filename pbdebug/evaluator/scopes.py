@@ -14,7 +14,7 @@ from pbdebug.evaluator.questions import Boxed, Dialect, Need
 from pbdebug.evaluator.sandbox import Sandbox
 from pbdebug.evaluator.stand_ins import Broken, StandIn, Undefined, Unknown, forced
 from pbdebug.probe.jinja import is_template
-from pbdebug.probe.protocol import INJECTED, ROSTER, TOKEN
+from pbdebug.probe.terms import INJECTED, ROSTER, TOKEN
 
 #: Raises Unknown for what the recording lacks.
 Fetch = Callable[[Need, str], Any]

@@ -11,16 +11,7 @@ if TYPE_CHECKING:
     from pbdebug.model.steps import Behaviour, Cell, Group, HostSet, Item, Step, failed, outcome
     from pbdebug.model.text import printable
     from pbdebug.model.traces import Become, Call, Connection, Interpreter, Target, Trace
-    from pbdebug.probe.protocol import (
-        Experiment,
-        Explanation,
-        Fault,
-        Frame,
-        Hazard,
-        Job,
-        Node,
-        Trial,
-    )
+    from pbdebug.probe.rows import Experiment, Explanation, Fault, Frame, Hazard, Job, Node, Trial
 else:
     _PARTS = ("errors", "kinds", "text", "traces", "steps", "findings", "runs")
 

@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from pbdebug.model.kinds import Engine, Mode, RunState
-from pbdebug.probe.protocol import Inventory
+from pbdebug.probe.rows import Inventory
 
 
 @dataclass(frozen=True, slots=True)

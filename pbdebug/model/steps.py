@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 from pbdebug.model.kinds import Depth
 from pbdebug.model.text import without_tokens
 from pbdebug.model.traces import Trace
-from pbdebug.probe.protocol import Explanation, Flow, Frame, TaskFingerprint, Trial
+from pbdebug.probe.rows import Explanation, Flow, Frame, TaskFingerprint, Trial
 
 
 def outcome(status: str | None) -> str | None:

@@ -2,7 +2,7 @@
 
 import re
 
-from pbdebug.probe.protocol import TOKEN
+from pbdebug.probe.terms import TOKEN
 
 # Controls (C0 but newline, DEL, C1), direction overrides, line separators, lone surrogates, and the
 # two non-characters that XML forbids.

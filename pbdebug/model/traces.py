@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 
-from pbdebug.probe.protocol import Experiment, Fault, Hazard, Job, Node, Trial
+from pbdebug.probe.rows import Experiment, Fault, Hazard, Job, Node, Trial
 
 
 @dataclass(frozen=True, slots=True)

@@ -6,7 +6,8 @@ import socket
 import threading
 from typing import Protocol
 
-from .protocol import Clear, Order, decode, encode
+from .protocol import Order, decode, encode
+from .terms import Clear
 
 
 class Sink(Protocol):

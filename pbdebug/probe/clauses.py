@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from typing import Protocol
 
 from . import jinja
-from .protocol import Clause
+from .rows import Clause
 
 
 class Reader(Protocol):

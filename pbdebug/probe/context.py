@@ -14,7 +14,9 @@ import threading
 from collections.abc import Iterator
 from typing import Any, Callable, TypeVar
 
-from .protocol import EngineName, FromProbe, Go, ItemEnded, OnHost, Settings, StepData
+from .protocol import FromProbe, Go, ItemEnded, OnHost, Settings
+from .rows import StepData
+from .terms import EngineName
 
 State = TypeVar("State")
 #: A host's name and a task's id.

@@ -24,7 +24,7 @@ from .events import (
     Rendering,
     Write,
 )
-from .protocol import Clear
+from .terms import Clear
 
 Proceed = Callable[[], Any]
 

@@ -11,8 +11,8 @@ import json
 import zlib
 from typing import Any
 
-from .protocol import PRINTED_OF_A_FAILURE
 from .seal import RunKey
+from .terms import PRINTED_OF_A_FAILURE
 
 _SEALED = b',"sealed":"'
 _WHOLLY_CLEAR = tuple(b'{"t":"%s"' % t for t in (b"hello", b"recap", b"end", b"broke"))

@@ -17,8 +17,9 @@ from .context import run
 from .dispatch import tell
 from .feature import Feature
 from .hooks import catalogue
-from .protocol import Clear, Settings, SpoolHeader
+from .protocol import Settings, SpoolHeader
 from .secrets.masking import masker
+from .terms import Clear
 from .transport import link
 
 #: Without these the play could not be paused, or a secret could leak, so it must not run.

@@ -13,7 +13,8 @@ from typing import Any, Callable, NoReturn, TypeVar
 from . import compat
 from .channel import Channel, Sink
 from .context import run
-from .protocol import Clear, FromProbe, Wait, encode
+from .protocol import FromProbe, Wait, encode
+from .terms import Clear
 
 Listener = TypeVar("Listener", bound=Callable[..., None])
 _OURS = "pbdebug"

@@ -13,8 +13,9 @@ from pbdebug.compare.rules import RULES
 from pbdebug.model import Behaviour, Depth, Group, HostSet, LogEntry, Run, Step
 from pbdebug.model.reading import read
 from pbdebug.model.steps import COMPARED
-from pbdebug.probe import protocol
-from pbdebug.probe.protocol import Clear, StepData
+from pbdebug.probe import rows
+from pbdebug.probe.rows import StepData
+from pbdebug.probe.terms import Clear
 from pbdebug.store import Recording
 from pbdebug.store.erasing import Eraser
 from pbdebug.store.summary import Summary
@@ -45,7 +46,7 @@ def _own_words() -> set[str]:
             words |= {field.name for field in dataclasses.fields(each)}
         elif isinstance(each, enum.EnumType):
             words |= set(map(str, each.__members__.values()))
-    for row in (protocol.Hazard, protocol.Trial, protocol.Experiment, protocol.Absence):
+    for row in (rows.Hazard, rows.Trial, rows.Experiment, rows.Absence):
         for kind in typing.get_type_hints(row).values():
             words.update(typing.get_args(kind) if typing.get_origin(kind) is typing.Literal else ())
     return words

@@ -7,7 +7,8 @@ from collections.abc import Iterable, Sequence
 from typing import Any, NamedTuple
 
 from pbdebug.model import Behaviour, Depth, Engine, Run, RunState, UsageError
-from pbdebug.probe.protocol import Event, StepData
+from pbdebug.probe.protocol import Event
+from pbdebug.probe.rows import StepData
 from pbdebug.recorder import Recorder
 from pbdebug.recorder.run import Processes
 from pbdebug.store import Recording

@@ -9,7 +9,7 @@ from typing import Any, assert_never
 
 from pbdebug.model import Engine, Side
 from pbdebug.model.reading import read
-from pbdebug.probe import protocol
+from pbdebug.probe import protocol, rows
 from pbdebug.recorder import early_exit
 from pbdebug.recorder.journal import Journal
 
@@ -88,9 +88,7 @@ class Processes:
                 if number == 0:
                     settings = tuple(map(tuple, event["settings"]))
                     amend(playbooks=tuple(event["playbooks"]), settings=settings)
-                    amend(
-                        inventory=read(protocol.Inventory, event["inventory"]), check=event["check"]
-                    )
+                    amend(inventory=read(rows.Inventory, event["inventory"]), check=event["check"])
             case "arguments":
                 amend(arguments=tuple(event["words"]))
             case "recap":

@@ -10,8 +10,9 @@ from pbdebug.compare.noise import Window
 from pbdebug.model import Behaviour, Cell, Depth, Engine, Job, Mode, failed
 from pbdebug.model.reading import read
 from pbdebug.model.steps import depth_of
-from pbdebug.probe import protocol
-from pbdebug.probe.protocol import Flow, ItemEnded, OnHost, ResultMade
+from pbdebug.probe import protocol, rows
+from pbdebug.probe.protocol import ItemEnded, OnHost, ResultMade
+from pbdebug.probe.rows import Flow
 from pbdebug.recorder.journal import Journal
 from pbdebug.store.flows import Address
 from pbdebug.store.tape import MAIN
@@ -115,7 +116,7 @@ class Tasks:
             case "item":
                 self._item(self._address(side, event), event)
             case "take":
-                self._take(side, event, protocol.RecordedItem._make(event["take"]))
+                self._take(side, event, rows.RecordedItem._make(event["take"]))
             case "flow":
                 self._flow(self._address(side, event), event["flow"])
             case "withdrawn":
@@ -164,7 +165,7 @@ class Tasks:
                     self.jobs.pop(job.id, None)
         self._running[address].items.append(item)
 
-    def _take(self, side: int, on: OnHost, take: protocol.RecordedItem) -> None:
+    def _take(self, side: int, on: OnHost, take: rows.RecordedItem) -> None:
         if not on["key"]:
             self._recording.tape.put(MAIN, MAIN, take)
             return
@@ -192,7 +193,7 @@ class Tasks:
         if flow or is_retry:
             flows.put(address, flow)
 
-    def _date_changes(self, address: Address, trace: protocol.TraceData) -> None:
+    def _date_changes(self, address: Address, trace: rows.TraceData) -> None:
         """Note, for each value of a process's state, the task after which it last changed."""
         step, host, _ = address
         state = trace["target"]["state"]

@@ -14,7 +14,7 @@ import yaml
 
 from pbdebug.evaluator.questions import Boxed
 from pbdebug.probe import jinja
-from pbdebug.probe.protocol import TOKEN
+from pbdebug.probe.terms import TOKEN
 
 Files = dict[str, str]
 #: What stands where a secret was.

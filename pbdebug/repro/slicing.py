@@ -13,7 +13,8 @@ from pbdebug.causes.values import LOOP, SET, Value
 from pbdebug.model.failures import first_failed
 from pbdebug.model.steps import as_registered
 from pbdebug.probe import jinja
-from pbdebug.probe.protocol import INJECTED, ROSTER, Read
+from pbdebug.probe.rows import Read
+from pbdebug.probe.terms import INJECTED, ROSTER
 from pbdebug.repro.drafts import Draft, as_text, unboxed
 from pbdebug.session.snapshots import Boxes, Snapshots
 

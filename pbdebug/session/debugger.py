@@ -9,7 +9,8 @@ from collections.abc import Mapping
 from typing import Any, Literal
 
 from pbdebug.model import Engine, HostSet, LogEntry, Mode, Step, UsageError
-from pbdebug.probe.protocol import Json, RequestName
+from pbdebug.probe.protocol import RequestName
+from pbdebug.probe.terms import Json
 from pbdebug.runners.control import Peer
 from pbdebug.session.api import (
     Breakpoint,

@@ -34,7 +34,7 @@ from pbdebug.model import (
 from pbdebug.model.causes import Cause
 from pbdebug.model.steps import COMPARED, depth_of
 from pbdebug.model.text import without_tokens
-from pbdebug.probe.protocol import WRITTEN, Json
+from pbdebug.probe.terms import WRITTEN, Json
 from pbdebug.session.api import Scope, Session, Variable
 from pbdebug.session.recorded import RecordedSession
 from pbdebug.session.why import unasked

@@ -15,7 +15,7 @@ from pbdebug.evaluator.questions import Answer, Need, Question
 from pbdebug.model import Item, Step, UsageError, failed
 from pbdebug.model.steps import as_registered
 from pbdebug.probe import clauses, jinja
-from pbdebug.probe.protocol import Arguments, Clause, Reading, Variable
+from pbdebug.probe.rows import Arguments, Clause, Reading, Variable
 from pbdebug.session import snapshots
 from pbdebug.session.api import Scope, Turn
 from pbdebug.session.snapshots import Boxes, Snapshots

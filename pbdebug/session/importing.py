@@ -8,7 +8,8 @@ from pathlib import Path
 
 import pbdebug
 from pbdebug.model import Engine, Mode, Run, Side, UsageError
-from pbdebug.probe.protocol import SpoolHeader, StepData
+from pbdebug.probe.protocol import SpoolHeader
+from pbdebug.probe.rows import StepData
 from pbdebug.recorder.merging import Part, merge
 from pbdebug.session.spools import Spool, key_of
 from pbdebug.store import Recording

@@ -7,7 +7,8 @@ from typing import assert_never
 
 from pbdebug.model import Step
 from pbdebug.model.reading import read
-from pbdebug.probe.protocol import OutlineEvent, PhaseChanged, Play
+from pbdebug.probe.protocol import OutlineEvent, PhaseChanged
+from pbdebug.probe.rows import Play
 from pbdebug.session.api import Activity
 
 

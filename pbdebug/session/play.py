@@ -12,18 +12,9 @@ from typing import assert_never
 
 from pbdebug.model import Finding, RunState, Severity, Step
 from pbdebug.model.reading import read
-from pbdebug.probe.protocol import (
-    Ask,
-    AtGate,
-    Checked,
-    Clear,
-    Event,
-    Look,
-    Match,
-    Reading,
-    Reply,
-    Way,
-)
+from pbdebug.probe.protocol import Ask, AtGate, Event, Reply
+from pbdebug.probe.rows import Checked, Look, Match, Reading
+from pbdebug.probe.terms import Clear, Way
 from pbdebug.recorder import Recorder
 from pbdebug.runners.control import Peer
 from pbdebug.runners.link import Arrival, Arrived

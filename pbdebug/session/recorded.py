@@ -13,7 +13,8 @@ from typing import TYPE_CHECKING, Any, Literal
 from pbdebug.model import Cell, HostSet, Step, UsageError
 from pbdebug.model.causes import Cause
 from pbdebug.model.reading import read
-from pbdebug.probe.protocol import WITH_DIFF, WRITTEN, Absence, Flow, Look, RecordedItem
+from pbdebug.probe.rows import Absence, Flow, Look, RecordedItem
+from pbdebug.probe.terms import WITH_DIFF, WRITTEN
 from pbdebug.session import failure_groups
 from pbdebug.session.api import Arguments, Clause, Scope, Session, Turn, Variable
 from pbdebug.session.snapshots import Snapshots

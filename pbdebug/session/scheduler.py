@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, field
 from typing import assert_never
 
-from pbdebug.probe.protocol import Checked, Match, Reading
+from pbdebug.probe.rows import Checked, Match, Reading
 from pbdebug.session.api import (
     ConditionFailed,
     DebuggerKeyword,

@@ -8,7 +8,7 @@ from typing import Any
 
 from pbdebug.evaluator.questions import Boxed, Dialect, Need
 from pbdebug.model import Run
-from pbdebug.probe.protocol import IN_HOSTVARS, NOT_IN_HOSTVARS, SET_EARLIER
+from pbdebug.probe.terms import IN_HOSTVARS, NOT_IN_HOSTVARS, SET_EARLIER
 from pbdebug.store import Recording
 from pbdebug.store.summary import Summary
 

@@ -9,7 +9,7 @@ import re
 from collections.abc import Iterable, Mapping
 from typing import Any, TypeVar
 
-from pbdebug.probe.protocol import TOKEN, Clear
+from pbdebug.probe.terms import TOKEN, Clear
 from pbdebug.store.codec import Codec, dumps
 from pbdebug.store.database import Database
 

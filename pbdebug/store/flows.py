@@ -6,7 +6,7 @@ import functools
 from collections.abc import Iterable
 
 from pbdebug.model.reading import read
-from pbdebug.probe.protocol import Absence, Flow, Read
+from pbdebug.probe.rows import Absence, Flow, Read
 from pbdebug.store.blobs import Blobs
 from pbdebug.store.codec import Codec, dumps
 from pbdebug.store.database import Database

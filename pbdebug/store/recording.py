@@ -24,7 +24,7 @@ from pbdebug.model import (
 )
 from pbdebug.model.reading import read
 from pbdebug.model.steps import COMPARED, depth_of
-from pbdebug.probe.protocol import Flow
+from pbdebug.probe.rows import Flow
 from pbdebug.probe.seal import RunKey, Tampered
 from pbdebug.store import clear_parts, files, sameness, sealing
 from pbdebug.store.blobs import Blobs

@@ -39,7 +39,9 @@ def text(packed: bytes | None) -> str:
 class Steps:
     def __init__(self, database: Database, codec: Codec) -> None:
         self._execute, self._unseal = database.execute, codec.unseal
-        self._part: Callable[[int | str | None], bytes | None] = functools.lru_cache(20_000)(self._read_part)
+        self._part: Callable[[int | str | None], bytes | None] = functools.lru_cache(20_000)(
+            self._read_part
+        )
 
     def _blobs(self, numbers: Iterable[int | None]) -> dict[int | None, bytes | None]:
         """Unsealed, and each only once: most hosts share their result."""

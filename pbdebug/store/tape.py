@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import Any
 
-from pbdebug.probe.protocol import Mismatch, RecordedItem
+from pbdebug.probe.rows import Mismatch, RecordedItem
 from pbdebug.store.blobs import Blobs
 from pbdebug.store.database import Database
 

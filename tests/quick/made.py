@@ -18,7 +18,7 @@ from pbdebug.model import (
     Target,
     Trace,
 )
-from pbdebug.probe.protocol import Flow, Read
+from pbdebug.probe.rows import Flow, Read
 
 PLAY = Frame("play", "Site", "site.yml:1", "play")
 

@@ -14,11 +14,11 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from pbdebug.model import Mode, RunState
-from pbdebug.probe.protocol import TOKEN
 from pbdebug.probe.secrets import names
 from pbdebug.probe.secrets.masking import Masker
 from pbdebug.probe.secrets.string_search import StringSearch
 from pbdebug.probe.secrets.walking import marked_leaves
+from pbdebug.probe.terms import TOKEN
 from pbdebug.recorder import Recorder
 from pbdebug.session.recorded import RecordedSession
 from pbdebug.store import Recording

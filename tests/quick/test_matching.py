@@ -7,7 +7,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from pbdebug.probe.protocol import RecordedItem, TaskFingerprint
+from pbdebug.probe.rows import RecordedItem, TaskFingerprint
 from pbdebug.recorder.merging import in_order
 from pbdebug.session.resume import effects
 from pbdebug.session.resume.landings import Landings

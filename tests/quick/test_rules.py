@@ -26,7 +26,7 @@ from pbdebug.model import (
     Target,
     Trial,
 )
-from pbdebug.probe.protocol import Mismatch
+from pbdebug.probe.rows import Mismatch
 
 SHADOW, REHEARSE, TWIN, DIFF = Mode.SHADOW, Mode.REHEARSE, Mode.TWIN, Mode.DIFF
 HANDLER = {"name": "Restart", "stack": (PLAY, Frame("handlers", "", "", ""))}

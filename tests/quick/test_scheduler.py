@@ -6,7 +6,7 @@ import made
 from hypothesis import given
 from hypothesis import strategies as st
 
-from pbdebug.probe.protocol import Checked, Match, Reading
+from pbdebug.probe.rows import Checked, Match, Reading
 from pbdebug.session import api
 from pbdebug.session.api import Interrupted, Resume
 from pbdebug.session.breakpoints import Breakpoints

@@ -11,7 +11,8 @@ from pbdebug.compare.rules.base import SHOWN, UNKNOWN, Hit, hit
 from pbdebug.compare.values import around_difference
 from pbdebug.model import Step
 from pbdebug.model.text import without_tokens
-from pbdebug.probe.protocol import TOKEN, WITH_DIFF, WRITTEN, Mismatch
+from pbdebug.probe.rows import Mismatch
+from pbdebug.probe.terms import TOKEN, WITH_DIFF, WRITTEN
 
 _NOT_SHOWN = "(not shown)"
 _MOST_LINES = 40

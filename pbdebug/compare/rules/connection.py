@@ -21,6 +21,7 @@ from pbdebug.compare.rules.base import (
     vanilla_for_this_play,
 )
 from pbdebug.model import Connection, Step
+from pbdebug.probe.terms import IN_THE_AGENT
 
 SSH_ARGS = ("ansible_ssh_common_args", "ansible_ssh_extra_args", "ansible_ssh_args")
 
@@ -74,7 +75,7 @@ _PASSWORDS = (
 )
 _TEMPLATE = re.compile(r"\S*\{\{.*?\}\}")
 #: The public half that vanilla writes for a key in its agent, or what a prediction puts in its place.
-_IN_THE_AGENT = re.compile(r"/ansible-local-[^/]+/[^/]+\.pub|<ssh-agent>")
+_IN_THE_AGENT = re.compile(rf"/ansible-local-[^/]+/[^/]+\.pub|{IN_THE_AGENT}")
 _TIMED_OUT = re.compile(r"(?i)timed out|timeout")
 _OVERRIDES = {
     "stricthostkeychecking": "Put the hosts' keys in known_hosts beforehand and drop the option.",

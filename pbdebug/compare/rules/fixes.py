@@ -9,7 +9,7 @@ from collections.abc import Mapping
 from typing import Any, Literal, NamedTuple
 
 from pbdebug.model import Step, Trace
-from pbdebug.probe.protocol import Way
+from pbdebug.probe.terms import Way
 
 _INTERPRETER = "ansible_python_interpreter"
 

@@ -11,7 +11,7 @@ from ..context import looking, no_side_effects, run
 from ..describe import conditions, steps
 from ..describe.variables import changed_since_last_task, has_run, learn_secrets, visible
 from ..jinja import is_template
-from ..protocol import Arguments, Checked, Clause, Match, Reading, Variable
+from ..rows import Arguments, Checked, Clause, Match, Reading, Variable
 from ..secrets import flowing, learning, no_log, values
 from ..secrets.masking import masker
 from ..secrets.walking import leaves

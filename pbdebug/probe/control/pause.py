@@ -9,7 +9,7 @@ from typing import Any
 from .. import compat
 from ..context import no_side_effects, run
 from ..describe import steps
-from ..protocol import StepData
+from ..rows import StepData
 from . import edits
 
 

@@ -11,7 +11,7 @@ from ..dataflow import definitions
 from ..describe import sources
 from ..describe.variables import LEFT_OUT, learn_secrets
 from ..events import Layer, Merge
-from ..protocol import Definition, Origin
+from ..rows import Definition, Origin
 from ..secrets import learning, values
 from . import edits
 from .pause import Pause, Refusal

@@ -17,7 +17,7 @@ from ..context import QueuedTask, no_side_effects, run
 from ..describe import modules, positions, sources, steps
 from ..events import Write
 from ..feature import Feature
-from ..protocol import Reloaded
+from ..rows import Reloaded
 from ..transport import link
 from . import edits, overrides
 from .pause import Pause, Refusal

@@ -13,7 +13,7 @@ from ansible.inventory.manager import split_host_pattern
 from ..context import QueuedTask, TaskContext, no_side_effects, run
 from ..describe import sources, steps
 from ..feature import Feature, Proceed
-from ..protocol import Absence
+from ..rows import Absence
 from ..secrets import values
 from ..transport import link
 from . import unused

@@ -4,12 +4,13 @@ from __future__ import annotations
 
 from typing import Any
 
-from .. import compat, protocol
+from .. import compat, rows
 from ..context import Identity, ItemContext, QueuedTask, TaskContext, looking, run
 from ..describe import positions, sources, steps
 from ..events import Merge, Read, Rendering, Write
 from ..feature import Feature, Proceed
-from ..protocol import Defined, DefinedAt, Flow, FlowRecorded, HostPath
+from ..protocol import FlowRecorded
+from ..rows import Defined, DefinedAt, Flow, HostPath
 from ..secrets import values
 from ..transport import link
 from . import definitions, paths, writers
@@ -90,7 +91,7 @@ def _message(gathered: _Gathered, queued: QueuedTask) -> list[FlowRecorded]:
     for (owner, name, path, is_defined, position, in_condition), items in gathered.reads.items():
         whose = "" if owner == (host, True) else steps.host_name(owner[0])
         keys = [values.text(key) if isinstance(key, str) else key for key in path]
-        read = protocol.Read(
+        read = rows.Read(
             values.name(name), keys, whose, is_defined, sources.where(position), items, in_condition
         )
         reads.append(read)

@@ -21,7 +21,7 @@ from ansible import constants
 from .. import jinja
 from ..context import run
 from ..describe import sources, steps
-from ..protocol import Absence
+from ..rows import Absence
 from ..secrets import values
 
 _MOST_FILES, _MOST_READ, _LARGEST = 3000, 300, 200_000

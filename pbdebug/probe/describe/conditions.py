@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 
 from .. import clauses, compat, jinja
 from ..context import looking, no_side_effects
-from ..protocol import Clause, Explanation
+from ..rows import Clause, Explanation
 from ..secrets import flowing, values
 from ..secrets.masking import masker
 from . import sources, steps

@@ -16,7 +16,7 @@ from .. import compat
 from ..context import QueuedTask, run
 from ..faults import shielded
 from ..feature import Feature, Proceed
-from ..protocol import Inventory, Play, Setting
+from ..rows import Inventory, Play, Setting
 from ..secrets import learning, names, values
 from ..secrets.masking import masker
 from ..transport import link

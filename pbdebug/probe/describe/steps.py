@@ -16,7 +16,7 @@ from ansible.playbook.task_include import TaskInclude
 from .. import compat
 from ..context import no_side_effects, run
 from ..faults import shielded
-from ..protocol import Frame, StepData
+from ..rows import Frame, StepData
 from ..secrets import learning, no_log, values
 from ..secrets.walking import leaves
 from ..transport import link

@@ -16,8 +16,8 @@ from ..context import QueuedTask, looking, no_side_effects, run
 from ..events import Layer, Merge, Message, Write
 from ..faults import shielded
 from ..feature import Feature, Proceed
-from ..protocol import IN_HOSTVARS, NOT_IN_HOSTVARS, ROSTER, SET_EARLIER
 from ..secrets import values
+from ..terms import IN_HOSTVARS, NOT_IN_HOSTVARS, ROSTER, SET_EARLIER
 from ..transport import link
 from . import steps, variables
 

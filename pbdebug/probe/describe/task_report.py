@@ -9,7 +9,7 @@ from .. import compat
 from ..context import ItemContext, TaskContext, no_side_effects, run
 from ..faults import shielded
 from ..feature import Feature
-from ..protocol import Explanation
+from ..rows import Explanation
 from ..secrets import no_log, values
 from . import conditions, errors, steps, template_errors, tracebacks
 

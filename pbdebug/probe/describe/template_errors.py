@@ -12,7 +12,7 @@ from .. import compat, jinja
 from ..context import ItemContext, TaskContext, looking, run
 from ..events import NO_ANSWER, Read, Rendering
 from ..feature import Feature
-from ..protocol import Explanation
+from ..rows import Explanation
 from ..secrets import values
 from ..secrets.masking import masker
 from ..transport import link

@@ -12,7 +12,7 @@ from ansible.plugins.loader import module_loader
 
 from ..context import looking, run
 from ..feature import Feature
-from ..protocol import Explanation
+from ..rows import Explanation
 from ..secrets import values
 from . import sources
 

@@ -7,10 +7,10 @@ from typing import Any
 
 from .. import compat
 from ..context import run
-from ..protocol import INJECTED, ROSTER, Mark
 from ..secrets import learning, values
 from ..secrets.masking import masker
 from ..secrets.walking import CONTAINERS, ByIdentity
+from ..terms import INJECTED, ROSTER, Mark
 from ..transport import link
 
 #: These describe the whole inventory or repeat other variables. `print` still shows them.

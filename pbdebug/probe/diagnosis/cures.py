@@ -13,7 +13,7 @@ from .. import compat, jinja
 from ..context import run
 from ..dataflow import definitions
 from ..describe import sources
-from ..protocol import Cure
+from ..rows import Cure
 from ..secrets import values
 
 #: Is given the variables, and says whether the expression works with them.

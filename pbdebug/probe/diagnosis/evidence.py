@@ -7,13 +7,13 @@ import re
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any, NamedTuple
 
-from .. import compat, jinja, protocol
+from .. import compat, jinja, rows
 from ..context import ItemContext, TaskContext
 from ..describe import conditions, positions, sources, steps, template_errors
 from ..describe.task_report import FirstFailure
 from ..events import EVERYTHING, Read
 from ..feature import Feature
-from ..protocol import Evidence, Flow
+from ..rows import Evidence, Flow
 from ..secrets import values
 from . import cures
 
@@ -95,11 +95,11 @@ def _kind_of(value: Any) -> str:
     return next((name for kind, name in kinds if isinstance(value, kind)), "null")
 
 
-def _shown(read: Read, path: Sequence[Any]) -> protocol.Read:
+def _shown(read: Read, path: Sequence[Any]) -> rows.Read:
     where = sources.where(positions.of_rendering(read.rendering, read.line, read.file, read.name))
     keys = [values.text(key) if isinstance(key, str) else key for key in path]
     host = steps.host_name(read.host) if read.host else ""
-    return protocol.Read(values.name(read.name), keys, host, read.defined, where, [])
+    return rows.Read(values.name(read.name), keys, host, read.defined, where, [])
 
 
 def _of_an_error(task: TaskContext, found: template_errors.Found, item: int) -> Evidence:
@@ -148,7 +148,7 @@ def _of_a_condition(task: TaskContext, decided: conditions.Decided, item: int) -
     ]
     is_defined = {path: path[0] in decided.variables for path in named}
     reads = [
-        protocol.Read(values.name(path[0]), list(path[1:]), "", defined, where, [], True)
+        rows.Read(values.name(path[0]), list(path[1:]), "", defined, where, [], True)
         for path, defined in is_defined.items()
     ]
     every = (

@@ -11,7 +11,8 @@ from ..context import QueuedTask, run
 from ..describe import steps
 from ..feature import Feature, Proceed
 from ..hooks import stand_ins
-from ..protocol import Fault, OnHost, TraceData
+from ..protocol import OnHost
+from ..rows import Fault, TraceData
 from ..secrets import values
 from ..transport import link
 from . import choice

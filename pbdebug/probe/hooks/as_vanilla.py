@@ -16,6 +16,7 @@ from ansible.executor import module_common
 from ansible.plugins import action as action_module
 
 from .. import compat
+from ..terms import IN_THE_AGENT
 from .patching import replaced, stand_in
 
 
@@ -81,7 +82,7 @@ def disconnect(within: list[str], connection: Any, stack: contextlib.ExitStack) 
     connection._bare_run = functools.partial(_answer, within)
     # Building the command line would make the ControlPath folder, run sshpass and load ssh-agent.
     connection._sshpass_available = lambda: True
-    connection._populate_agent = lambda: "<ssh-agent>"
+    connection._populate_agent = lambda: IN_THE_AGENT
     ssh = sys.modules[type(connection).__module__]
     harmless_os = types.SimpleNamespace(
         **{**vars(os), "access": lambda *_: True, "pipe": lambda: (0, 0)}

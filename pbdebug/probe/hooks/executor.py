@@ -10,7 +10,7 @@ from ..context import ItemContext, TaskContext, no_side_effects, run
 from ..dispatch import tell
 from ..faults import shielded
 from ..log import logger
-from ..protocol import ON_THE_CONTROLLER
+from ..terms import ON_THE_CONTROLLER
 from ..transport import link
 from .patching import hook
 

@@ -13,8 +13,8 @@ from ..events import Read, Rendering
 from ..faults import intended
 from ..feature import Feature, Proceed
 from ..hooks import stand_ins
-from ..protocol import ON_THE_CONTROLLER
 from ..secrets import values
+from ..terms import ON_THE_CONTROLLER
 from . import inputs, sent, task_replay
 from .item_replay import Call, ItemReplay
 from .task_replay import Planned

@@ -12,8 +12,9 @@ from ansible.playbook.block import Block
 from .. import compat
 from ..context import no_side_effects, run
 from ..describe import steps
-from ..protocol import TOKEN, TaskFingerprint
+from ..rows import TaskFingerprint
 from ..secrets import values
+from ..terms import TOKEN
 
 _FOR_ALL_HOSTS = ("add_host", "pause")
 

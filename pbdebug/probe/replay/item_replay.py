@@ -11,7 +11,7 @@ from ansible.errors import AnsibleConnectionFailure, AnsibleError
 from .. import compat
 from ..context import run
 from ..faults import intended, shielded
-from ..protocol import Mismatch, RecordedItem
+from ..rows import Mismatch, RecordedItem
 from ..secrets import values
 from ..transport import abandon_task
 from . import answers, inputs, keeping, recorded, sent

@@ -16,11 +16,12 @@ from typing import Any
 from ansible.parsing import vault
 
 from ..context import run
-from ..protocol import TOKEN, RecordedItem
+from ..rows import RecordedItem
 from ..seal import RunKey, derive
 from ..secrets import learning
 from ..secrets.masking import masker
 from ..secrets.walking import leaves
+from ..terms import TOKEN
 
 #: As many as Ansible's vault takes, so that a guess at its password costs no less here.
 _ROUNDS = 10_000

@@ -9,8 +9,9 @@ from ..context import READING, looking, run
 from ..events import PluginCall
 from ..faults import intended
 from ..feature import Feature, Proceed
-from ..protocol import Clear, RecordedItem
+from ..rows import RecordedItem
 from ..secrets import stores, values
+from ..terms import Clear
 from ..transport import link
 from . import actions, keeping, recorded, task_replay
 from .item_replay import FILTER, Draw, ItemReplay

@@ -14,8 +14,9 @@ from .. import compat, log
 from ..channel import Channel
 from ..context import QueuedTask, run
 from ..feature import Feature, Proceed
-from ..protocol import Clear, encode
+from ..protocol import encode
 from ..secrets import values
+from ..terms import Clear
 from ..transport import link
 from .task_replay import Planned
 

@@ -9,7 +9,7 @@ from ..context import ItemContext, QueuedTask, TaskContext, no_side_effects, run
 from ..describe import steps
 from ..feature import Feature, Proceed
 from ..hooks import stand_ins
-from ..protocol import ReplayPlan
+from ..rows import ReplayPlan
 from . import fingerprints, keeping, task_replay
 from .task_replay import Begun, Planned, TaskReplay
 

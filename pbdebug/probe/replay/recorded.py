@@ -6,8 +6,9 @@ import json
 import re
 from typing import Any, NamedTuple
 
-from ..protocol import TOKEN, Mismatch, RecordedItem
+from ..rows import Mismatch, RecordedItem
 from ..secrets import values
+from ..terms import TOKEN
 from . import answers, inputs, keeping, sent
 from .answers import Answer
 

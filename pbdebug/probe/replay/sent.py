@@ -10,9 +10,9 @@ import re
 from collections.abc import Iterator
 from typing import Any
 
-from ..protocol import TOKEN, WITH_DIFF, WRITTEN
 from ..secrets import no_log, values
 from ..secrets.masking import masker
+from ..terms import TOKEN, WITH_DIFF, WRITTEN
 from . import inputs
 
 Sent = dict[str, Any]

@@ -5,7 +5,8 @@ from __future__ import annotations
 from typing import Any, Callable
 
 from ..context import run
-from ..protocol import ItemRecorded, Mismatch, OnHost, RecordedItem, ReplayPlan
+from ..protocol import ItemRecorded, OnHost
+from ..rows import Mismatch, RecordedItem, ReplayPlan
 from ..transport import abandon_task, link
 from . import sent
 from .item_replay import FILTER, LABELS, LIST, ItemReplay

@@ -14,7 +14,7 @@ from typing import Callable
 from urllib.parse import quote
 
 from ..jinja import is_template
-from ..protocol import TOKEN
+from ..terms import TOKEN
 from . import names, places
 from .string_search import SHORTEST, StringSearch
 

@@ -8,7 +8,7 @@ import re
 from collections.abc import Sequence
 
 from ..context import run
-from ..protocol import TOKEN
+from ..terms import TOKEN
 
 _WORD = re.compile(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+")
 _SECRET = re.compile(

@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator
 
 from ..context import run
 from ..dispatch import tell
-from ..protocol import Clear
+from ..terms import Clear
 from ..transport import link
 from .masking import LONG, escapings, masker, spellings
 from .string_search import StringSearch

@@ -12,7 +12,8 @@ from typing import Any, Callable
 
 from .. import compat
 from ..jinja import is_template
-from ..protocol import TOKEN, Experiment, Fault, Hazard, Mark
+from ..rows import Experiment, Fault, Hazard
+from ..terms import TOKEN, Mark
 from . import learning, names, walking
 from .masking import masker
 from .names import is_password_name

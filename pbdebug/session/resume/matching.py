@@ -7,7 +7,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from typing import NamedTuple
 
 from pbdebug.model import HostSet, Step
-from pbdebug.probe.protocol import RecordedItem, ReplayPlan
+from pbdebug.probe.rows import RecordedItem, ReplayPlan
 from pbdebug.session.resume.past import Entry
 
 

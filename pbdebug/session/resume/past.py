@@ -9,7 +9,8 @@ from dataclasses import dataclass, field
 
 from pbdebug.model import Depth, HostSet, Step
 from pbdebug.model.steps import Identity
-from pbdebug.probe.protocol import ON_THE_CONTROLLER, Flow, RecordedItem, TaskFingerprint
+from pbdebug.probe.rows import Flow, RecordedItem, TaskFingerprint
+from pbdebug.probe.terms import ON_THE_CONTROLLER
 from pbdebug.store import Recording
 from pbdebug.store.summary import Summary
 

@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from pbdebug.model import Step
-from pbdebug.probe.protocol import Mismatch
+from pbdebug.probe.rows import Mismatch
 from pbdebug.session.resume import effects, handovers
 from pbdebug.session.resume.past import reaches_a_host
 from pbdebug.session.resume.visits import Visit, resting_on

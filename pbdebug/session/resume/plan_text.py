@@ -7,7 +7,7 @@ from collections.abc import Iterable, Iterator, Sequence
 
 from pbdebug.model import HostSet, Step
 from pbdebug.model.text import count
-from pbdebug.probe.protocol import Mismatch
+from pbdebug.probe.rows import Mismatch
 from pbdebug.session.resume.landings import Landing
 from pbdebug.session.resume.plan import Repeat
 from pbdebug.session.resume.source import Tape

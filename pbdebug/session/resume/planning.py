@@ -6,7 +6,8 @@ from collections.abc import Callable
 from functools import partial
 from typing import NamedTuple, Protocol
 
-from pbdebug.probe.protocol import AtGate, AtPlanning, Clear, Event
+from pbdebug.probe.protocol import AtGate, AtPlanning, Event
+from pbdebug.probe.terms import Clear
 from pbdebug.runners.control import Peer
 from pbdebug.session.resume import handovers, plan_text, stale
 from pbdebug.session.resume.asking import REPLAYING, Asking

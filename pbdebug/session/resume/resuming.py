@@ -7,14 +7,9 @@ from collections.abc import Callable
 from dataclasses import dataclass
 
 from pbdebug.model import Step
-from pbdebug.probe.protocol import (
-    AtMismatch,
-    Clear,
-    ItemRecorded,
-    Mismatch,
-    RecordedItem,
-    ReplayPlan,
-)
+from pbdebug.probe.protocol import AtMismatch, ItemRecorded
+from pbdebug.probe.rows import Mismatch, RecordedItem, ReplayPlan
+from pbdebug.probe.terms import Clear
 from pbdebug.recorder.journal import Journal
 from pbdebug.runners.control import Peer
 from pbdebug.session.api import Planned

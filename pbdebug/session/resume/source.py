@@ -9,7 +9,7 @@ from pathlib import Path
 from pbdebug.model import Run, Step, UsageError
 from pbdebug.model.runs import Source
 from pbdebug.model.text import without_tokens
-from pbdebug.probe.protocol import RecordedItem
+from pbdebug.probe.rows import RecordedItem
 from pbdebug.session.breakpoints import Breakpoints
 from pbdebug.session.recorded import RecordedSession
 from pbdebug.session.resume.landings import Landing, Landings, still_ahead

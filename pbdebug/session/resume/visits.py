@@ -8,7 +8,8 @@ from dataclasses import dataclass, field
 
 from pbdebug.model import Step
 from pbdebug.model.reading import read
-from pbdebug.probe.protocol import Event, Flow, HostPath, Mismatch, Read, RecordedItem
+from pbdebug.probe.protocol import Event
+from pbdebug.probe.rows import Flow, HostPath, Mismatch, Read, RecordedItem
 from pbdebug.session.resume import effects
 from pbdebug.session.resume.matching import Matched
 from pbdebug.session.resume.past import Entry

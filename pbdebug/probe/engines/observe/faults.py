@@ -7,7 +7,7 @@ import traceback
 from typing import Any
 
 from ...context import PROBE_FOLDER
-from ...protocol import Fault
+from ...rows import Fault
 from . import payload
 from .tracing import Trace
 

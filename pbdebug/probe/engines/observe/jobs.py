@@ -5,7 +5,7 @@ from __future__ import annotations
 import os
 from typing import Any
 
-from ...protocol import Job
+from ...rows import Job
 from ...secrets import values
 from ...transport import link
 from . import tracing

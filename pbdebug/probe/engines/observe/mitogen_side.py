@@ -9,7 +9,7 @@ from ...context import run
 from ...events import ModuleSource
 from ...feature import Feature, Proceed
 from ...hooks import stand_ins
-from ...protocol import Fault
+from ...rows import Fault
 from . import payload, tracing
 from .tracing import Trace
 from .vanilla_side import password_token, user_settings, whole_number

@@ -7,7 +7,7 @@ import pickletools
 from typing import Any
 
 from ...context import run
-from ...protocol import Fault, Node
+from ...rows import Fault, Node
 from .tracing import Trace
 
 #: Pickle writes these without naming a class, so there is nothing for a target to refuse.

@@ -15,7 +15,8 @@ from ansible import constants
 from ... import log
 from ...context import run
 from ...describe import positions, sources
-from ...protocol import Experiment, Fault, Hazard, Job, OnHost, TraceData, Trial
+from ...protocol import OnHost
+from ...rows import Experiment, Fault, Hazard, Job, TraceData, Trial
 from ...secrets import values
 from ...transport import link
 from . import ssh_config

@@ -14,7 +14,7 @@ from ansible.plugins.loader import module_loader
 
 from ...describe import modules
 from ...describe.modules import Module
-from ...protocol import Hazard
+from ...rows import Hazard
 from ..observe.tracing import Trace
 
 #: Python reads these only as it starts.

@@ -17,7 +17,7 @@ from ...context import no_side_effects, run
 from ...describe import check_mode, modules
 from ...events import EngineCall
 from ...feature import Feature, Proceed
-from ...protocol import Experiment, Hazard, Trial
+from ...rows import Experiment, Hazard, Trial
 from ...secrets import values
 from ...secrets.masking import masker
 from .. import choice

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import Any
 
-from ...protocol import Trial
+from ...rows import Trial
 
 #: The status says the first three, and either engine may move the others.
 _IGNORED = ("changed", "failed", "skipped", "atime", "nlink")

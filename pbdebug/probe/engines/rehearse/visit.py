@@ -22,7 +22,7 @@ from ansible.plugins.loader import module_loader
 from ... import compat
 from ...context import looking, run
 from ...hooks import stand_ins
-from ...protocol import Fault, Trial
+from ...rows import Fault, Trial
 from ...secrets import values
 from ..observe import tracing
 from ..observe.faults import note_fault

@@ -10,7 +10,7 @@ import functools
 import sys
 from typing import Any, Callable, NamedTuple
 
-from ...protocol import Process
+from ...rows import Process
 from ...secrets import values
 from ..observe.tracing import Trace
 from ..rehearse import visit

@@ -21,7 +21,7 @@ from ...context import GIVE_UP_SIGNAL, LOOK_SIGNAL, ItemContext, TaskContext, lo
 from ...events import EngineCall
 from ...faults import intended, shielded
 from ...feature import Feature, Proceed
-from ...protocol import Look
+from ...rows import Look
 from ...transport import link
 from ..observe.boundary import Live
 from ..observe.tracing import Trace
