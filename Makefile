@@ -7,7 +7,7 @@ export UV_CACHE_DIR := $(CURDIR)/.cache/uv
 .PHONY: demo quick test test-all test-editor vscode reference lint screenshots benchmarks
 
 demo: .venv/installed
-	@$(BIN)/pbdebug demo $$(test -t 0 -a -t 1 || echo --format text) ; status=$$?; test $$status -eq 0 -o $$status -eq 10 -o $$status -eq 130
+	@test -t 0 -a -t 1 || set -- --format text; $(BIN)/pbdebug demo "$$@"; status=$$?; test $$status -eq 0 -o $$status -eq 10 -o $$status -eq 130
 
 quick: .venv/installed-dev
 	$(BIN)/pytest -q tests/quick

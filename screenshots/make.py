@@ -109,7 +109,8 @@ async def the_walkthrough() -> None:
                 await camera.command("why app_port")
                 camera.shoot("why", title)
                 await camera.press("escape")
-                await camera.press(*"set app_port=8080", "enter", "escape", "r")
+                await camera.command("set app_port=8080")
+                await camera.press("escape", "r")
                 await camera.press("c")
                 await camera.command('arg line="{{ app_name }}:{{ app_port }}"')
                 await camera.press("escape", "r")
@@ -120,6 +121,7 @@ async def the_walkthrough() -> None:
 if __name__ == "__main__":
     os.environ["PBDEBUG_THEME"] = "dark"
     os.environ["PATH"] = f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"
+    os.environ["VISUAL"] = "false"  # a key that goes astray must not wait in an editor
     os.environ.pop("NO_COLOR", None)
     setattr(lines, "printable", neutral)  # noqa: B010
     asyncio.run(the_demo())

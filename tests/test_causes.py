@@ -48,7 +48,7 @@ def test_a_misspelling_is_placed_where_ansible_keeps_no_line(project, stack):
     project.stack = stack
     project.write(
         "hosts.ini",
-        "a\nb\nc\nd\n[all:vars]\nansible_connection=local\n"
+        "a\nb\nc\nd\ne\n[all:vars]\nansible_connection=local\n"
         "greeting=hello\nfarewell=bye\nharbour=x\nwindow=y\nlast='so {{ farewel }}'\n",
     )
     project.write(
@@ -66,16 +66,19 @@ def test_a_misspelling_is_placed_where_ansible_keeps_no_line(project, stack):
         {{ harbor }}
     - when: inventory_hostname == 'd'
       debug: {msg: "{{ given }}"}
+    - when: inventory_hostname == 'e'
+      debug: {msg: "{{ keyed }}"}
 """,
     )
     given = ("-i", "hosts.ini", "-e", "given='{{ windw }}'", "--format", "json")
-    given += ("--ansible", project.environment)
+    given += ("-e", "keyed='{{ greeting.length }}'", "--ansible", project.environment)
     causes = json.loads(project.pbdebug("run", "site.yml", *given).out)["causes"]
     assert {cause["hosts"][0]: cause["fix"] for cause in causes} == {
         "a": "Write greeting at site.yml:5.",
-        "b": "Write farewell at hosts.ini:11.",
+        "b": "Write farewell at hosts.ini:12.",
         "c": "Write harbour at site.yml:11.",
         "d": "Write window where it is read.",
+        "e": "Give it length at hosts.ini:8, or change what the expression reads.",
     }
 
 

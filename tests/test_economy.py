@@ -7,6 +7,7 @@ import sys
 
 import lab
 
+from pbdebug.session.api import Scope
 from pbdebug.session.recorded import RecordedSession
 from pbdebug.tui.app import DebuggerApp
 
@@ -15,6 +16,12 @@ INSIDE = """
     class FilterModule:
         def filters(self):
             return {"inside": lambda _: f"galaxy={'ansible.collections.list' in sys.modules} gc={gc.isenabled()}"}
+"""
+TELL = """
+    from ansible.plugins.action import ActionBase
+    class ActionModule(ActionBase):
+        def run(self, tmp=None, task_vars=None):
+            return {"ansible_facts": dict(self._task.args)}
 """
 
 
@@ -87,3 +94,28 @@ async def test_a_generated_fleet_is_stored_by_what_differs_and_shows_its_odd_hos
             assert "host0007" in app.main.panels.hosts.searched(0)
     compared = project.pbdebug("diff", "30x40-a.pbd", "30x40-b.pbd", "--format", "json")
     assert (compared.code, compared.report["coverage"]["compared"]) == (0, 40)
+
+
+def test_a_connection_plugin_that_appears_in_mid_run_keeps_out_facts_of_its_name(project):
+    project.local_hosts("web1")
+    project.write("connection_plugins/README", "")
+    project.write("action_plugins/tell.py", TELL)
+    project.play("""
+        - {tell: {ansible_early_port: 1}}
+        - {raw: "touch {{ playbook_dir }}/connection_plugins/late.py"}
+        - {tell: {ansible_late_port: 2}}
+        - raw: echo {{ ansible_early_port }} {{ ansible_late_port | default('dropped') }} > @SCRATCH@/seen
+    """)
+    assert project.run().code == 0
+    assert project.lines("seen") == ["1", "dropped"]
+
+
+def test_hosts_keep_their_own_values_where_those_only_compare_equal(project):
+    project.local_hosts("a", "b", "c", "d")
+    for host, value in zip("abcd", ("1", "true", "'{{ 1 }}'", "!unsafe '{{ 1 }}'"), strict=True):
+        project.write(f"host_vars/{host}.yml", f"size: {value}")
+    project.play("- {name: Look, debug: }")
+    assert project.run("--record", "../run.pbd").code == 0
+    with lab.opened(project.root / "run.pbd") as session:
+        seen = [str(session.evaluate(Scope(0, host), "size")) for host in range(4)]
+    assert seen == ["1", "True", "1", "{{ 1 }}"]

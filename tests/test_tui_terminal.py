@@ -1,10 +1,12 @@
 """The TUI on a real terminal, which it must hand back."""
 
+import contextlib
 import os
 import signal
 import sys
 from pathlib import Path
 
+import lab
 import pexpect
 import pytest
 
@@ -74,3 +76,17 @@ def test_the_editor_gets_the_terminal_and_gives_it_back(terminal, tmp_path):
     assert terminal.wait() == 0
     assert (tmp_path / "after").exists()
     assert not (tmp_path / "before").exists()
+
+
+def test_make_demo_opens_the_screen_on_a_terminal(tmp_path):
+    child = pexpect.spawn(
+        "make",
+        ["-o", ".venv/installed", "demo", f"BIN={Path(sys.executable).parent}"],
+        cwd=lab.ROOT,
+        env={"PATH": "/usr/bin:/bin", "HOME": str(tmp_path), "TERM": "xterm", "LANG": "C.UTF-8"},
+        dimensions=(36, 120),
+        encoding="utf-8",
+        timeout=90,
+    )
+    with contextlib.closing(child):
+        assert child.expect_exact(["paused before 1/", pexpect.EOF]) == 0, child.before

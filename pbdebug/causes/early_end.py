@@ -9,7 +9,7 @@ from collections.abc import Iterator
 from pbdebug.causes import absent, misspelling, settings
 from pbdebug.causes.answers import SHOWN, Answer, blame, brief, first
 from pbdebug.causes.graph import Graph
-from pbdebug.model import Step
+from pbdebug.model import Step, failures
 from pbdebug.model.causes import Link
 
 _PLACE = re.compile(r"Origin: (\S+?):(\d+)|appears to be in '([^']+)': line (\d+)")
@@ -205,9 +205,7 @@ def explain(graph: Graph) -> Answer | None:
     if error := " ".join((graph.run.error or "").split()):
         if not re.match(r"ERROR!|\[ERROR\]", error) and graph.run.gated:  # it is not Ansible's
             return None
-        said = re.split(
-            r" Origin: | The error appears", re.sub(r"^(?:ERROR!|\[ERROR\]:)\s*", "", error)
-        )[0]
+        said = failures.without_place(re.sub(r"^(?:ERROR!|\[ERROR\]:)\s*", "", error))
         answer = first(_reasons(graph, error)) or Answer("")
         return answer.after(f"Ansible said: {brief(said, 200).rstrip('.')}.")
     if graph.steps or graph.run.state != "finished":

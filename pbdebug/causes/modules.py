@@ -213,12 +213,13 @@ def failed(graph: Graph, step: int, host: int, item: int, message: str) -> Answe
         for each in upstream(values)
         if _is_quoted(each, message) and each.where and not each.inputs
     ]
+    quoted.sort(key=lambda each: -len(str(each.rendered)))  # a short one may be there by chance
     task = graph.steps[step]
     is_local = task.module in ON_THE_CONTROLLER or task.module.startswith("include")
     return Answer(
         ""
         if is_local
-        else "That is the host's own answer, and nothing in the playbook is seen to have led to it.",
+        else "The host gave that answer, and pbdebug has found no mistake in the playbook behind it.",
         tuple(each.link for each in quoted[:2]),
     )
 

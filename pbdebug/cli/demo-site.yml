@@ -64,7 +64,6 @@
         mode: "0644"
       ignore_errors: true
 
-
 - name: Announce the release
   hosts: web1
   gather_facts: false

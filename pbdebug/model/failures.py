@@ -10,6 +10,7 @@ from typing import Any
 from pbdebug.model.steps import Cell, failed
 
 _MOST_ITEMS = 10
+_OLDER_PLACE = "The error appears to be in "  # up to 2.18
 _TELLING = ("msg", "censored", "reason", "message", "stderr", "module_stderr")
 
 #: Shown already, or the same for every failure, or different for each run of one.
@@ -46,9 +47,14 @@ def of_result(result: Any) -> str:
     return "\n".join(dict.fromkeys(lines))
 
 
+def without_place(error: str) -> str:
+    """An error that has ended the run, on one line. Ansible adds its place, and quotes the file."""
+    return re.split(rf" Origin: | {_OLDER_PLACE}", " ".join(error.split()))[0]
+
+
 def headline(result: Any) -> str:
     """On one line, without the words that every failure of its kind has."""
-    said = of_result(result).partition("\n\nThe error appears to be in ")[0]  # up to 2.18
+    said = of_result(result).partition(f"\n\n{_OLDER_PLACE}")[0]
     lines = [_WRAPPING.sub("", line) for line in said.splitlines() if line.strip()]
     return " ".join([line for line in lines if not _GENERIC.fullmatch(line)] or lines[-1:])
 

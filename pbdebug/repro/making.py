@@ -55,7 +55,7 @@ def signature(session: RecordedSession) -> str:
     """Equal for two runs that fail in the same way, wherever their files are."""
     graph = Graph(session)
     if (at := _first_failure(graph)) is None:
-        said = re.split(r"Origin: |The error appears", " ".join((graph.run.error or "").split()))[0]
+        said = failures.without_place(graph.run.error or "")
         return re.sub(r"\S*/\S+|\d+", "", redacted(said)).strip()
     evidence, why = graph.flow(*at).evidence, graph.cell(*at).explanation
     if evidence and evidence.missing:
