@@ -238,5 +238,5 @@ def unreachable(graph: Graph, step: int, host: int, message: str) -> Answer:
         else ("remote_port",)
     )
     return settings.ignored(graph, *names) or Answer(
-        "Nothing in the playbook is seen to have led to that."
+        "pbdebug has found no mistake in the playbook behind that."
     )
