@@ -191,7 +191,7 @@ def test_questions_leave_no_mark(remote, accounts, stack, engine):
     ("task", "words"),
     [
         ("shell: touch @SCRATCH@/ran", "is unknown"),
-        ("add_host: {name: x}", "steers the play"),
+        ("add_host: {name: x}", "controls the flow of the play"),
         (
             """copy: {content: "{{ lookup('pipe', 'touch @SCRATCH@/ran') }}", dest: "@SCRATCH@/x"}""",
             "lookup('pipe')",

@@ -62,7 +62,7 @@ def test_the_answer_behind_a_failure_is_asked_again_and_no_other(project, stack)
     fail(project, tasks, "--limit", "a")
     done = resume(project, "--limit", "a")
     assert (done.code, log(project)) == (0, ["Work-a"]), done.err
-    assert "'Needed' (site.yml:5) on a: it is asked again" in done.err
+    assert "'Needed' (site.yml:5) on a: it only reads" in done.err
 
 
 @pytest.mark.matrix

@@ -200,7 +200,7 @@ def _differs(
             yield blame(
                 f"{reason} {value.label} is now {show(value.rendered)}.",
                 value.link,
-                "If it moves with every run, leave it out or make it stable.",
+                "If it changes with every run, leave it out or make it stable.",
             ).via(*value.way_here)
         for function in ("lookup", "query", "difference", "union", "intersect"):
             where, way = _line_of(graph, step, host, function)
@@ -285,7 +285,7 @@ def explain(graph: Graph, step: int, host: int) -> Answer:
         )
     if graph.steps[step].where in before.changed:
         return Answer(
-            "It changed in the run before too, with the same arguments. Something outside this playbook may put the host back."
+            "It changed in the run before too, with the same arguments. Something outside this playbook may undo the change between runs."
         )
     return Answer(
         "It did not change in the run before, and its arguments are the same. So the host has been changed since."

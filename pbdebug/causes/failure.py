@@ -87,7 +87,7 @@ def _by_a_condition(
             or suspects.written_out(values)
         )
         or Answer(
-            "That rests on what the host has answered." if from_the_host else "",
+            "That depends on what the host has returned." if from_the_host else "",
             tuple(each.link for each in (from_the_host or values)[:3]),
         )
     )

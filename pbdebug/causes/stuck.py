@@ -23,10 +23,10 @@ _ADVICE = {
     "lock": ("", "Let that process finish, or end it.", False),
     "socket": (
         "",
-        "See to the service at that address. `timeout` on the task limits the wait.",
+        "Check the service at that address. `timeout` on the task limits the wait.",
         False,
     ),
-    "connection": ("", "See to the host, its ssh server and the network on the way.", False),
+    "connection": ("", "Check the host, its ssh server and the network on the way.", False),
 }
 
 

@@ -20,13 +20,13 @@ def panes(session: Session, step: int, host: int, item: int = 0) -> tuple[Pane, 
         summary.findings[number] for number in found if summary.severity([number]) == "problem"
     ]
     flagged = {(finding.kind, finding.field) for finding in problems}
-    idle = "This task uses no connection, so neither engine takes part."
+    idle = "This task ran on the controller, so there is nothing to compare."
     if not any(cells):
         idle = "Running." if "running" in statuses else "This task has not run on this host."
     elif summary.run.sealed:
         idle = "This is sealed. The line at the top says how to read it."
     elif depth == "replayed":
-        idle = "Replayed from a recording, so neither engine took part."
+        idle = "This result was replayed from a recording, so there is nothing to compare."
     elif all(cell is None or cell.status == "skipped" for cell in cells):
         idle = "The task was skipped."
     elif any(cell and cell.explanation for cell in cells):

@@ -38,7 +38,7 @@ def verdict(summary: Summary) -> Verdict:
     elif broken and not (run.compare is Mode.DIFF and run.source):
         lead = "The play failed"
     elif run.source and run.source.offline and run.compare is Mode.DIFF:
-        lead = "The playbook does as it did in the recording"
+        lead = "The playbook behaves as it did in the recording"
         lead += ", as far as that could be replayed" if coverage.gaps else ""
         clean = not (coverage.gaps or broken)
     elif not (coverage.depths[Depth.SETTINGS] or coverage.depths[Depth.RESULTS]):

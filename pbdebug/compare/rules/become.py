@@ -104,7 +104,7 @@ def check(pair: Pair) -> Iterator[Hit]:
 
 
 def _crash(pair: Pair, side: int) -> dict[str, Any]:
-    said = f"{pair.title(side)} raises on them before it runs anything."
+    said = f"{pair.title(side)} fails on these become settings before it runs anything."
     if pair.mitogen != side:
         fix = "Mend the become settings as the error in the evidence says."
         return {"cause": f"{said} The cause is not known.", "fix": fix, "certainty": UNKNOWN}

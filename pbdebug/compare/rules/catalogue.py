@@ -57,7 +57,7 @@ CATALOGUE = {
     ),
     "become-crashed": Rule(
         "become",
-        "An engine raises on the become settings",
+        "An engine crashes on the become settings",
         "`become_method: ansible.builtin.sudo` under Mitogen 0.3.16",
     ),
     "become-skipped": Rule(
@@ -114,7 +114,7 @@ CATALOGUE = {
     ),
     "state-differs": Rule(
         "target",
-        "State of the process that differs. A note where the task cannot feel it",
+        "State of the process that differs. A note if the task does not depend on it",
         "A group added in mid-play",
     ),
     "module-differs": Rule(
@@ -138,7 +138,7 @@ CATALOGUE = {
         "A file that a script writes under one engine only",
     ),
     "engine-crashed": Rule(
-        "target", "Mitogen's code raises on the controller", "Mitogen 0.3.48 on ansible-core 2.21"
+        "target", "Mitogen's code crashes on the controller", "Mitogen 0.3.48 on ansible-core 2.21"
     ),
     "runner-differs": Rule(
         "target",
@@ -169,7 +169,7 @@ CATALOGUE = {
         "`pwd` prints Mitogen's temporary folder",
     ),
     "failure-differs": Rule(
-        "result", "Note: both fail, in other words", "An async job's timeout message"
+        "result", "Note: both fail, with different messages", "An async job's timeout message"
     ),
     "warnings-differ": Rule(
         "result",

@@ -86,7 +86,7 @@ class Scene:
 
 
 def felt(first: Trace, second: Trace) -> dict[str, tuple[str, str]]:
-    """The state that differs between two processes, and that the task can feel."""
+    """The state that differs between two processes, and that the task depends on."""
     if not (first.target and second.target):
         return {}
     one, other = first.target.state, second.target.state
@@ -107,7 +107,7 @@ def diagnose(scene: Scene) -> Cause | None:
     if cured is None:
         if found and tried and found.fix == fixes.reset(scene.step, scene.mitogen):
             found = found._replace(  # it is not something that the process has kept
-                title="Mitogen's process differs from vanilla's in a way that the task can feel",
+                title="Mitogen's process differs from vanilla's in a setting that the task depends on",
                 cause="It differs from the start, on a fresh connection too. Why is not known.",
                 fix=fixes.vanilla(scene.step),
                 certainty=Certainty.UNKNOWN,
@@ -119,7 +119,7 @@ def diagnose(scene: Scene) -> Cause | None:
         fix = fixes.fork(scene.step) if cured == "fork" else fixes.reset(scene.step, scene.mitogen)
     found = found or Cause(
         "Mitogen's reused interpreter has kept something that changes this task",
-        f"The task behaves as under vanilla {_CHANGES[cured]}. What the process kept is not known.",
+        f"The task behaves as it does under vanilla {_CHANGES[cured]}. What the process kept is not known.",
         fix,
     )
     return found._replace(fix=fix, certainty=SHOWN, evidence=(*found.evidence, *lines))
@@ -300,7 +300,7 @@ def _login_shell(scene: Scene) -> Iterator[Cause]:
     if both := scene.felt.get("shell"):
         yield Cause(
             "Mitogen gives the command to a login shell that refuses it",
-            f"Mitogen starts raw and script through the account's login shell, which is {both[1]}. Vanilla has become start /bin/sh.",
+            f"Mitogen starts raw and script through the account's login shell, which is {both[1]}. Under vanilla, become starts /bin/sh.",
             "Use the command or shell module, which needs no login shell.",
             SHOWN,
             _quoted({"shell": both}),

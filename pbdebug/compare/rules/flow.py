@@ -25,7 +25,7 @@ def one_sided(
         evidence=[f"{labels[side]}: {status}", f"{labels[1 - side]}: did not run it"],
         cause=cause,
         certainty=SHOWN if notifier else UNKNOWN,
-        fix="Mend the first difference before it, and the sides take one path again.",
+        fix="Mend the first difference before this task. Both sides should then run the same tasks.",
         keys=(key,),
         defined_at=step.where or None,
     )

@@ -87,7 +87,7 @@ def _status(results: Results) -> Hit:
     if results.in_turn and first == "changed" and (done_already or again):
         return hit(
             "applied-first",
-            "Vanilla made the change, so Mitogen found it made",
+            "Vanilla made the change, so Mitogen had nothing to do",
             "status",
             results.statuses,
             evidence=[*evidence, again],
@@ -165,7 +165,7 @@ def _rule(results: Results, difference: Difference) -> str:
 
 _NOTES = {
     "applied-first": (
-        "Vanilla made the change, so Mitogen found it made",
+        "Vanilla made the change, so Mitogen had nothing to do",
         "In twin mode vanilla goes first on the same host. What Mitogen would have changed was not seen.",
         LIKELY,
     ),
@@ -175,8 +175,8 @@ _NOTES = {
         UNKNOWN,
     ),
     "failure-differs": (
-        "The task fails on both sides, with different words",
-        "It fails either way, so only a rescue block or a condition that reads the message can tell. Why the words differ is not known.",
+        "The task fails on both sides, with different messages",
+        "It fails either way, so only a rescue block or a condition that reads the message can tell. Why the messages differ is not known.",
         UNKNOWN,
     ),
     "session-environment": (

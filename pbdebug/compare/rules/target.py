@@ -49,7 +49,7 @@ def _unknown(pair: Pair, title: str, failure: str = "") -> Cause:
         f"Only Mitogen fails, with this error: {error}" if failure else "The cause is not known."
     )
     if any(trace.experiments for trace in pair.traces):
-        cause += " It stays on a fresh connection and in a fork."
+        cause += " The difference remains on a fresh connection, and in a forked process."
     return Cause(title, cause, f"{TRIAL} {fixes.vanilla(pair.step)}", UNKNOWN)
 
 
@@ -123,7 +123,7 @@ def _unfelt(pair: Pair) -> Iterator[Hit]:
         if key in first and key in second and first[key] != second[key]:
             yield hit(
                 "state-differs",
-                f"The process's {key} differs, though not in a way that this task can feel",
+                f"The process's {key} differs, but this task does not depend on it",
                 key,
                 (first[key], second[key]),
                 evidence=[f"{pair.labels[0]}: {first[key]}", f"{pair.labels[1]}: {second[key]}"],

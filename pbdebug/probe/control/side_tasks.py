@@ -188,7 +188,7 @@ def _prepare(host: str, key: str) -> tuple[Any, Any, Any]:
 
 def _refuse_steering(task: Any) -> None:
     if (name := modules.short_name(task)) in _STEERING:
-        raise Refusal(f"{name} steers the play, so it cannot be run beside it.")
+        raise Refusal(f"{name} controls the flow of the play, so it cannot be run by itself.")
 
 
 def preview(host: str, key: str, lookups: bool) -> tuple[str, Any]:

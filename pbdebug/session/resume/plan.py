@@ -85,7 +85,7 @@ class Plan:
         if entry is None or visit.was(entry.failed | entry.cut | entry.skipped):
             return
         if visit.was(entry.asked_again):
-            self._list(visit, "it is asked again, as the failure rests on its answer")
+            self._list(visit, "it only reads, and the failure depends on its result")
         elif entry.failed_jobs and visit.was(entry.partial):
             self._list(visit, "the job that it started has failed")
         elif visit.was(entry.rescued & entry.partial):
@@ -161,7 +161,7 @@ class Plan:
             and not effects.gathers_facts(each.step)
         }
         if asked and visit.step.notifies and visit.was(entry.owed):
-            return f"{_named(asked)} is asked again, after which this task may be skipped and notify no handler"
+            return f"{_named(asked)} runs again, after which this task may be skipped and notify no handler"
         return ""
 
     def _ask(self, visit: Visit, mismatch: Mismatch) -> None:

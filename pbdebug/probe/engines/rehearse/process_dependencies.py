@@ -1,4 +1,4 @@
-"""What a task can feel of the process that runs it, read from its arguments."""
+"""Which settings of its process a task depends on, read from its arguments."""
 
 from __future__ import annotations
 

@@ -255,7 +255,9 @@ class Rehearsal:
             self._note(real._replace(result=None), other._replace(result=None))
         elif real.status == "changed" and not self._task.check_mode:
             # The host has changed, so the live engine's check mode can no longer be asked.
-            self._gap = f"in check mode under {self._other} it foresaw no change, yet it made one"
+            self._gap = (
+                f"check mode under {self._other} reported no change, but the real task made one"
+            )
             self._note(real._replace(status="unknown", result=None), other._replace(result=None))
         elif trials.agree(real, other):
             self._note(real, other)
@@ -268,7 +270,7 @@ class Rehearsal:
         # A module that ran in the live interpreter first would move its working folder.
         own = self._visit(self._live.engine, False, call, ("fork" if before_live else "")).trial
         if own is None:
-            self._gap = "the live engine could not be asked the same in check mode"
+            self._gap = "the live engine could not repeat the task in check mode"
             return
         other = first
         if not trials.agree(own, first):
