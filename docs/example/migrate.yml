@@ -2,5 +2,5 @@
   gather_facts: false
   tasks:
     - name: Migrate the database
-      command: flock {{ playbook_dir }}/hosts flock {{ playbook_dir }}/hosts true
+      command: flock {{ playbook_dir }}/hosts flock -w 20 {{ playbook_dir }}/hosts true
       timeout: 8
