@@ -1,6 +1,7 @@
 """Keeping, opening and comparing recordings."""
 
 import contextlib
+import json
 import os
 import shutil
 import sqlite3
@@ -13,6 +14,7 @@ from pbdebug.console import Console, execute
 from pbdebug.model import UsageError
 from pbdebug.panes import panes
 from pbdebug.session.api import Scope
+from pbdebug.session.diff import DiffSession
 from pbdebug.session.recorded import RecordedSession
 
 FORMAT_1 = lab.ROOT / "tests/fixtures/format-1.pbd"
@@ -167,3 +169,14 @@ def test_diff_across_versions_raises_no_alarm_where_nothing_changed(project):
     done = project.pbdebug("diff", "../old.pbd", "../new.pbd", "--format", "json")
     assert [run["label"] for run in done.report["runs"]] == ["core 2.14.9", "core 2.22.0"]
     assert done.problems == []
+
+
+def test_an_older_recording_whose_label_is_not_utf_8_can_be_compared(tmp_path):
+    shutil.copy(FORMAT_2, path := tmp_path / "old.pbd")
+    with contextlib.closing(sqlite3.connect(path)) as database, database:
+        relabel = (
+            "UPDATE cells SET items = '[[' || ? || substr(items, 7) WHERE items LIKE '[[null%'"
+        )
+        assert database.execute(relabel, (json.dumps("caf\udce9"),)).rowcount
+    with DiffSession(path, path) as compared:
+        assert compared.summary.steps and compared.exit_status() == 0

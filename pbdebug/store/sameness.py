@@ -3,12 +3,11 @@
 from __future__ import annotations
 
 import functools
+import json
 import re
 from collections import defaultdict
 from collections.abc import Callable, Iterable
 from typing import Any, NamedTuple
-
-import msgspec
 
 from pbdebug.store.codec import Codec, dumps, inflate
 from pbdebug.store.database import Database
@@ -70,7 +69,7 @@ class Steps:
         """By host. `with_sent` makes the task's rendered arguments a part of its shape."""
         sent = self._sent(step) if with_sent else {}
         rows = self._execute(_ROWS, (step, side)).fetchall()
-        every_item = msgspec.json.decode(f"[{','.join(row[3] for row in rows)}]")
+        every_item = json.loads(f"[{','.join(row[3] for row in rows)}]")
         of_items = [item[2] for items in every_item for item in items]
         data, part, found = self._blobs([*(row[2] for row in rows), *of_items]), self._part, {}
         for (host, status, result, _), items in zip(rows, every_item, strict=True):
