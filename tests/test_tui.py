@@ -275,7 +275,8 @@ async def test_the_walkthrough_on_screen():
         await user.sees("paused before 4/4")
 
         await user.press("c")
-        await user.sees("paused at 4/4", "├ cache", 'storage_folders.cache is "var/cache"')
+        await user.sees("paused at 4/4", "├ cache", 'item is "cache"')
+        await user.sees('storage_folders.cache is "var/cache"')
         await user.command("set storage_folders={cache: cache}")
         await user.press("r")
         await user.sees("The play is over")
